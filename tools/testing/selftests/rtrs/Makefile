@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-2.0
+# The lab's commands. Documentation/infiniband/rtrs/testing.rst describes them.
+
+python := /usr/bin/python3 -B -u
+
+# $(call option,--flag,VARIABLE) gives --flag='value' if the variable is set.
+option = $(if $($2),$1='$($2)')
+
+stack = $(call option,--stack,STACK)
+cases = $(stack) $(call option,--name,T) $(call option,--kernel,K) \
+	$(if $(LEAKS),--leaks) $(if $(LIST),--list) $(if $(V),--verbose)
+
+.PHONY: test lint soak demo shell bench packages
+
+test: packages
+	@$(python) run_tests.py $(cases)
+
+lint: packages
+	@$(python) run_tests.py --name='lint.*'
+
+soak: packages
+	@$(python) run_tests.py --soak $(cases)
+
+demo shell: packages
+	@$(python) $@.py $(stack) $(call option,--kernel,K)
+
+bench: packages
+	@$(python) -m bench $(call option,--subjects,S) $(call option,--rows,R) \
+		$(call option,--json,JSON)
+
+packages:
+	@lab/install-packages.sh

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Signs that a test left a guest in a bad way: kernel reports, RDMA objects, lost memory."""
+
+import json
+import re
+import time
+
+from .errors import LabError, Timeout
+from .guest import Guest
+from .host import wait_for
+from .stack import MAINLINE
+
+# Most reports panic the guest, but lockdep's and the scheduler's do not.
+_REPORT = re.compile(r"\b(BUG|WARNING|UBSAN|ODEBUG):|INFO: (task|rcu|trying to register)")
+
+KMEMLEAK = "/sys/kernel/debug/kmemleak"
+# kmemleak reports no object that is younger than this.
+KMEMLEAK_MIN_AGE = 5
+
+Resources = dict[tuple[str, str], int]
+
+
+def check_log(guest: Guest, since: int) -> None:
+    if reports := [line for line in guest.dmesg(since) if _REPORT.search(line)]:
+        raise LabError(f"{guest.name}: the kernel reported: {reports[0]}")
+
+
+def rdma_resources(guest: Guest) -> Resources:
+    """How many objects of each kind each RDMA device has."""
+    return {(device["ifname"], kind): count
+            for device in json.loads(guest.run("rdma -j resource show"))
+            for kind, count in device.items() if kind not in ("ifindex", "ifname")}
+
+
+def check_resources(guest: Guest, before: Resources) -> Resources:
+    """Wait until no device has more objects than it had. Returns what they have now."""
+    # Mainline takes its completion queues from a pool, which stays until the device goes.
+    excused = ["cq"] if MAINLINE in guest.stacks_used else []
+    now: Resources = {}
+
+    def excess() -> list[str]:
+        return [f"{count - before[device, kind]} {kind} on {device}"
+                for (device, kind), count in now.items()
+                if kind not in excused and count > before.get((device, kind), count)]
+
+    def settled() -> bool:
+        now.update(rdma_resources(guest))
+        return not excess()
+
+    try:
+        wait_for(settled, "RDMA objects to go", 20)
+    except Timeout:
+        raise LabError(f"{guest.name}: left behind: {', '.join(excess())}") from None
+    return now
+
+
+def _scan(guests: list[Guest]) -> None:
+    for scan in [guest.start_write(KMEMLEAK, "scan") for guest in guests]:
+        scan.result()
+
+
+def check_memory(guests: list[Guest]) -> None:
+    """Ask kmemleak, which reports an object once two scans have found it unchanged."""
+    ripe = time.monotonic() + KMEMLEAK_MIN_AGE
+    _scan(guests)
+    time.sleep(max(0, ripe - time.monotonic()))
+    _scan(guests)
+    reports = []
+    for guest in guests:
+        if leaks := guest.read(KMEMLEAK):
+            guest.write(KMEMLEAK, "clear")
+            reports.append(f"{guest.name}: kmemleak found {leaks.count('unreferenced object')}:")
+            reports += leaks.splitlines()[:80]
+    if reports:
+        raise LabError("\n".join(reports))

@@ -1,0 +1,163 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A link between the client and the server, and the faults that it can suffer.
+
+Packets are dropped at the receiver, and delayed by a qdisc that is always there, because rxe
+takes any local transmit error for the end of the queue pair.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .errors import LabError
+from .guest import Guest
+
+RXE = "rxe"
+SIW = "siw"
+
+# The documentation prefixes, one for each link.
+_IPV4_PREFIXES = ("192.0.2", "198.51.100")
+LINKS = len(_IPV4_PREFIXES)
+
+SERVER_HOST = 1
+CLIENT_HOST = 2
+
+# Room for RoCE's largest payload, 4096 bytes.
+MTU = 4400
+NETEM = "root netem limit 100000"
+
+
+def mac_address(link: int, host: int) -> str:
+    return f"52:54:00:00:{link:02x}:{host:02x}"
+
+
+@dataclass
+class End:
+    """One guest's attachment to a link."""
+
+    guest: Guest
+    link: int
+    host: int
+    driver: str = RXE
+
+    @property
+    def netdev(self) -> str:
+        return f"eth{self.link}"
+
+    @property
+    def device(self) -> str:
+        """The name of the RDMA device."""
+        return f"{self.driver}{self.link}"
+
+    @property
+    def ip4(self) -> str:
+        return f"{_IPV4_PREFIXES[self.link]}.{self.host}"
+
+    @property
+    def ip6(self) -> str:
+        return f"2001:db8:{self.link + 1}::{self.host}"
+
+    def address(self, family: int = 4) -> str:
+        """The address as RTRS writes it."""
+        return f"ip:{self.ip4 if family == 4 else self.ip6}"
+
+    def add_device(self) -> None:
+        self.guest.run(f"rdma link add {self.device} type {self.driver} netdev {self.netdev}")
+
+    def delete_device(self) -> None:
+        self.guest.run(f"rdma link delete {self.device}")
+
+    def provide(self, driver: str) -> None:
+        """See that the link has an RDMA device, of this driver."""
+        present = self.guest.exists(f"/sys/class/infiniband/{self.device}")
+        if present and driver == self.driver:
+            return
+        if present:
+            self.delete_device()
+        self.driver = driver
+        self.add_device()
+
+    def counter(self, name: str) -> int:
+        """One of rxe's counters, such as sent_pkts."""
+        directory = f"/sys/class/infiniband/{self.device}/ports/1/hw_counters"
+        self.guest.write(f"{directory}/lifespan", 0)
+        return int(self.guest.read(f"{directory}/{name}"))
+
+
+class Link:
+    """A cable between two guests; or, where one guest is both ends, a dummy device."""
+
+    def __init__(self, index: int, client: Guest, server: Guest) -> None:
+        self.server = End(server, index, SERVER_HOST)
+        self.client = self.server if client is server else End(client, index, CLIENT_HOST)
+        self.ends = [self.server] if client is server else [self.client, self.server]
+        self._cures: dict[tuple[str, str], Callable[[], object]] = {}
+
+    def set_up_script(self, end: End) -> str:
+        """The commands that configure one end."""
+        dev = f"dev {end.netdev}"
+        ip = [f"link set {dev} mtu {MTU} up",
+              f"address add {end.ip4}/24 {dev}",
+              f"address add {end.ip6}/64 {dev} nodad"]
+        if self.client is self.server:
+            return _batch("ip", [f"link add {end.netdev} type dummy", *ip])
+        # Fixed neighbours keep ARP's timers out of every outage.
+        peer = self.client if end is self.server else self.server
+        ip += [f"neighbour add {address} lladdr {mac_address(peer.link, peer.host)} {dev}"
+               for address in (peer.ip4, peer.ip6)]
+        return _batch("ip", ip) + _batch("tc", [f"qdisc add {dev} {NETEM}",
+                                                f"qdisc add {dev} ingress"])
+
+    def path(self, family: int = 4) -> str:
+        """The name of the RTRS path over this link, which add_path and RNBD accept too."""
+        return f"{self.client.address(family)}@{self.server.address(family)}"
+
+    def _chosen(self, end: End | None) -> list[End]:
+        if self.client is self.server:
+            raise LabError("faults on a link need two guests")
+        return [end] if end else self.ends
+
+    def _tc(self, end: End, kind: str, fault: str, cure: str) -> None:
+        end.guest.run(f"tc {fault}")
+        self._cures[kind, end.guest.name] = lambda: end.guest.run(f"tc {cure}")
+
+    def cut(self, to: End | None = None) -> None:
+        """Silently drop every packet, or those on their way to one end."""
+        for end in self._chosen(to):
+            where = f"dev {end.netdev} ingress"
+            self._tc(end, "cut", f"filter add {where} matchall action drop", f"filter del {where}")
+
+    def netem(self, options: str, sender: End | None = None) -> None:
+        """Apply netem's options to what both ends send, or one. They replace earlier ones."""
+        for end in self._chosen(sender):
+            change = f"qdisc change dev {end.netdev} {NETEM}"
+            self._tc(end, "netem", f"{change} {options}", change)
+
+    def delay(self, milliseconds: int, sender: End | None = None) -> None:
+        """Delay packets. Those under way keep their delay when the link heals."""
+        self.netem(f"delay {milliseconds}ms", sender)
+
+    def lose(self, percent: float, sender: End | None = None) -> None:
+        self.netem(f"loss {percent}%", sender)
+
+    def unplug(self, at: End | None = None) -> None:
+        """Take the carrier from both ends, or one."""
+        for end in self._chosen(at):
+            self._unplug(end)
+
+    def _unplug(self, end: End) -> None:
+        self._cures["carrier", end.guest.name] = lambda: _set_carrier(end, up=True)
+        _set_carrier(end, up=False)
+
+    def heal(self) -> None:
+        """Undo every cut, delay, loss and unplugging."""
+        while self._cures:
+            self._cures.popitem()[1]()
+
+
+def _set_carrier(end: End, up: bool) -> None:
+    end.guest.qemu.qmp("set_link", name=end.netdev, up=up)
+    end.guest.wait_for(f"/sys/class/net/{end.netdev}/operstate", "up" if up else "down")
+
+
+def _batch(program: str, commands: list[str]) -> str:
+    return "\n".join([f"{program} -batch - <<END", *commands, "END\n"])

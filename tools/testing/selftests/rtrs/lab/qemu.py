@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: GPL-2.0
+"""One QEMU process. All its lines are socket pairs, so it has no way to any network."""
+
+import json
+import os
+import socket
+import subprocess
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .cache import CACHE, locked, once, refresh, scratch
+from .errors import GuestDied, LabError
+from .host import run, step
+from .initramfs import get_initramfs
+from .kernel import Kernel
+
+# setpriv makes QEMU die with the thread that started it.
+QEMU = ("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "-no-user-config",
+        "-no-reboot", "-display", "none", "-nic", "none", "-cpu", "max,-la57")
+
+# With a thread for each CPU, a guest can oops when its kernel patches its own text.
+TCG = ("-accel", "tcg,thread=single")
+KVM = ("-accel", "kvm")
+ICOUNT = (*TCG, "-icount", "shift=0,sleep=off")
+KVM_PROBE_SECONDS = 15
+
+# Any report ends the guest. A busy host is not a reason for one.
+COMMAND_LINE = """
+    console=ttyS0 loglevel=5 log_buf_len=4M printk.devkmsg=on nokaslr no_timer_check tsc=reliable
+    panic=-1 oops=panic panic_on_warn=1 kasan.fault=panic sysctl.kernel.hung_task_panic=1
+    rcupdate.rcu_cpu_stall_timeout=120 nosoftlockup cryptomgr.notests
+""".split()
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A guest's hardware. With icount, its clock counts one nanosecond per instruction."""
+
+    cpus: int = 2
+    memory_mib: int = 2048
+    icount: bool = False
+
+
+@dataclass(frozen=True)
+class Nic:
+    """A network card, and its end of a cable."""
+
+    mac: str
+    cable: socket.socket
+
+
+def _boots_with_kvm(kernel: Kernel) -> bool:
+    try:
+        console = run(*QEMU, *KVM, "-m", 1024, "-serial", "stdio", "-kernel", kernel.image,
+                      "-append", "console=ttyS0 panic=-1", check=False,
+                      timeout=KVM_PROBE_SECONDS).stdout
+    except subprocess.TimeoutExpired:
+        return False
+    return "Unable to mount root fs" in console
+
+
+@once
+def _accelerator(kernel: Kernel) -> Sequence[str]:
+    """KVM, if a real boot shows that it works: /dev/kvm can open and still be useless."""
+    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return TCG
+    home = CACHE / "kvm"
+
+    def probe() -> None:
+        with step("trying KVM"):
+            (home / "works").write_text("yes" if _boots_with_kvm(kernel) else "no")
+
+    with locked(home):
+        refresh(home, socket.gethostname(), probe)
+        return KVM if (home / "works").read_text() == "yes" else TCG
+
+
+def _machine_options(kernel: Kernel, machine: Machine) -> list[str]:
+    return [*(ICOUNT if machine.icount else _accelerator(kernel)),
+            "-smp", str(machine.cpus), "-m", str(machine.memory_mib),
+            "-kernel", str(kernel.image), "-initrd", str(get_initramfs(kernel)),
+            "-append", " ".join(COMMAND_LINE),
+            "-device", "virtio-serial-pci",
+            "-device", "virtserialport,chardev=agent,nr=1",
+            "-device", "virtconsole,chardev=terminal,nr=0",
+            "-mon", "monitor,mode=control",
+            "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,"
+                       "multidevs=remap"]
+
+
+def _nic_options(index: int, nic: Nic) -> list[str]:
+    return ["-netdev", f"socket,id=cable{index},fd={nic.cable.fileno()}",
+            "-device", f"virtio-net-pci,id=eth{index},netdev=cable{index},mac={nic.mac},romfile="]
+
+
+class Qemu:
+    """A running virtual machine, with lines to its agent, its terminal and its monitor."""
+
+    def __init__(self, kernel: Kernel, machine: Machine, nics: Sequence[Nic]) -> None:
+        self._console = scratch() / "console"
+        options = _machine_options(kernel, machine) + ["-serial", "stdio"]
+        for index, nic in enumerate(nics):
+            options += _nic_options(index, nic)
+        lines = {name: socket.socketpair() for name in ("agent", "terminal", "monitor")}
+        for name, (_, far) in lines.items():
+            options += ["-chardev", f"socket,id={name},fd={far.fileno()}"]
+        given = [far for _, far in lines.values()] + [nic.cable for nic in nics]
+        with open(self._console, "w") as console:
+            self._process = subprocess.Popen(
+                [*QEMU, *options], stdin=subprocess.DEVNULL, stdout=console, stderr=console,
+                pass_fds=[end.fileno() for end in given], start_new_session=True)
+        for end in given:
+            end.close()
+        self.agent, self.terminal, monitor = (near for near, _ in lines.values())
+        self._monitor = monitor.makefile("rw")
+        self._monitor_lock = threading.Lock()
+        self._monitor_ready = False
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def console(self) -> str:
+        """All that the serial console has shown: warnings, errors and panics."""
+        return self._console.read_text(errors="replace")
+
+    def qmp(self, command: str, **arguments: object) -> object:
+        """Run a command in QEMU's monitor."""
+        with self._monitor_lock:
+            if not self._monitor_ready:
+                self._exchange("qmp_capabilities", {})
+                self._monitor_ready = True
+            return self._exchange(command, arguments)
+
+    def _exchange(self, command: str, arguments: dict[str, object]) -> object:
+        print(json.dumps({"execute": command, "arguments": arguments}),
+              file=self._monitor, flush=True)
+        while line := self._monitor.readline():
+            message = json.loads(line)
+            if "error" in message:
+                raise LabError(f"QEMU refused {command}: {message['error']['desc']}")
+            if "return" in message:
+                return message["return"]
+        raise GuestDied(f"the guest died during {command}")
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()

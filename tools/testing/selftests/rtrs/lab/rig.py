@@ -1,0 +1,197 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A client and a server, joined by two links.
+
+    client                                            server
+    rxe0  eth0  192.0.2.2     2001:db8:1::2  ------  .1  ::1  eth0  rxe0
+    rxe1  eth1  198.51.100.2  2001:db8:2::2  ------  .1  ::1  eth1  rxe1
+
+One guest can also be both, with the server's addresses on dummy devices.
+"""
+
+import socket
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from enum import IntEnum
+
+from . import checks, rnbd
+from .errors import GuestDied, LabError, Timeout
+from .fio import UNTIL_STOPPED, VERIFY, Fio
+from .guest import Guest
+from .kernel import Kernel
+from .link import CLIENT_HOST, LINKS, RXE, SERVER_HOST, Link, mac_address
+from .qemu import Machine, Nic
+from .rnbd import Disk
+from .slots import guest_slots
+from .variant import Variant
+
+
+class Topology(IntEnum):
+    """How many guests a test needs."""
+
+    HOST = 0
+    SINGLE = 1
+    PAIR = 2
+
+
+def _start_guests(kernel: Kernel, topology: Topology, machine: Machine) -> list[Guest]:
+    if topology == Topology.SINGLE:
+        return [Guest("guest", kernel, machine, [])]
+    cables = [socket.socketpair(type=socket.SOCK_DGRAM) for _ in range(LINKS)]
+    return [Guest(name, kernel, machine,
+                  [Nic(mac_address(link, host), cable[side]) for link, cable in enumerate(cables)])
+            for side, (name, host) in enumerate((("client", CLIENT_HOST), ("server", SERVER_HOST)))]
+
+
+class Rig:
+    """The guests, and what a test does with both of them. The caller holds their slots."""
+
+    def __init__(self, kernel: Kernel, topology: Topology, machine: Machine) -> None:
+        self.kernel = kernel
+        self.guests = _start_guests(kernel, topology, machine)
+        self.client, self.server = self.guests[0], self.guests[-1]
+        self.links = [Link(index, self.client, self.server) for index in range(LINKS)]
+        self.variant = Variant()
+        self._resources: dict[Guest, checks.Resources] = {}
+        try:
+            self.each(self._set_up)
+        except LabError as error:
+            self.stop()
+            consoles = "\n".join(guest.qemu.console() for guest in self.guests)
+            raise LabError(f"{kernel.name} did not boot: {error}\n{consoles}") from None
+
+    def each(self, action: Callable[[Guest], object]) -> None:
+        """Do something in every guest at once."""
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(action, self.guests))
+
+    def _set_up(self, guest: Guest) -> None:
+        network = "dummy numdummies=0" if self.client is self.server else "virtio_net"
+        guest.run(f"hostname {guest.name}\n"
+                  "echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad\n"
+                  "ifconfig lo up\n"
+                  f"modprobe {network}\n"
+                  "modprobe -a crc32_pclmul rdma_rxe rdma_ucm\n" +
+                  "".join(link.set_up_script(end)
+                          for link in self.links for end in link.ends if end.guest is guest))
+        self._provide_devices(guest, RXE)
+
+    def _provide_devices(self, guest: Guest, driver: str) -> None:
+        ends = [end for link in self.links for end in link.ends if end.guest is guest]
+        known = guest in self._resources and ends[0].driver == driver
+        for end in ends:
+            end.provide(driver)
+        if not known:
+            self._resources[guest] = checks.rdma_resources(guest)
+
+    def choose(self, variant: Variant) -> None:
+        """Provide a variant's RDMA devices, and choose its stacks. Loads neither."""
+        self.variant = variant
+        self.each(lambda guest: self._provide_devices(guest, variant.driver))
+        self.client.use_stack(variant.client)
+        self.server.use_stack(variant.server)
+
+    def _load(self, guest: Guest, side: str, stack: str | None, params: dict[str, object]) -> None:
+        if stack:
+            guest.use_stack(stack)
+        if "rtrs_core" not in guest.modules():
+            guest.insmod("rtrs-core", **self.variant.core_params)
+        guest.insmod(f"rtrs-{side}", **params)
+
+    def load_client(self, stack: str | None = None, rnbd: bool = True, **params: object) -> None:
+        """Load the client's modules, as the variant says unless told otherwise."""
+        self._load(self.client, "client", stack, {**self.variant.client_params, **params})
+        if rnbd:
+            self.client.insmod("rnbd-client")
+
+    def load_server(self, stack: str | None = None, rnbd: bool = True, **params: object) -> None:
+        """Load the server's modules, likewise."""
+        self._load(self.server, "server", stack, {**self.variant.server_params, **params})
+        if rnbd:
+            self.server.insmod("rnbd-server")
+
+    def load(self, rnbd: bool = True) -> None:
+        """Load both ends."""
+        def load_ends(guest: Guest) -> None:
+            if guest is self.server:
+                self.load_server(rnbd=rnbd)
+            if guest is self.client:
+                self.load_client(rnbd=rnbd)
+
+        self.each(load_ends)
+
+    def map(self, session: str = "s", paths: Iterable[Link | str] | None = None,
+            backing: str | None = None, **options: object) -> Disk:
+        """Map a device of the server: by default a new RAM disk, over both links."""
+        names = [path.path() if isinstance(path, Link) else path
+                 for path in (self.links if paths is None else paths)]
+        return rnbd.map_disk(self.client, session, names, backing or rnbd.ram_disk(self.server),
+                             **options)
+
+    def verify(self, disk: Disk, **options: object) -> dict[str, object]:
+        """Write and check some data, and return fio's report."""
+        return Fio(self.client, disk.dev, **{**VERIFY, "size": "2m", **options}).wait()
+
+    def start_load(self, disk: Disk, **options: object) -> Fio:
+        """Write and check data until stop() is called. Returns once I/O flows."""
+        fio = Fio(self.client, disk.dev, **{**VERIFY, **UNTIL_STOPPED, **options})
+        try:
+            disk.wait_for_io(1)
+        except Timeout:
+            if not fio.job.running:
+                fio.wait()
+            raise
+        return fio
+
+    def clean_up(self) -> None:
+        """Undo what a test did, and fail if anything of it is left."""
+        for link in self.links:
+            link.heal()
+        self.each(_stop_users)
+        for guest in self.guests:
+            rnbd.unmap_all(guest)
+        self.each(self._empty)
+
+    def _empty(self, guest: Guest) -> None:
+        guest.unload()
+        if guest.exists("/sys/block/dm-*"):
+            guest.run("dmsetup remove_all --noudevsync")
+        rnbd.remove_disks(guest)
+        self._provide_devices(guest, self.variant.driver)
+        self._resources[guest] = checks.check_resources(guest, self._resources[guest])
+        guest.stacks_used.clear()
+
+    def log(self, guest: Guest, since: int) -> list[str]:
+        """A guest's log since a mark; or its console, if it no longer answers."""
+        try:
+            return guest.timed_log(since)
+        except (GuestDied, Timeout):
+            return guest.qemu.console().splitlines()
+
+    def stop(self) -> None:
+        for guest in self.guests:
+            guest.qemu.stop()
+
+
+def _stop_users(guest: Guest) -> None:
+    """End the test's processes, and unmount its file systems."""
+    running = [job for job in guest.jobs if job.running]
+    guest.jobs.clear()
+    for job in running:
+        job.kill()
+    for job in running:
+        job.wait(check=False)
+    for line in reversed(guest.read("/proc/mounts").splitlines()):
+        if line.startswith("/dev/"):
+            guest.run(f"umount {line.split()[1]}")
+
+
+@contextmanager
+def booted(kernel: Kernel, topology: Topology, machine: Machine = Machine()) -> Iterator[Rig]:
+    """Wait for slots, and run a rig in them."""
+    with guest_slots(topology):
+        rig = Rig(kernel, topology, machine)
+        try:
+            yield rig
+        finally:
+            rig.stop()

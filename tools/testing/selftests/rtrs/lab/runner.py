@@ -1,0 +1,222 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Running tests: as many as possible in one boot, with a clean-up and checks after each."""
+
+import inspect
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from . import checks
+from .case import Test
+from .context import GuestContext, HostContext
+from .errors import LabError
+from .host import say
+from .initramfs import get_initramfs
+from .kernel import ALL_KERNELS, DEBUG, get_kernel
+from .report import Outcome, Report, excerpt, explain
+from .slots import SLOTS, guest_slots
+from .stack import get_stack
+
+# From this many tests on, a second boot in the other slot saves time.
+WORTH_SPLITTING = 16
+
+
+@dataclass(frozen=True)
+class Options:
+    """Whether to ask kmemleak after every test, and to show the logs of those that pass."""
+
+    leaks: bool
+    verbose: bool
+
+
+def _succeeds(action: Callable[[], object], problems: list[str]) -> bool:
+    try:
+        action()
+    except Exception as error:
+        problems.append(explain(error))
+        return False
+    return True
+
+
+def _call(test: Test, context: HostContext | GuestContext, report: Report) -> None:
+    returned = test.case.function(context)
+    if inspect.isgenerator(returned):
+        for outcome in returned:
+            report.add(outcome)
+
+
+def _run_on_host(tests: list[Test], report: Report) -> None:
+    for test in tests:
+        start = time.monotonic()
+        problems: list[str] = []
+        passed = _succeeds(lambda: _call(test, HostContext(test), report), problems)
+        report.add(Outcome(test.name, passed, "".join(problems)), time.monotonic() - start)
+
+
+@contextmanager
+def _watchdog(rig: GuestContext, seconds: float, problems: list[str]) -> Iterator[None]:
+    """End the guests if a test overruns, which fails whatever it is waiting for."""
+    def bite() -> None:
+        problems.append(f"timed out after {seconds} s\n")
+        _show_blocked_tasks(rig)
+        rig.stop()
+
+    timer = threading.Timer(seconds, bite)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+
+
+def _show_blocked_tasks(rig: GuestContext) -> None:
+    for guest in rig.guests:
+        with suppress(LabError):
+            guest.write("/proc/sys/kernel/printk", 7, timeout=10)
+            guest.write("/proc/sysrq-trigger", "w", timeout=20)
+
+
+class Batch:
+    """Tests that share a boot. A test that ruins the guests costs the next one a new boot."""
+
+    def __init__(self, tests: list[Test], options: Options, report: Report) -> None:
+        self._tests = tests
+        self._options = options
+        self._report = report
+        self._kernel, self._topology = tests[0].kernel, tests[0].case.topology
+        self._name = f"{self._topology.name.lower()}@{self._kernel}"
+        self._rig: GuestContext | None = None
+        self._unscanned = False
+
+    def run(self) -> None:
+        tests = [test for test in self._tests if self._built(test)]
+        if not tests:
+            return
+        with guest_slots(self._topology):
+            try:
+                for test in tests:
+                    self._boot_and_run(test)
+                self._final_scan()
+            finally:
+                self._shut_down()
+
+    def _built(self, test: Test) -> bool:
+        try:
+            kernel = get_kernel(test.kernel)
+            get_initramfs(kernel)
+            get_stack(kernel, test.variant.client)
+            get_stack(kernel, test.variant.server)
+        except LabError as error:
+            self._fail_early(test, error)
+            return False
+        return True
+
+    def _fail_early(self, test: Test, error: LabError) -> None:
+        # One failed build is the same error for many tests: show it once.
+        self._report.add(Outcome(test.name, False, str(error)))
+        error.args = ("the same error as above",)
+
+    def _boot(self, test: Test) -> GuestContext:
+        if not self._rig:
+            start = time.monotonic()
+            self._rig = GuestContext(get_kernel(self._kernel), self._topology, test.case.machine)
+            say(f"# booted {self._name} in {time.monotonic() - start:.1f} s")
+        return self._rig
+
+    def _shut_down(self) -> None:
+        if self._rig:
+            self._rig.stop()
+        self._rig = None
+        self._unscanned = False
+
+    def _boot_and_run(self, test: Test) -> None:
+        try:
+            rig = self._boot(test)
+        except LabError as error:
+            self._fail_early(test, error)
+            return
+        start = time.monotonic()
+        problems: list[str] = []
+        marks = dict.fromkeys(rig.guests, 0)
+
+        def body() -> None:
+            marks.update({guest: guest.mark() for guest in rig.guests})
+            rig.choose(test.variant)
+            if test.case.load:
+                rig.load(rnbd=test.case.load == "rnbd")
+            _call(test, rig, self._report)
+
+        with _watchdog(rig, test.case.timeout, problems):
+            _succeeds(body, problems)
+            healthy = self._recover(rig, test, problems)
+        healthy = healthy and _succeeds(lambda: rig.each(lambda g: checks.check_log(g, 0)), problems)
+        if problems or self._options.verbose:
+            logs = {guest.name: rig.log(guest, mark) for guest, mark in marks.items()}
+            detail = "".join(problems) + excerpt(test.name, logs)
+        else:
+            detail = ""
+        self._report.add(Outcome(test.name, not problems, detail), time.monotonic() - start)
+        if not healthy:
+            self._shut_down()
+
+    def _recover(self, rig: GuestContext, test: Test, problems: list[str]) -> bool:
+        """Clean up after a test. False if the guests are unfit for another."""
+        if problems and not all(guest.qemu.alive for guest in rig.guests):
+            return False
+        if not _succeeds(rig.clean_up, problems):
+            _show_blocked_tasks(rig)
+            return False
+        self._unscanned = self._kernel == DEBUG
+        if self._unscanned and (test.case.leaks or self._options.leaks):
+            self._unscanned = False
+            _succeeds(lambda: checks.check_memory(rig.guests), problems)
+        return True
+
+    def _final_scan(self) -> None:
+        if rig := self._unscanned and self._rig:
+            start = time.monotonic()
+            problems: list[str] = []
+            if not _succeeds(lambda: checks.check_memory(rig.guests), problems):
+                problems.append("LEAKS=1 scans after each test, to show which one leaks.\n")
+            self._report.add(Outcome(f"kmemleak:{self._name}", not problems, "".join(problems)),
+                             time.monotonic() - start)
+
+
+def _batches(tests: list[Test]) -> list[list[Test]]:
+    """Group tests by the boot that they need: single guests first, and Debian's kernels last."""
+    groups = defaultdict(list)
+    for test in sorted(tests, key=lambda test: (
+            test.case.topology, ALL_KERNELS.index(test.kernel), test.variant.driver)):
+        groups[test.case.topology, test.kernel, test.case.machine].append(test)
+    batches = []
+    for (topology, _, _), group in groups.items():
+        ways = SLOTS // topology if len(group) >= WORTH_SPLITTING else 1
+        batches += [group[way::ways] for way in range(ways)]
+    return batches
+
+
+def run_tests(tests: list[Test], options: Options, report: Report) -> None:
+    """Run tests on as many threads as there are slots."""
+    work: list[Callable[[], None]] = [
+        lambda: _run_on_host([test for test in tests if not test.case.topology], report)]
+    work += [Batch(batch, options, report).run
+             for batch in _batches([test for test in tests if test.case.topology])]
+    queue = iter(work)
+
+    def worker() -> None:
+        for item in queue:
+            problems: list[str] = []
+            if not _succeeds(item, problems):
+                report.add(Outcome("the lab itself", False, problems[0]))
+
+    # Daemons, so that an interrupt ends the run, and with it the guests.
+    threads = [threading.Thread(target=worker, daemon=True) for _ in range(SLOTS)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()

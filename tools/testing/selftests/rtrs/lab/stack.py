@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Building what is tested: an RTRS stack with RNBD on top, the test module and the peer.
+
+Builds are incremental, on copies of the sources in the cache. Each run takes its own copy of
+the results, so that an edit and a second run do not disturb it.
+"""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import debian
+from .cache import CACHE, digest, locked, mirror, once, refresh, scratch
+from .debian import RNBD, RTRS
+from .errors import LabError
+from .host import ROOT, SUITE, make, run, step
+from .kernel import DEBUG, Kernel
+
+OURS = "ours"
+MAINLINE = "mainline"
+
+SOURCE = Path(os.environ.get("RTRS_SRC") or ROOT).resolve()
+
+STRICT = ("W=1", "KCFLAGS=-Werror")
+
+
+@dataclass(frozen=True)
+class Stack:
+    """One implementation of RTRS, built for one kernel."""
+
+    name: str
+    kernel: Kernel
+    home: Path
+    modules: Path
+
+    def module(self, name: str) -> Path:
+        """The file of a module: RTRS's, RNBD's, or else one from kmod/."""
+        file = name.replace("_", "-") + ".ko"
+        if (self.modules / file).exists():
+            return self.modules / file
+        if (_test_modules(self) / file).exists():
+            return _test_modules(self) / file
+        raise LabError(f"{file} was not built for {self.name} on {self.kernel.name}")
+
+
+def _collect(build: Path, modules: Path) -> None:
+    for module in build.rglob("*.ko"):
+        run("objcopy", "--strip-debug", module, modules / module.name.replace("_", "-"))
+
+
+def mirror_ours(home: Path) -> str:
+    """Bring a buildable copy of our sources up to date. Returns their digest."""
+    shutil.copy(ROOT / "Makefile", home)
+    return digest(home / "Makefile",
+                  *(mirror(SOURCE / part, home / part) for part in ("drivers", "include")))
+
+
+def _build_rtrs(stack: Stack) -> None:
+    kernel = stack.kernel
+    if stack.name == OURS:
+        kunit = ["CONFIG_INFINIBAND_RTRS_KUNIT_TEST=m"] if kernel.name == DEBUG else []
+        make(stack.home, f"KDIR={kernel.build}", *STRICT, *kunit)
+        return
+    try:
+        make(stack.home, "-f", ROOT / "Makefile", f"KDIR={kernel.build}")
+    except LabError:
+        # The compiler would quote source that this project's authors must not read.
+        raise LabError(f"mainline RTRS does not build for {kernel.name}") from None
+
+
+def _build_user(stack: Stack, directory: Path, *args: str) -> None:
+    """Build modules that use the stack's API."""
+    make(stack.kernel.build, f"M={directory}", f"KCPPFLAGS=-I{stack.home / RTRS}",
+         f"KBUILD_EXTRA_SYMBOLS={stack.home / RTRS}/Module.symvers", *args, "modules")
+
+
+def _build_stack(stack: Stack) -> None:
+    with step(f"building {stack.name} and RNBD for {stack.kernel.name}"):
+        _build_rtrs(stack)
+        # Emptying ccflags-y hides the RTRS headers in the kernel's own tree from RNBD.
+        _build_user(stack, stack.home / "rnbd", "ccflags-y=",
+                    "CONFIG_BLK_DEV_RNBD_CLIENT=m", "CONFIG_BLK_DEV_RNBD_SERVER=m")
+
+
+def build_directory(kernel: Kernel, name: str) -> Path:
+    """Where to build something for a kernel. Each source tree has its own."""
+    return CACHE / "build" / f"{kernel.name}-{kernel.key}" / f"{name}-{digest(str(SOURCE))}"
+
+
+@once
+def get_stack(kernel: Kernel, name: str) -> Stack:
+    """Build OURS or MAINLINE, and the kernel's own RNBD against it."""
+    tree = debian.source(kernel.series)
+    home = build_directory(kernel, name)
+    stack = Stack(name, kernel, home if name == OURS else home.with_name(name), scratch())
+    with locked(stack.home):
+        rtrs = mirror_ours(stack.home) if name == OURS else mirror(tree / RTRS, stack.home / RTRS)
+        rnbd = mirror(tree / RNBD, stack.home / "rnbd")
+        refresh(stack.home, rtrs + rnbd, lambda: _build_stack(stack))
+        _collect(stack.home / RTRS, stack.modules)
+        _collect(stack.home / "rnbd", stack.modules)
+    return stack
+
+
+@once
+def _test_modules(stack: Stack) -> Path:
+    build, modules = stack.home / "kmod", scratch()
+    with locked(stack.home):
+        key = digest(mirror(SUITE / "kmod", build), stack.home / ".stamp")
+        refresh(build, key, lambda: _build_user(stack, build, *STRICT))
+        _collect(build, modules)
+    return modules
+
+
+@once
+def build_program(name: str) -> Path:
+    """Run the Makefile in a directory of the suite, such as peer. Returns its output's."""
+    build, output = CACHE / "build" / f"{name}-{digest(str(SUITE))}", scratch()
+    with locked(build):
+        make(SUITE / name, f"O={build}")
+        shutil.copytree(build, output, dirs_exist_ok=True)
+    return output
