@@ -112,7 +112,7 @@ static int do_kmsg(struct request *request)
 /* Starts a shell command as a process group of its own, and returns its id. */
 static int do_spawn(struct request *request)
 {
-	char *argv[] = { "/busybox/sh", "-ec", request->argument, NULL };
+	char *const argv[] = { "/busybox/sh", "-ec", request->argument, NULL };
 	posix_spawnattr_t attributes;
 	pid_t pid;
 

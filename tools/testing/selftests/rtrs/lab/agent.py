@@ -47,7 +47,7 @@ class Agent:
     """Sends requests from any thread, and matches the replies to them."""
 
     def __init__(self, name: str, line: socket.socket) -> None:
-        self._name = name
+        self.name = name
         self._line = line
         self._ids = itertools.count()
         self._calls: dict[int, Call] = {}
@@ -56,7 +56,7 @@ class Agent:
         threading.Thread(target=self._receive, daemon=True).start()
 
     def call(self, operation: str, argument: object = "", data: bytes = b"") -> Call:
-        call = Call(f"{self._name}: {operation} {argument}")
+        call = Call(f"{self.name}: {operation} {argument}")
         body = f"{operation}\0{argument}\0".encode() + data
         with self._lock:
             if not self._alive:

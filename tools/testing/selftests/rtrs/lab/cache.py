@@ -10,7 +10,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -45,10 +45,29 @@ def once(function: F) -> F:
     return cast(F, wrapper)
 
 
+def abandoned(path: Path) -> bool:
+    """Whether no process has this file or directory locked."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    finally:
+        os.close(descriptor)
+    return True
+
+
 @once
 def _run_directory() -> Path:
-    (CACHE / "runs").mkdir(parents=True, exist_ok=True)
-    directory = Path(tempfile.mkdtemp(dir=CACHE / "runs"))
+    """Make this run's directory, and remove those of runs that were killed."""
+    runs = CACHE / "scratch"
+    with locked(runs):
+        for other in runs.iterdir():
+            with suppress(FileNotFoundError):
+                if abandoned(other):
+                    shutil.rmtree(other)
+        directory = Path(tempfile.mkdtemp(dir=runs))
+        fcntl.flock(os.open(directory, os.O_RDONLY), fcntl.LOCK_EX)
     atexit.register(shutil.rmtree, directory, ignore_errors=True)
     return directory
 

@@ -20,8 +20,8 @@ KMEMLEAK_MIN_AGE = 5
 Resources = dict[tuple[str, str], int]
 
 
-def check_log(guest: Guest, since: int) -> None:
-    if reports := [line for line in guest.dmesg(since) if _REPORT.search(line)]:
+def check_log(guest: Guest) -> None:
+    if reports := [line for line in guest.dmesg() if _REPORT.search(line)]:
         raise LabError(f"{guest.name}: the kernel reported: {reports[0]}")
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from . import host
 from .cache import scratch
 from .case import Test
-from .qemu import Machine
 from .kernel import Kernel
+from .qemu import Machine
 from .rig import Rig, Topology
 
 

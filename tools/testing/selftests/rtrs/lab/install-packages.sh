@@ -9,7 +9,7 @@ packages="
 	busybox-static cpio kmod python3 qemu-system-x86 util-linux
 	dmsetup e2fsprogs fio iproute2 trace-cmd
 	ibverbs-providers ibverbs-utils libibverbs-dev librdmacm-dev rdmacm-utils
-	flake8 git mypy python3-sphinx shellcheck sparse spin
+	flake8 mypy shellcheck sparse spin
 "
 
 apt_get() {

@@ -33,9 +33,11 @@ class Job:
         self._agent = agent
         self._files = f"/run/job{next(_numbers)}"
         script = f"exec </dev/null >{self._files}.out 2>{self._files}.err; {ALIASES}\n{command}"
-        self.pid = agent.call("spawn", script).result()
+        spawn = agent.call("spawn", script)
+        spawn.what = f"{agent.name}: the start of: {command}"
+        self.pid = spawn.result()
         self._exit = agent.call("wait", self.pid)
-        self._exit.what += f" ({command})"
+        self._exit.what = f"{agent.name}: {command}"
 
     @property
     def running(self) -> bool:

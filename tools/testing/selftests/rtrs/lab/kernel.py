@@ -59,7 +59,7 @@ def _check_config(config: Path) -> None:
 def _build_debug(kernel: Kernel) -> None:
     tree, output = debian.source(kernel.series), f"O={kernel.build}"
     with step("building the debug kernel, once; about 12 minutes on two cores",
-              lambda: f"({sum(1 for _ in kernel.build.rglob('*.o'))} of about 1700 files)"):
+              lambda: f"({sum(1 for _ in kernel.build.rglob('*.o'))} of about 1400 files)"):
         make(tree, output, f"KCONFIG_ALLCONFIG={DEBUG_CONFIG}", "allnoconfig")
         _check_config(kernel.build / ".config")
         make(tree, output, "bzImage", "modules")

@@ -76,11 +76,15 @@ class End:
         self.driver = driver
         self.add_device()
 
+    @property
+    def counters(self) -> str:
+        """The directory of the device's counters."""
+        return f"/sys/class/infiniband/{self.device}/ports/1/hw_counters"
+
     def counter(self, name: str) -> int:
         """One of rxe's counters, such as sent_pkts."""
-        directory = f"/sys/class/infiniband/{self.device}/ports/1/hw_counters"
-        self.guest.write(f"{directory}/lifespan", 0)
-        return int(self.guest.read(f"{directory}/{name}"))
+        self.guest.write(f"{self.counters}/lifespan", 0)
+        return int(self.guest.read(f"{self.counters}/{name}"))
 
 
 class Link:

@@ -15,9 +15,10 @@ from .host import run, step
 from .initramfs import get_initramfs
 from .kernel import Kernel
 
-# setpriv makes QEMU die with the thread that started it.
+# setpriv makes QEMU die with the thread that started it. The default machine computes its PCI
+# interrupt routes in an ACPI loop, which takes the debug kernel minutes; q35 has a table.
 QEMU = ("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "-no-user-config",
-        "-no-reboot", "-display", "none", "-nic", "none", "-cpu", "max,-la57")
+        "-no-reboot", "-machine", "q35", "-display", "none", "-nic", "none", "-cpu", "max,-la57")
 
 # With a thread for each CPU, a guest can oops when its kernel patches its own text.
 TCG = ("-accel", "tcg,thread=single")

@@ -30,7 +30,7 @@ def explain(error: Exception) -> str:
         frames[:] = [frame for frame in frames
                      if not frame.filename.startswith((str(LAB), "/usr/lib/"))]
     message = [f"{error}\n"] if isinstance(error, LabError) else \
-        traceback.format_exception_only(error)
+        traceback.format_exception_only(type(error), error)
     return "".join(frames.format() + message)
 
 

@@ -17,7 +17,7 @@ from enum import IntEnum
 from . import checks, rnbd
 from .errors import GuestDied, LabError, Timeout
 from .fio import UNTIL_STOPPED, VERIFY, Fio
-from .guest import Guest
+from .guest import Guest, Params
 from .kernel import Kernel
 from .link import CLIENT_HOST, LINKS, RXE, SERVER_HOST, Link, mac_address
 from .qemu import Machine, Nic
@@ -66,6 +66,7 @@ class Rig:
             list(pool.map(action, self.guests))
 
     def _set_up(self, guest: Guest) -> None:
+        guest.mark()  # Returns once the guest has booted.
         network = "dummy numdummies=0" if self.client is self.server else "virtio_net"
         guest.run(f"hostname {guest.name}\n"
                   "echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad\n"
@@ -91,7 +92,7 @@ class Rig:
         self.client.use_stack(variant.client)
         self.server.use_stack(variant.server)
 
-    def _load(self, guest: Guest, side: str, stack: str | None, params: dict[str, object]) -> None:
+    def _load(self, guest: Guest, side: str, stack: str | None, params: Params) -> None:
         if stack:
             guest.use_stack(stack)
         if "rtrs_core" not in guest.modules():
@@ -130,7 +131,8 @@ class Rig:
 
     def verify(self, disk: Disk, **options: object) -> dict[str, object]:
         """Write and check some data, and return fio's report."""
-        return Fio(self.client, disk.dev, **{**VERIFY, "size": "2m", **options}).wait()
+        job: Params = {**VERIFY, "size": "2m", **options}
+        return Fio(self.client, disk.dev, **job).wait()
 
     def start_load(self, disk: Disk, **options: object) -> Fio:
         """Write and check data until stop() is called. Returns once I/O flows."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .errors import LabError
-from .guest import Guest
+from .guest import Guest, Params
 from .host import wait_for
 from .link import Link
 
@@ -27,8 +27,8 @@ def null_disk(guest: Guest, **attributes: object) -> str:
 
 def ram_disk(guest: Guest, mib: int = 64, **attributes: object) -> str:
     """Make a disk that keeps its data and can discard, and return its device."""
-    return null_disk(guest, **{"size": mib, "memory_backed": 1, "discard": 1, "irqmode": 0,
-                               **attributes})
+    defaults: Params = {"size": mib, "memory_backed": 1, "discard": 1, "irqmode": 0}
+    return null_disk(guest, **{**defaults, **attributes})
 
 
 def remove_disks(guest: Guest) -> None:

@@ -13,6 +13,7 @@ from . import checks
 from .case import Test
 from .context import GuestContext, HostContext
 from .errors import LabError
+from .guest import Guest
 from .host import say
 from .initramfs import get_initramfs
 from .kernel import ALL_KERNELS, DEBUG, get_kernel
@@ -91,6 +92,7 @@ class Batch:
         self._kernel, self._topology = tests[0].kernel, tests[0].case.topology
         self._name = f"{self._topology.name.lower()}@{self._kernel}"
         self._rig: GuestContext | None = None
+        self._boot_error: LabError | None = None
         self._unscanned = False
 
     def run(self) -> None:
@@ -101,7 +103,8 @@ class Batch:
             try:
                 for test in tests:
                     self._boot_and_run(test)
-                self._final_scan()
+                if self._rig and self._unscanned:
+                    self._final_scan(self._rig)
             finally:
                 self._shut_down()
 
@@ -117,11 +120,13 @@ class Batch:
         return True
 
     def _fail_early(self, test: Test, error: LabError) -> None:
-        # One failed build is the same error for many tests: show it once.
+        # One failed build or boot is the same error for many tests: show it once.
         self._report.add(Outcome(test.name, False, str(error)))
         error.args = ("the same error as above",)
 
     def _boot(self, test: Test) -> GuestContext:
+        if self._boot_error:
+            raise self._boot_error
         if not self._rig:
             start = time.monotonic()
             self._rig = GuestContext(get_kernel(self._kernel), self._topology, test.case.machine)
@@ -138,31 +143,29 @@ class Batch:
         try:
             rig = self._boot(test)
         except LabError as error:
+            self._boot_error = error
             self._fail_early(test, error)
             return
         start = time.monotonic()
         problems: list[str] = []
-        marks = dict.fromkeys(rig.guests, 0)
-
-        def body() -> None:
-            marks.update({guest: guest.mark() for guest in rig.guests})
-            rig.choose(test.variant)
-            if test.case.load:
-                rig.load(rnbd=test.case.load == "rnbd")
-            _call(test, rig, self._report)
-
+        marks: dict[Guest, int] = {}
         with _watchdog(rig, test.case.timeout, problems):
-            _succeeds(body, problems)
+            _succeeds(lambda: self._exercise(rig, test, marks), problems)
             healthy = self._recover(rig, test, problems)
-        healthy = healthy and _succeeds(lambda: rig.each(lambda g: checks.check_log(g, 0)), problems)
+        detail = "".join(problems)
         if problems or self._options.verbose:
-            logs = {guest.name: rig.log(guest, mark) for guest, mark in marks.items()}
-            detail = "".join(problems) + excerpt(test.name, logs)
-        else:
-            detail = ""
+            detail += excerpt(test.name, {guest.name: rig.log(guest, marks.get(guest, 0))
+                                          for guest in rig.guests})
         self._report.add(Outcome(test.name, not problems, detail), time.monotonic() - start)
         if not healthy:
             self._shut_down()
+
+    def _exercise(self, rig: GuestContext, test: Test, marks: dict[Guest, int]) -> None:
+        marks.update({guest: guest.mark() for guest in rig.guests})
+        rig.choose(test.variant)
+        if test.case.load:
+            rig.load(rnbd=test.case.load == "rnbd")
+        _call(test, rig, self._report)
 
     def _recover(self, rig: GuestContext, test: Test, problems: list[str]) -> bool:
         """Clean up after a test. False if the guests are unfit for another."""
@@ -175,16 +178,15 @@ class Batch:
         if self._unscanned and (test.case.leaks or self._options.leaks):
             self._unscanned = False
             _succeeds(lambda: checks.check_memory(rig.guests), problems)
-        return True
+        return _succeeds(lambda: rig.each(checks.check_log), problems)
 
-    def _final_scan(self) -> None:
-        if rig := self._unscanned and self._rig:
-            start = time.monotonic()
-            problems: list[str] = []
-            if not _succeeds(lambda: checks.check_memory(rig.guests), problems):
-                problems.append("LEAKS=1 scans after each test, to show which one leaks.\n")
-            self._report.add(Outcome(f"kmemleak:{self._name}", not problems, "".join(problems)),
-                             time.monotonic() - start)
+    def _final_scan(self, rig: GuestContext) -> None:
+        start = time.monotonic()
+        problems: list[str] = []
+        if not _succeeds(lambda: checks.check_memory(rig.guests), problems):
+            problems.append("LEAKS=1 scans after each test, to show which one leaks.\n")
+        self._report.add(Outcome(f"kmemleak:{self._name}", not problems, "".join(problems)),
+                         time.monotonic() - start)
 
 
 def _batches(tests: list[Test]) -> list[list[Test]]:

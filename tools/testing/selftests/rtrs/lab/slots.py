@@ -9,9 +9,8 @@ import fcntl
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-from .cache import CACHE
+from .cache import CACHE, abandoned
 from .host import step, wait_for
 
 SLOTS = 2
@@ -24,18 +23,10 @@ def _queue() -> Iterator[list[tuple[int, int]]]:
     QUEUE.mkdir(parents=True, exist_ok=True)
     with open(f"{QUEUE}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        tickets = [path.name.split("-") for path in QUEUE.iterdir() if _keep_if_held(path)]
+        for path in filter(abandoned, list(QUEUE.iterdir())):
+            path.unlink()
+        tickets = [path.name.split("-") for path in QUEUE.iterdir()]
         yield [(int(place), int(guests)) for place, guests in tickets]
-
-
-def _keep_if_held(path: Path) -> bool:
-    with open(path) as ticket:
-        try:
-            fcntl.flock(ticket, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    path.unlink()
-    return False
 
 
 def _fits(place: int) -> bool:

@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The set-up that the demo and the shell share: two guests, and a disk mapped on two paths."""
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from .errors import LabError
+from .host import say, step
+from .kernel import ALL_KERNELS, get_kernel
+from .report import excerpt
+from .rig import Rig, Topology, booted
+from .rnbd import Disk
+from .stack import MAINLINE, OURS, get_stack
+from .variant import Variant
+
+SESSION = "demo"
+
+
+def _run(activity: Callable[[Rig, Disk], None], kernel_name: str, stack: str) -> None:
+    kernel = get_kernel(kernel_name)
+    get_stack(kernel, stack)
+    say(f"# booting a client and a server, with Linux {kernel.name}")
+    with booted(kernel, Topology.PAIR) as rig:
+        try:
+            with step("loading RTRS and RNBD, and mapping a RAM disk over both links"):
+                rig.choose(Variant(stack, stack))
+                rig.load()
+                disk = rig.map(SESSION)
+            activity(rig, disk)
+        except (LabError, OSError):
+            say(excerpt(SESSION, {guest.name: rig.log(guest, 0) for guest in rig.guests}))
+            raise
+
+
+def main(activity: Callable[[Rig, Disk], None]) -> None:
+    """Read the command line, set up, and call activity(). Exits with a message on failure."""
+    parser = argparse.ArgumentParser(description=activity.__doc__)
+    parser.add_argument("--kernel", choices=ALL_KERNELS, default="6.12")
+    parser.add_argument("--stack", choices=(OURS, MAINLINE), default=OURS)
+    args = parser.parse_args()
+    try:
+        _run(activity, args.kernel, args.stack)
+    except (LabError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("interrupted")
