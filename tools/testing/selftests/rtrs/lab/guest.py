@@ -121,7 +121,16 @@ class Guest:
 
     def start_rmmod(self, module: str) -> Call:
         """Start an unload that may block."""
-        return self._agent.call("rmmod", module.replace("-", "_"))
+        module = module.replace("-", "_")
+        if module == "rnbd_client":
+            self._await_system_work()
+        return self._agent.call("rmmod", module)
+
+    def _await_system_work(self) -> None:
+        # After an unmap, RNBD may free its session from the system's workqueue, and warns if it
+        # is unloaded meanwhile. A worker's name has a plus sign while it runs an item.
+        wait_for(lambda: self.attempt("grep -qs '+events$' /proc/[0-9]*/comm").status,
+                 f"{self.name}: the system's workqueue to fall idle")
 
     def rmmod(self, module: str) -> None:
         """Unload one module. Raises OSError."""

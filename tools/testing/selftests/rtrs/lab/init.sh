@@ -26,6 +26,10 @@ done </shared
 ln -s usr/bin usr/sbin usr/lib64 /
 ln -s /usr/lib/x86_64-linux-gnu /usr/lib/terminfo /lib
 
+# See fio_stubs.py.
+printf '#!/busybox/sh\nLD_LIBRARY_PATH=/fio-stubs exec /usr/bin/fio "$@"\n' >/busybox/fio
+chmod +x /busybox/fio
+
 cd /tmp
 until [ -e /dev/vport0p1 ]; do sleep 0.1; done
 /agent /dev/vport0p1

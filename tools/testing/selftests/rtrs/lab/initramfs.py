@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from .cache import CACHE, digest, locked, once, refresh, scratch
+from .fio_stubs import stub_directory
 from .host import LAB, ROOT, run
 from .kernel import Kernel
 
@@ -31,6 +32,7 @@ def get_initramfs(kernel: Kernel) -> Path:
     _copy_agent(root / "agent")
     (root / "busybox").mkdir()
     shutil.copy("/bin/busybox", root / "busybox")
+    shutil.copytree(stub_directory(), root / "fio-stubs")
     (root / "shared").write_text("".join(f"{directory}\n" for directory in SHARED))
     names = "\n".join(sorted(str(path.relative_to(root)) for path in root.rglob("*")))
     run("cpio", "-o", "-H", "newc", "-R", "0:0", "-O", archive, cwd=root, stdin=names)
