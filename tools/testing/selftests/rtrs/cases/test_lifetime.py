@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Sessions, devices and modules that go away, and come back."""
+
+from lab import MAP_DEVICE, PAIR, SINGLE, case, null_disk, wait_for
+from paths import paths_of
+from variants import PROTOCOLS, shallow
+from workloads import round_trip
+
+
+def map_and_unmap(t, rounds):
+    """With no pause, and from inside the guest, so that each map races the last unmap."""
+    line = f"sessname=again path={t.links[0].path()} device_path={null_disk(t.server, size=1)}"
+    successes = t.client.run(
+        f"for round in $(seq {rounds}); do\n"
+        f"echo {line} >{MAP_DEVICE} || continue\n"
+        "for file in /sys/block/rnbd*/rnbd/unmap_device; do echo normal >$file; done\n"
+        "echo\ndone", timeout=10 * rounds).count("\n")
+    assert successes == rounds, f"{successes} of {rounds}"
+
+
+@case(SINGLE, kernels=["6.12"], variants=shallow(PROTOCOLS))
+def remap(t):
+    map_and_unmap(t, 100)
+
+
+@case(PAIR, variants=PROTOCOLS, soak=True, timeout=3600)
+def remap_between_guests(t):
+    map_and_unmap(t, 100)
+
+
+@case(PAIR, variants=shallow(PROTOCOLS))
+def device_removal(t):
+    """Each end loses a device that has requests in flight, and gets it back."""
+    disk = t.map()
+    first, second = paths_of(t, disk)
+    fio = t.start_load(disk, bsrange="4k-16k")
+    for path, end in ((first, first.link.client), (second, second.link.server)):
+        wait_until_moved = path.trap_requests(to=path.link.server)
+        end.delete_device()
+        wait_until_moved()
+        assert not path.connected
+        path.link.heal()
+        path.drop_at_server()
+        end.add_device()
+        path.reconnect()
+        path.wait_for_traffic()
+    assert fio.stop()["read"]["io_bytes"] > 0
+
+
+def resume(t, disk):
+    """Reconnect a session that has lost all its paths, and use its disk."""
+    paths_of(t, disk)[0].reconnect()
+    t.client.wait_for(f"/sys/block/{disk.name}/rnbd/state", "open")
+    round_trip(disk, 1)
+
+
+@case(SINGLE, variants=shallow(PROTOCOLS), load=None)
+def server_without_devices(t):
+    """The server listens from the first device on, and again after it has lost the last."""
+    ends = [link.server for link in t.links]
+    for end in ends:
+        end.delete_device()
+    t.load()
+    ends[0].add_device()
+    disk = t.map(paths=t.links[:1])
+    round_trip(disk, 1)
+
+    ends[0].delete_device()
+    t.client.wait_for(f"/sys/block/{disk.name}/rnbd/state", "closed")
+    ends[0].add_device()
+    resume(t, disk)
+
+
+@case(PAIR, variants=shallow(PROTOCOLS))
+def unload(t):
+    """The server goes under load, and no request hangs. Then the client goes, still mapped."""
+    disk = t.map()
+    fio = t.start_load(disk, bsrange="4k-16k")
+    t.server.unload()
+    result = fio.job.wait(check=False)
+    assert result.status > 0 and "io_u error" in result.stderr + result.stdout, result
+    in_flight = [path.stats.in_flight for path in paths_of(t, disk)]
+
+    t.load_server()
+    resume(t, disk)
+    t.client.unload()
+    wait_for(lambda: not t.server.exists(disk.server_dir), "the server's session to go")
+    assert in_flight == [0, 0]
