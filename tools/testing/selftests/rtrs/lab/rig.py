@@ -72,7 +72,7 @@ class Rig:
                   "echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad\n"
                   "ifconfig lo up\n"
                   f"modprobe {network}\n"
-                  "modprobe -a crc32_pclmul rdma_rxe rdma_ucm\n" +
+                  "modprobe -a crc32_pclmul rdma_rxe rdma_ucm ext4\n" +
                   "".join(link.set_up_script(end)
                           for link in self.links for end in link.ends if end.guest is guest))
         self._provide_devices(guest, RXE)

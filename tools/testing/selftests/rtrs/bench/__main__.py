@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Measure ours, mainline RTRS and NVMe over RDMA in one run."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from lab import SINGLE, LabError, say
+from lab.cache import CACHE
+from lab.host import step
+from lab.kernel import get_kernel
+from lab.report import excerpt
+from lab.rig import Rig, booted
+from lab.stack import get_stack
+
+from .rows import DEFAULT_ROWS, Memory, Row, machine, new_disk, parse_row
+from .subjects import DEFAULT_SUBJECTS, Subject, parse_subject
+from .table import Results, add_ratios, render
+
+KERNEL = "6.12"
+
+
+def measure_subject(rig: Rig, subject: Subject, rows: list[Row], results: Results) -> None:
+    subject.start(rig)
+    device = subject.connect(rig, "bench", new_disk(rig))
+    # Memory comes last, since it leaves more sessions.
+    for row in sorted(rows, key=lambda row: isinstance(row, Memory)):
+        with step(f"{subject.name}: {row.name}"):
+            results[row.name][subject.name] = row.measure(rig, subject, device)
+    subject.stop(rig)
+
+
+def measure(subjects: list[Subject], rows: list[Row]) -> Results:
+    kernel = get_kernel(KERNEL)
+    for subject in subjects:
+        if subject.stack:
+            get_stack(kernel, subject.stack)
+    results: Results = {row.name: {} for row in rows}
+    for cpus in sorted({row.cpus for row in rows}):
+        with booted(kernel, SINGLE, machine(cpus)) as rig:
+            try:
+                # Reading fio from the host would otherwise fall within the first packet count.
+                rig.client.run("fio --version")
+                for subject in subjects:
+                    measure_subject(rig, subject, [r for r in rows if r.cpus == cpus], results)
+            except (LabError, OSError):
+                say(excerpt("bench", {rig.client.name: rig.log(rig.client, 0)}))
+                raise
+    add_ratios(results)
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("--subjects", default=",".join(DEFAULT_SUBJECTS))
+    parser.add_argument("--rows", default=",".join(DEFAULT_ROWS))
+    parser.add_argument("--json", type=Path, default=CACHE / "bench.json")
+    args = parser.parse_args()
+    try:
+        subjects = [parse_subject(name) for name in dict.fromkeys(args.subjects.split(","))]
+        rows = [parse_row(name) for name in dict.fromkeys(args.rows.split(","))]
+    except ValueError as error:
+        parser.error(str(error))
+    results = measure(subjects, rows)
+    say(f"\n{render(results)}")
+    args.json.write_text(json.dumps(results, indent=2) + "\n")
+    say(f"These figures are in {args.json}.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (LabError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("interrupted")

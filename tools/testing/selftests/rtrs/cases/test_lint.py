@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Static checks of every source file. "make lint" runs these alone."""
+
+import re
+
+from lab import HOST, OURS, ROOT, SUITE, Variant, case
+from lab.cache import CACHE, locked
+from lab.debian import FLAVOURS, source
+from lab.host import make
+from lab.kernel import DEBUG_SERIES, get_kernel
+from lab.stack import STRICT, get_stack
+
+# What checkpatch says of any macro that turns one list into an enum and its names.
+LIST_MACROS = ["COMPLEX_MACRO", "MACRO_ARG_REUSE", "MACRO_ARG_UNUSED"]
+# What it says of the layout that all of the kernel's trace events have.
+EVENT_LAYOUT = ["OPEN_ENDED_LINE", "PARENTHESIS_ALIGNMENT"]
+
+
+def first_line(path):
+    with open(path, "rb") as file:
+        return file.readline(100).decode(errors="replace")
+
+
+def sources(suffix, interpreter=None):
+    """The files whose names match, and the scripts whose first lines do."""
+    paths = [path for top in ROOT.iterdir() if top.name != ".git"
+             for path in (top, *top.rglob("*")) if path.is_file()]
+    found = sorted(path.relative_to(ROOT) for path in paths if not path.name.endswith(".mod.c")
+                   if re.fullmatch(suffix, path.suffix)
+                   or interpreter and re.match(rf"#!.*\b{interpreter}\b", first_line(path)))
+    assert found, f"no file ends in {suffix}"
+    return found
+
+
+def kernel_script(name):
+    return source(DEBUG_SERIES) / "scripts" / name
+
+
+def silent(t, *argv):
+    """Run a checker at the top of the tree, and fail with whatever it finds."""
+    result = t.run(*argv, cwd=ROOT, check=False)
+    assert not result.returncode, f"\n{result.stdout}{result.stderr}"
+
+
+@case(HOST, variants=[Variant(name="code"), Variant(name="events")])
+def checkpatch(t):
+    events = t.variant.name == "events"
+    files = [path for path in sources(r"\.[ch]") if path.is_relative_to("include/trace") == events]
+    silent(t, kernel_script("checkpatch.pl"), "--strict", "--no-tree", "--terse", "--show-types",
+           "--no-summary", "--ignore", ",".join(LIST_MACROS + (EVENT_LAYOUT if events else [])),
+           "--file", *files)
+
+
+@case(HOST)
+def kernel_doc(t):
+    silent(t, kernel_script("kernel-doc"), "-none", "-Werror", *sources(r"\.[ch]"))
+
+
+@case(HOST, variants=[Variant(name=series) for series in FLAVOURS])
+def sparse(t):
+    """The build itself has W=1 and -Werror. Sparse's warnings about the kernel are not ours."""
+    stack = get_stack(get_kernel(t.variant.name), OURS)
+    with locked(stack.home):
+        output = make(stack.home, f"KDIR={stack.kernel.build}", *STRICT, "C=2",
+                      "CF=-D__CHECK_ENDIAN__").stderr
+    findings = [line.removeprefix(f"{stack.home}/") for line in output.splitlines()
+                if "error:" in line or ("warning:" in line and str(stack.kernel.home) not in line)]
+    assert not findings, "\n" + "\n".join(findings)
+
+
+@case(HOST)
+def shellcheck(t):
+    silent(t, "shellcheck", "--format=gcc", *sources(r"\.sh", "(ba)?sh"))
+
+
+@case(HOST)
+def flake8(t):
+    silent(t, "flake8", *sources(r"\.py", "python3"))
+
+
+@case(HOST)
+def mypy(t):
+    typed = [path for path in sources(r"\.py", "python3")
+             if not (ROOT / path).is_relative_to(SUITE / "cases")]
+    with locked(CACHE / "mypy"):
+        silent(t, "mypy", "--scripts-are-modules", f"--cache-dir={CACHE / 'mypy'}", *typed)
