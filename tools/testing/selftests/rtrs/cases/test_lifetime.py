@@ -3,7 +3,7 @@
 
 from lab import MAP_DEVICE, PAIR, SINGLE, case, null_disk, wait_for
 from paths import paths_of
-from variants import PROTOCOLS, shallow
+from variants import PROTOCOLS, quick_case, shallow
 from workloads import round_trip
 
 
@@ -18,7 +18,7 @@ def map_and_unmap(t, rounds):
     assert successes == rounds, f"{successes} of {rounds}"
 
 
-@case(SINGLE, kernels=["6.12"], variants=shallow(PROTOCOLS))
+@quick_case(SINGLE, shallow(PROTOCOLS))
 def remap(t):
     map_and_unmap(t, 100)
 

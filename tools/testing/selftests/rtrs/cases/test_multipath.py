@@ -3,7 +3,8 @@
 
 from lab import PAIR, case, wait_for
 from paths import paths_of
-from variants import PROTOCOLS, PROTOCOLS_AND_MODES, V2, shallow
+from variants import (PROTOCOLS, PROTOCOLS_AND_MODES, V2, V2_WITHOUT_INVALIDATION, quick_case,
+                      shallow)
 from workloads import (FileSystem, caching_disk, discard_loop, every_size, flushes_and_discards,
                        round_trip)
 
@@ -45,7 +46,8 @@ def tours_under_load(t, count):
     assert first.stats.in_flight == 0
 
 
-@case(PAIR, variants=shallow(PROTOCOLS_AND_MODES))
+@case(PAIR, variants=shallow(PROTOCOLS))
+@quick_case(PAIR, shallow([V2_WITHOUT_INVALIDATION]))
 def faults(t):
     tours_under_load(t, 1)
 
@@ -74,7 +76,7 @@ def heartbeat_timeout(t):
     round_trip(disk)
 
 
-@case(PAIR, variants=shallow(PROTOCOLS))
+@quick_case(PAIR, shallow(PROTOCOLS))
 def policies(t):
     disk = t.map()
     first, second = paths = paths_of(t, disk)

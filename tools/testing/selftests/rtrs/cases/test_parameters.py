@@ -5,7 +5,7 @@ import errno
 
 import api_module
 from lab import SINGLE, case
-from variants import PROTOCOLS
+from variants import PROTOCOLS, quick_case
 
 # In each, the log must name the first parameter.
 REFUSED = [
@@ -53,7 +53,7 @@ def ranges(t):
         t.server.rmmod("rtrs-server")
 
 
-@case(SINGLE, variants=PROTOCOLS, load=None)
+@quick_case(SINGLE, PROTOCOLS, load=None)
 def odd_sizes(t):
     """The largest request and the highest tag, with the least and the most that a chunk holds."""
     t.load_client(rnbd=False)

@@ -4,7 +4,8 @@
 import re
 from collections import Counter
 
-from lab import MAINLINE, SINGLE, SUITE, LabError, case, ram_disk
+from lab import MAINLINE, SINGLE, SUITE, LabError, Variant, ram_disk
+from variants import quick_case
 
 DUMP = SUITE / "sysfs/dump.py"
 DIFFERENCES = SUITE / "sysfs/differences.txt"
@@ -14,7 +15,7 @@ def dump(t, stack):
     for load in (t.load_server, t.load_client):
         load(stack)
     addresses = " ".join(link.server.address() for link in t.links)
-    output = t.client.run(f"{DUMP} {addresses} dump", timeout=240)
+    output = t.client.run(f"{DUMP} {addresses} dump", timeout=900)
     t.client.unload()
     return output.splitlines()
 
@@ -37,7 +38,7 @@ def listed():
             for fact in expand(line)}
 
 
-@case(SINGLE, kernels=["6.12"], load=None)
+@quick_case(SINGLE, [Variant()], load=None)
 def against_mainline(t):
     t.server.run("modprobe dm_mod\ndmsetup create dump --noudevsync "
                  f"--table '0 2048 linear {ram_disk(t.server, 1)} 0'\ndmsetup mknodes")

@@ -3,15 +3,15 @@
 
 from dataclasses import replace
 
-from lab import MAINLINE, OURS, Variant
+from lab import DEBUG, MAINLINE, OURS, RXE, SIW, Variant, case
 
 MODES = ("Y", "N")
 
-# Wire protocol v2.0 between two ends of ours.
-V2 = Variant(name="v2")
 
-# Each protocol, over each driver that can carry it.
-PROTOCOLS = [V2]
+def speaking(protocol, driver=RXE):
+    """Two ends of ours that allow only this protocol."""
+    return Variant(client_params={"protocol": protocol}, server_params={"protocol": protocol},
+                   driver=driver, name=protocol if driver == RXE else f"{protocol}-{driver}")
 
 
 def in_mode(variant, mode):
@@ -25,8 +25,20 @@ def shallow(variants):
             for variant in variants]
 
 
-# The same, and v2.0 also in the mode that is not its default.
-PROTOCOLS_AND_MODES = [*PROTOCOLS, in_mode(V2, "N")]
+def quick_case(topology, variants, **options):
+    """A case that runs on Debian's faster kernel, and on the debug kernel only in a soak."""
+    quick = case(topology, variants=variants, kernels=["6.12"], **options)
+    thorough = case(topology, variants=variants, kernels=[DEBUG], soak=True, timeout=1800,
+                    **options)
+    return lambda function: quick(thorough(function))
+
+
+V2 = speaking("v2")
+V2_WITHOUT_INVALIDATION = in_mode(V2, "N")
+
+# Each protocol, over each driver that can carry it.
+PROTOCOLS = [V2, speaking("native"), speaking("native", SIW)]
+PROTOCOLS_AND_MODES = [*PROTOCOLS, V2_WITHOUT_INVALIDATION]
 
 INTEROP = [in_mode(Variant(client=client, server=server), mode)
            for client, server in ((OURS, MAINLINE), (MAINLINE, OURS)) for mode in MODES]

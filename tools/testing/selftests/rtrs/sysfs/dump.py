@@ -34,7 +34,7 @@ NETLINK_KOBJECT_UEVENT = 15
 # What the driver core puts into every device's directory.
 GENERIC = {"power", "subsystem", "uevent"}
 # Files whose numbers vary from run to run.
-VOLATILE = re.compile(r"/stats/(?!reset_all)|latency|_age")
+VOLATILE = re.compile(r"/stats/(?!reset_all)|latency|_ms$")
 
 NONSENSE = ["\n", "x", "x" * 4095]
 NOT_ONE = NONSENSE + ["0", "2", "11", "1 1"]
@@ -128,7 +128,7 @@ class Dump:
         if stat.S_ISREG(mode) and mode & stat.S_IRUSR:
             text = read(path)
             if VOLATILE.search(path):
-                text = re.sub(r"\d+", "N", text)
+                text = re.sub(r"\A(\S+ N\n){2,}\Z", "LABEL N\n...", re.sub(r"\d+", "N", text))
             content = " " + quote("HOST\n" if text == socket.gethostname() + "\n" else text)
         self.say(f"{path}: {stat.filemode(mode)}{content}")
 
