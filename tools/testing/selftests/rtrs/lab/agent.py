@@ -52,14 +52,14 @@ class Agent:
         self._ids = itertools.count()
         self._calls: dict[int, Call] = {}
         self._lock = threading.Lock()
-        self._alive = True
+        self.alive = True
         threading.Thread(target=self._receive, daemon=True).start()
 
     def call(self, operation: str, argument: object = "", data: bytes = b"") -> Call:
         call = Call(f"{self.name}: {operation} {argument}")
         body = f"{operation}\0{argument}\0".encode() + data
         with self._lock:
-            if not self._alive:
+            if not self.alive:
                 raise GuestDied(f"the guest died before {call.what}")
             number = next(self._ids)
             self._calls[number] = call
@@ -75,7 +75,7 @@ class Agent:
                 if len(data := replies.read(size)) == size:
                     self._calls.pop(number).reply.set_result((result, data))
         with self._lock:
-            self._alive = False
+            self.alive = False
             self._line.close()
             for call in self._calls.values():
                 call.reply.set_exception(GuestDied(f"the guest died during {call.what}"))

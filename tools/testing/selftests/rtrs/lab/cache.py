@@ -19,7 +19,7 @@ from .host import step
 
 CACHE = Path(os.environ.get("RTRS_LAB_CACHE") or Path.home() / ".cache/rtrs-lab").resolve()
 
-SOURCE_PATTERNS = ("*.[ch]", "Kbuild", "Makefile")
+SOURCE_PATTERNS = ("*.[ch]", "*.mk", "Kbuild", "Makefile")
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -72,4 +72,4 @@ def check_memory(guests: list[Guest]) -> None:
             reports.append(f"{guest.name}: kmemleak found {leaks.count('unreferenced object')}:")
             reports += leaks.splitlines()[:80]
     if reports:
-        raise LabError("\n".join(reports))
+        raise LabError("\n".join([*reports, "Frames of unloaded modules have no true names."]))

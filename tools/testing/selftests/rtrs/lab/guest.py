@@ -34,6 +34,10 @@ class Guest:
         self._agent = Agent(name, self.qemu.agent)
         self._log: list[tuple[int, int, str]] = []
 
+    @property
+    def alive(self) -> bool:
+        return self._agent.alive
+
     def spawn(self, command: str) -> Job:
         """Start a shell command in the background."""
         job = Job(self._agent, command)

@@ -7,6 +7,7 @@ takes any local transmit error for the end of the queue pair.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from .errors import LabError
 from .guest import Guest
@@ -120,21 +121,23 @@ class Link:
             raise LabError("faults on a link need two guests")
         return [end] if end else self.ends
 
-    def _tc(self, end: End, kind: str, fault: str, cure: str) -> None:
-        end.guest.run(f"tc {fault}")
-        self._cures[kind, end.guest.name] = lambda: end.guest.run(f"tc {cure}")
+    def _tc(self, ends: list[End], fault: str, cure: str) -> None:
+        """Apply a fault at these ends together, and note its cure."""
+        for job in [end.guest.spawn(f"tc {fault}") for end in ends]:
+            job.wait()
+        for end in ends:
+            self._cures[cure, end.guest.name] = partial(end.guest.run, f"tc {cure}")
 
     def cut(self, to: End | None = None) -> None:
         """Silently drop every packet, or those on their way to one end."""
-        for end in self._chosen(to):
-            where = f"dev {end.netdev} ingress"
-            self._tc(end, "cut", f"filter add {where} matchall action drop", f"filter del {where}")
+        where = f"dev {self.server.netdev} ingress"
+        self._tc(self._chosen(to), f"filter add {where} matchall action drop",
+                 f"filter del {where}")
 
     def netem(self, options: str, sender: End | None = None) -> None:
         """Apply netem's options to what both ends send, or one. They replace earlier ones."""
-        for end in self._chosen(sender):
-            change = f"qdisc change dev {end.netdev} {NETEM}"
-            self._tc(end, "netem", f"{change} {options}", change)
+        change = f"qdisc change dev {self.server.netdev} {NETEM}"
+        self._tc(self._chosen(sender), f"{change} {options}", change)
 
     def delay(self, milliseconds: int, sender: End | None = None) -> None:
         """Delay packets. Those under way keep their delay when the link heals."""
@@ -146,11 +149,8 @@ class Link:
     def unplug(self, at: End | None = None) -> None:
         """Take the carrier from both ends, or one."""
         for end in self._chosen(at):
-            self._unplug(end)
-
-    def _unplug(self, end: End) -> None:
-        self._cures["carrier", end.guest.name] = lambda: _set_carrier(end, up=True)
-        _set_carrier(end, up=False)
+            self._cures["carrier", end.guest.name] = partial(_set_carrier, end, up=True)
+            _set_carrier(end, up=False)
 
     def heal(self) -> None:
         """Undo every cut, delay, loss and unplugging."""

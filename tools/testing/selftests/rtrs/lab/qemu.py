@@ -118,10 +118,6 @@ class Qemu:
         self._monitor_lock = threading.Lock()
         self._monitor_ready = False
 
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
-
     def console(self) -> str:
         """All that the serial console has shown: warnings, errors and panics."""
         return self._console.read_text(errors="replace")

@@ -67,7 +67,8 @@ class Rig:
 
     def _set_up(self, guest: Guest) -> None:
         guest.mark()  # Returns once the guest has booted.
-        network = "dummy numdummies=0" if self.client is self.server else "virtio_net"
+        network = ("dummy numdummies=0" if self.client is self.server
+                   else "-a virtio_net cls_matchall act_gact")
         guest.run(f"hostname {guest.name}\n"
                   "echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad\n"
                   "ifconfig lo up\n"

@@ -169,7 +169,7 @@ class Batch:
 
     def _recover(self, rig: GuestContext, test: Test, problems: list[str]) -> bool:
         """Clean up after a test. False if the guests are unfit for another."""
-        if problems and not all(guest.qemu.alive for guest in rig.guests):
+        if problems and not all(guest.alive for guest in rig.guests):
             return False
         if not _succeeds(rig.clean_up, problems):
             _show_blocked_tasks(rig)
