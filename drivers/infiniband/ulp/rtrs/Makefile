@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+
+# The project's include/ is four levels up, inside a kernel tree or outside one.
+ccflags-y += -I$(src)/../../../../include
+
+obj-$(CONFIG_INFINIBAND_RTRS)		+= rtrs-core.o
+obj-$(CONFIG_INFINIBAND_RTRS_CLIENT)	+= rtrs-client.o
+obj-$(CONFIG_INFINIBAND_RTRS_SERVER)	+= rtrs-server.o
+obj-$(CONFIG_INFINIBAND_RTRS_KUNIT_TEST) += rtrs-kunit.o
+
+rtrs-core-y := $(addprefix core/, \
+	addr.o conn.o counters.o debug.o device.o errors.o heartbeat.o io_native.o \
+	io_v2.o main.o mr.o path.o protocol.o reason.o recv.o send.o session.o stats.o \
+	sysfs.o text.o wire_cm.o wire_native.o wire_v2.o)
+
+rtrs-client-y := $(addprefix client/, \
+	connect.o io_native.o io_v2.o main.o path.o permit.o request.o session.o \
+	submit.o sysfs_path.o sysfs_session.o)
+
+rtrs-server-y := $(addprefix server/, \
+	buffers.o chunks.o drops.o handshake.o io_native.o io_native_intake.o \
+	io_native_send.o io_v2.o listen.o main.o path.o request.o session.o sysfs.o)
+
+include $(src)/tests/objects.mk

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Addresses: IPv4, IPv6 and InfiniBand GIDs. */
+#ifndef RTRS_CORE_ADDR_H
+#define RTRS_CORE_ADDR_H
+
+#include <rdma/rdma_cm.h>
+#include <rdma/rtrs.h>
+
+void rtrs_addr_set_port(struct sockaddr_storage *addr, u16 port);
+
+static inline enum rdma_ucm_port_space rtrs_addr_port_space(const struct sockaddr_storage *addr)
+{
+	return addr->ss_family == AF_IB ? RDMA_PS_IB : RDMA_PS_TCP;
+}
+
+#endif /* RTRS_CORE_ADDR_H */

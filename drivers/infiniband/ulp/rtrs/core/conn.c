@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Making and unmaking a connection.
+ *
+ * A connection belongs to its path from rtrs_conn_init() on. Whatever fails
+ * after that drops the path, and the path's teardown stops, drains and destroys
+ * the connection at whichever stage it has reached.
+ */
+#include "conn.h"
+
+/* A request with RTRS_MAX_SEGMENTS must fit in half a send queue. */
+#define RTRS_MIN_SGE 3
+
+/* Completions that one call of rtrs_conn_poll() handles at most. */
+#define RTRS_POLL_BUDGET 64
+
+/* Receives are reposted within microseconds; the default would wait 655 ms. */
+#define RTRS_RNR_TIMER IB_RNR_TIMER_000_64
+
+/* @conn is at the start of zeroed memory from kmalloc(). The caller holds the path. */
+void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid)
+{
+	spin_lock_init(&conn->lock);
+	spin_lock_init(&conn->poll_lock);
+	INIT_LIST_HEAD(&conn->rq.all);
+	conn->path = path;
+	conn->cid = cid;
+	conn->heard = true;
+	/* Pairs with rtrs_next_conn(). */
+	smp_store_release(&path->conns[cid], conn);
+}
+EXPORT_SYMBOL_GPL(rtrs_conn_init);
+
+static int rtrs_conn_attach(struct rtrs_conn *conn)
+{
+	struct rdma_cm_id *id = conn->cm_id;
+	int err = rtrs_dev_attach(conn->path, id);
+
+	if (err)
+		return err;
+	conn->ib = id->device;
+	conn->lkey = conn->path->port->dev->pd->local_dma_lkey;
+	conn->iwarp = rdma_protocol_iwarp(id->device, id->port_num);
+	return conn->iwarp ? 0 : rdma_set_min_rnr_timer(id, RTRS_RNR_TIMER);
+}
+
+/* Each queue gets one entry more than the protocol uses, for the drain. */
+static bool rtrs_conn_fit(const struct ib_device_attr *dev, const struct rtrs_conn_shape *shape,
+			  struct ib_qp_cap *cap)
+{
+	int send_wrs = shape->send_wrs + 1;
+
+	if (!(dev->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) ||
+	    dev->max_send_sge < RTRS_MIN_SGE || dev->max_qp_wr < send_wrs ||
+	    dev->max_cqe < 2 * send_wrs)
+		return false;
+
+	cap->max_send_wr = send_wrs;
+	cap->max_recv_wr = min3((int)shape->recv_wrs + 1, dev->max_qp_wr, dev->max_cqe - send_wrs);
+	cap->max_send_sge = min_t(int, shape->send_sge, dev->max_send_sge);
+	cap->max_recv_sge = 1;
+	return true;
+}
+
+static int rtrs_conn_create_cq(struct rtrs_conn *conn, int entries, enum ib_poll_context context)
+{
+	int vector = rtrs_conn_home_cpu(conn) % conn->ib->num_comp_vectors;
+	struct ib_cq *cq = ib_alloc_cq(conn->ib, conn, entries, vector, context);
+
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	cq->event_handler = rtrs_conn_async_event;
+	conn->cq = cq;
+	return 0;
+}
+
+/* Gives a connection whose route is known its queues. On failure the path is dropped. */
+int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *shape,
+			enum ib_poll_context context)
+{
+	struct ib_qp_init_attr attr = {
+		.event_handler	= rtrs_conn_async_event,
+		.qp_context	= conn,
+		.sq_sig_type	= IB_SIGNAL_REQ_WR,
+		.qp_type	= IB_QPT_RC,
+	};
+	struct rtrs_path *path = conn->path;
+	int err;
+
+	err = rtrs_conn_attach(conn);
+	if (err)
+		return rtrs_path_lacks(path, err, "the use of the device");
+	if (!rtrs_conn_fit(&conn->ib->attrs, shape, &attr.cap))
+		return rtrs_path_lacks(path, -ENOMEM, "a path on a device with such low limits");
+
+	conn->rq.depth = attr.cap.max_recv_wr - 1;
+	err = rtrs_send_init(conn, shape->send_wrs, attr.cap.max_send_sge) ?:
+	      rtrs_conn_create_cq(conn, attr.cap.max_send_wr + attr.cap.max_recv_wr, context);
+	if (err)
+		return rtrs_path_lacks(path, err, "a connection's queues");
+
+	attr.send_cq = conn->cq;
+	attr.recv_cq = conn->cq;
+	err = rdma_create_qp(conn->cm_id, path->port->dev->pd, &attr);
+	if (err)
+		return rtrs_path_lacks(path, err, "a queue pair");
+	conn->qp = conn->cm_id->qp;
+	conn->open = true;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rtrs_conn_create_qp);
+
+/* Handles completions in the caller, beside the interrupt. Returns their number. */
+int rtrs_conn_poll(struct rtrs_conn *conn)
+{
+	int handled = 0;
+
+	if (!spin_trylock(&conn->poll_lock))
+		return 0;
+	if (READ_ONCE(conn->open))
+		handled = ib_process_cq_direct(conn->cq, RTRS_POLL_BUDGET);
+	spin_unlock(&conn->poll_lock);
+	return handled;
+}
+EXPORT_SYMBOL_GPL(rtrs_conn_poll);
+
+/*
+ * Afterwards nothing is posted, and only the interrupt handles completions. So
+ * when the drain's own completion has been handled, all others have been too.
+ */
+void rtrs_conn_stop(struct rtrs_conn *conn)
+{
+	spin_lock(&conn->poll_lock);
+	spin_lock_irq(&conn->lock);
+	WRITE_ONCE(conn->open, false);
+	spin_unlock_irq(&conn->lock);
+	spin_unlock(&conn->poll_lock);
+
+	/* This tells the peer, or answers it. It fails harmlessly if we never connected. */
+	if (conn->qp)
+		rdma_disconnect(conn->cm_id);
+}
+
+void rtrs_conn_drain(struct rtrs_conn *conn)
+{
+	if (conn->qp)
+		ib_drain_qp(conn->qp);
+}
+
+/*
+ * The CM identity goes before the queue pair: that ends its events, and on
+ * iWARP it holds a reference that destroying the queue pair would wait for.
+ */
+void rtrs_conn_destroy(struct rtrs_conn *conn)
+{
+	struct rdma_cm_id *id = conn->cm_id;
+
+	spin_lock_irq(&conn->lock);
+	conn->cm_id = NULL;
+	spin_unlock_irq(&conn->lock);
+
+	if (id)
+		rdma_destroy_id(id);
+	if (conn->qp)
+		ib_destroy_qp(conn->qp);
+	if (conn->cq)
+		ib_free_cq(conn->cq);
+	rtrs_recv_free_all(conn);
+	rtrs_send_free(conn);
+}

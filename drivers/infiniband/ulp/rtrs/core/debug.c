@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The debug bitmap, rt_debug_bitmap, and the home of the tracepoints.
+ *
+ * Every event has a static key for its log line. Changing the bitmap flips the
+ * keys, and the trace events, of just those events whose bits changed, so what
+ * an operator has enabled through tracefs is otherwise left alone.
+ */
+#include <linux/moduleparam.h>
+#include <linux/mutex.h>
+#include <linux/ratelimit.h>
+#include <linux/trace_events.h>
+#include <rdma/rtrs.h>
+
+#include "debug.h"
+#include "limits.h"
+#include "text.h"
+
+#define CREATE_TRACE_POINTS
+#include <trace/events/rtrs.h>
+
+#define RTRS_DBG_TRANSPORTS	(RTRS_DBG_RDMA_IB | RTRS_DBG_RDMA_IW)
+#define RTRS_DBG_PER_IO		(RTRS_DBG_ERR_EXT | RTRS_DBG_ACT_BND_EXT | RTRS_DBG_RCV | \
+				 RTRS_DBG_RCV_EXT | RTRS_DBG_SND | RTRS_DBG_SND_EXT | RTRS_DBG_MR)
+
+/* Lines of one event in an interval. A peer can cause any event, so all are limited. */
+#define RTRS_LOG_INTERVAL	(5 * HZ)
+#define RTRS_LOG_BURST_PER_IO	10
+#define RTRS_LOG_BURST		1000
+
+static const struct {
+	const char *name;
+	u32 bits;
+} rtrs_debug_names[] = {
+	{ "err",	 RTRS_DBG_ERR },
+	{ "err_ext",	 RTRS_DBG_ERR_EXT },
+	{ "cm",		 RTRS_DBG_CM },
+	{ "cm_ext",	 RTRS_DBG_CM_EXT },
+	{ "cm_ext_p",	 RTRS_DBG_CM_EXT_P },
+	{ "act_bnd",	 RTRS_DBG_ACT_BND },
+	{ "act_bnd_ext", RTRS_DBG_ACT_BND_EXT },
+	{ "rcv",	 RTRS_DBG_RCV },
+	{ "rcv_ext",	 RTRS_DBG_RCV_EXT },
+	{ "snd",	 RTRS_DBG_SND },
+	{ "snd_ext",	 RTRS_DBG_SND_EXT },
+	{ "mr",		 RTRS_DBG_MR },
+	{ "core",	 RTRS_DBG_CORE },
+	{ "client",	 RTRS_DBG_CLIENT },
+	{ "server",	 RTRS_DBG_SERVER },
+	{ "rdma_ib",	 RTRS_DBG_RDMA_IB },
+	{ "rdma_iw",	 RTRS_DBG_RDMA_IW },
+};
+
+#define RTRS_EVENT_ENTRY(name, format, module, bits) \
+	{ "rtrs_" #name, RTRS_FMT_##format, RTRS_DBG_##module | (bits) },
+static const struct {
+	const char *name;
+	const char *format;
+	u32 bits;
+} rtrs_events[] = {
+	RTRS_EVENTS(RTRS_EVENT_ENTRY)
+};
+
+#define RTRS_EVENT_EXPORT(name, format, module, bits) EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_##name);
+RTRS_EVENTS(RTRS_EVENT_EXPORT)
+
+DEFINE_STATIC_KEY_ARRAY_FALSE(rtrs_debug_keys, RTRS_NR_EVENTS);
+EXPORT_SYMBOL_GPL(rtrs_debug_keys);
+
+static struct ratelimit_state rtrs_log_limits[RTRS_NR_EVENTS];
+static u32 rtrs_debug_bitmap;
+static bool rtrs_debug_ready;	/* parameters are set before tracing can be */
+
+void rtrs_debug_log(const char *func, int line, unsigned int event,
+		    const struct rtrs_ident *who, ...)
+{
+	struct va_format vaf = { .fmt = rtrs_events[event].format };
+	va_list args;
+
+	if (!(READ_ONCE(rtrs_debug_bitmap) & (rtrs_events[event].bits | who->transport)) ||
+	    !__ratelimit(&rtrs_log_limits[event]))
+		return;
+
+	va_start(args, who);
+	vaf.va = &args;
+	pr_info("rtrs: %s:%d: %s: " RTRS_FMT_who "%pV\n", func, line, rtrs_events[event].name,
+		who->side, who->sess, who->sess_id, who->ends, &vaf);
+	va_end(args);
+}
+EXPORT_SYMBOL_GPL(rtrs_debug_log);
+
+static void rtrs_ident_print_addr(const struct sockaddr_storage *addr, char *buf)
+{
+	if (addr->ss_family == AF_UNSPEC)
+		strscpy(buf, "-", RTRS_ADDR_SIZE);
+	else
+		sockaddr_to_str((const struct sockaddr *)addr, buf, RTRS_ADDR_SIZE);
+}
+
+/* RTRS leaves the type of service at the RDMA CM's default, which it shows as 0. */
+void rtrs_ident_set_ends(struct rtrs_ident *who, const struct sockaddr_storage *src,
+			 const struct sockaddr_storage *dst)
+{
+	char from[RTRS_ADDR_SIZE], to[RTRS_ADDR_SIZE];
+
+	rtrs_ident_print_addr(src, from);
+	rtrs_ident_print_addr(dst, to);
+	snprintf(who->ends, sizeof(who->ends), "<%s,%s,0>", from, to);
+}
+EXPORT_SYMBOL_GPL(rtrs_ident_set_ends);
+
+static int rtrs_debug_parse_word(const char *word, size_t len, u32 *bits)
+{
+	char number[24] = {};
+	u32 known = 0;
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(rtrs_debug_names); i++) {
+		*bits = rtrs_debug_names[i].bits;
+		if (rtrs_text_is(word, len, rtrs_debug_names[i].name))
+			return 0;
+		known |= *bits;
+	}
+
+	*bits = U32_MAX;
+	if (rtrs_text_is(word, len, "all"))
+		return 0;
+	if (len >= sizeof(number))
+		return -EINVAL;
+	memcpy(number, word, len);
+	if (kstrtou32(number, rtrs_text_starts(word, len, "0x") ? 16 : 10, bits))
+		return -EINVAL;
+	return *bits == U32_MAX || !(*bits & ~known) ? 0 : -EINVAL;
+}
+
+/* Reads names and numbers, with commas, bars or space between them. */
+int rtrs_debug_parse(const char *text, u32 *bitmap)
+{
+	static const char between[] = ",| \t\r\n";
+	u32 all = 0, bits;
+	size_t len;
+
+	text += strspn(text, between);
+	do {
+		len = strcspn(text, between);
+		if (rtrs_debug_parse_word(text, len, &bits))
+			return -EINVAL;
+		all |= bits;
+		text += len + strspn(text + len, between);
+	} while (*text);
+
+	*bitmap = all;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rtrs_debug_parse);
+
+/* The caller holds the module's parameter lock. */
+static void rtrs_debug_apply(void)
+{
+	int i;
+
+	for (i = 0; i < RTRS_NR_EVENTS; i++) {
+		bool on = rtrs_debug_bitmap & (rtrs_events[i].bits | RTRS_DBG_TRANSPORTS);
+
+		if (on == static_key_enabled(&rtrs_debug_keys[i]))
+			continue;
+		if (on)
+			static_branch_enable(&rtrs_debug_keys[i]);
+		else
+			static_branch_disable(&rtrs_debug_keys[i]);
+		if (IS_ENABLED(CONFIG_EVENT_TRACING))
+			trace_set_clr_event("rtrs", rtrs_events[i].name, on);
+	}
+}
+
+static int rtrs_debug_set(const char *text, const struct kernel_param *kp)
+{
+	u32 bitmap;
+
+	if (rtrs_debug_parse(text, &bitmap)) {
+		rtrs_text_refuse("rtrs-core", "rt_debug_bitmap", text, strlen(text),
+				 "unknown category name or reserved bit");
+		return -EINVAL;
+	}
+	WRITE_ONCE(rtrs_debug_bitmap, bitmap);
+	if (rtrs_debug_ready)
+		rtrs_debug_apply();
+	return 0;
+}
+
+static const struct kernel_param_ops rtrs_debug_ops = {
+	.set = rtrs_debug_set,
+	.get = param_get_uint,
+};
+module_param_cb(rt_debug_bitmap, &rtrs_debug_ops, &rtrs_debug_bitmap, 0644);
+MODULE_PARM_DESC(rt_debug_bitmap, "What to log and trace: a number, or names such as err,cm");
+
+void __init rtrs_debug_init(void)
+{
+	int i;
+
+	for (i = 0; i < RTRS_NR_EVENTS; i++) {
+		ratelimit_state_init(&rtrs_log_limits[i], RTRS_LOG_INTERVAL,
+				     rtrs_events[i].bits & RTRS_DBG_PER_IO ?
+				     RTRS_LOG_BURST_PER_IO : RTRS_LOG_BURST);
+		ratelimit_set_flags(&rtrs_log_limits[i], RATELIMIT_MSG_ON_RELEASE);
+	}
+
+	kernel_param_lock(THIS_MODULE);
+	rtrs_debug_ready = true;
+	rtrs_debug_apply();
+	kernel_param_unlock(THIS_MODULE);
+}

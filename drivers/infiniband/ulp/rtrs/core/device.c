@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * RDMA devices and their ports.
+ *
+ * A path is attached to a device from its first connection until its teardown
+ * has freed everything that it had there. When the RDMA core removes the
+ * device, those paths are closed, and the removal waits for them.
+ */
+#include <rdma/ib_cache.h>
+
+#include "device.h"
+#include "path.h"
+#include "sysfs.h"
+
+/* Guards the list of devices, and each one's paths and protection domain. */
+static DEFINE_MUTEX(rtrs_devs_mutex);
+static LIST_HEAD(rtrs_devs);
+
+static struct class rtrs_core_class = {
+	.name = "rtrs-core",
+};
+
+static struct rtrs_port *rtrs_dev_port(struct rtrs_dev *dev, u32 num)
+{
+	return &dev->ports[num - rdma_start_port(dev->ib)];
+}
+
+bool rtrs_port_is_down(const struct rtrs_port *port)
+{
+	enum ib_port_state state;
+
+	return !ib_get_cached_port_state(port->dev->ib, port->num, &state) &&
+	       state != IB_PORT_ACTIVE;
+}
+
+static struct rtrs_dev *rtrs_dev_find(const struct ib_device *ib)
+{
+	struct rtrs_dev *dev;
+
+	list_for_each_entry(dev, &rtrs_devs, node)
+		if (dev->ib == ib)
+			return dev;
+	return NULL;
+}
+
+static int rtrs_dev_attach_locked(struct rtrs_path *path, struct rdma_cm_id *id)
+{
+	struct rtrs_dev *dev = rtrs_dev_find(id->device);
+
+	if (!dev)
+		return -ENODEV;
+	if (path->port)
+		return path->port->dev == dev ? 0 : -EXDEV;
+
+	if (list_empty(&dev->paths)) {
+		dev->pd = ib_alloc_pd(dev->ib, 0);
+		if (IS_ERR(dev->pd))
+			return PTR_ERR(dev->pd);
+	}
+	list_add(&path->dev_node, &dev->paths);
+	rtrs_path_set_port(path, rtrs_dev_port(dev, id->port_num));
+	return 0;
+}
+
+/* Attaches @path to the device of @id. All connections of a path use one device. */
+int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id)
+{
+	int err;
+
+	mutex_lock(&rtrs_devs_mutex);
+	err = rtrs_dev_attach_locked(path, id);
+	mutex_unlock(&rtrs_devs_mutex);
+	return err;
+}
+
+void rtrs_dev_detach(struct rtrs_path *path)
+{
+	struct rtrs_dev *dev;
+
+	if (!path->port)
+		return;
+	dev = path->port->dev;
+	rtrs_path_set_port(path, NULL);
+
+	mutex_lock(&rtrs_devs_mutex);
+	list_del(&path->dev_node);
+	if (list_empty(&dev->paths)) {
+		ib_dealloc_pd(dev->pd);
+		complete(&dev->unused);
+	}
+	mutex_unlock(&rtrs_devs_mutex);
+}
+
+static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *event)
+{
+	struct rtrs_ident who = { .side = "core", .sess = "-", .ends = "<-,-,0>" };
+	char what[IB_DEVICE_NAME_MAX + 48];
+
+	if (event->event != IB_EVENT_PORT_ACTIVE && event->event != IB_EVENT_PORT_ERR &&
+	    event->event != IB_EVENT_GID_CHANGE && event->event != IB_EVENT_LID_CHANGE)
+		return;
+
+	who.transport = rtrs_transport_bit(event->device, event->element.port_num);
+	snprintf(what, sizeof(what), "%s/%u %s", dev_name(&event->device->dev),
+		 event->element.port_num, ib_event_msg(event->event));
+	rtrs_trace(port_event, &who, what, 0);
+}
+
+static int rtrs_port_publish(struct rtrs_dev *dev, u32 num)
+{
+	struct rtrs_port *port = rtrs_dev_port(dev, num);
+	char name[12];
+
+	port->dev = dev;
+	port->num = num;
+	snprintf(name, sizeof(name), "%u", num);
+	port->dir = kobject_create_and_add(name, dev->ports_dir);
+	port->counters = rtrs_counters_alloc();
+	if (!port->dir || !port->counters)
+		return -ENOMEM;
+
+	port->counters->shown =
+		rtrs_counters_measurable(dev->ib->ops.driver_id,
+					 rdma_node_get_transport(dev->ib->node_type));
+	return rtrs_counters_publish(port->counters, port->dir);
+}
+
+static int rtrs_dev_publish(struct rtrs_dev *dev)
+{
+	unsigned int num;
+	int err;
+
+	dev->ports_dir = kobject_create_and_add("ports", &dev->class_dev->kobj);
+	if (!dev->ports_dir)
+		return -ENOMEM;
+
+	rdma_for_each_port(dev->ib, num) {
+		err = rtrs_port_publish(dev, num);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+/* Valid at any stage of rtrs_dev_publish(). */
+static void rtrs_dev_free(struct rtrs_dev *dev)
+{
+	unsigned int num;
+
+	rdma_for_each_port(dev->ib, num) {
+		struct rtrs_port *port = rtrs_dev_port(dev, num);
+
+		if (port->counters)
+			rtrs_sysfs_remove_dir(&port->counters->kobj);
+		rtrs_sysfs_remove_dir(port->dir);
+	}
+	rtrs_sysfs_remove_dir(dev->ports_dir);
+	device_unregister(dev->class_dev);
+	kfree(dev);
+}
+
+static struct ib_client rtrs_ib_client;
+
+static int rtrs_dev_add(struct ib_device *ib)
+{
+	struct rtrs_dev *dev;
+	int err;
+
+	dev = kzalloc(struct_size(dev, ports, ib->phys_port_cnt ?: 1), GFP_KERNEL);
+	if (!dev)
+		return -ENOMEM;
+	dev->ib = ib;
+	INIT_LIST_HEAD(&dev->paths);
+	init_completion(&dev->unused);
+
+	dev->class_dev = device_create(&rtrs_core_class, NULL, 0, NULL, "%s", dev_name(&ib->dev));
+	if (IS_ERR(dev->class_dev)) {
+		err = PTR_ERR(dev->class_dev);
+		kfree(dev);
+		return err;
+	}
+	err = rtrs_dev_publish(dev);
+	if (err) {
+		rtrs_dev_free(dev);
+		return err;
+	}
+
+	INIT_IB_EVENT_HANDLER(&dev->events, ib, rtrs_dev_event);
+	ib_register_event_handler(&dev->events);
+	ib_set_client_data(ib, &rtrs_ib_client, dev);
+
+	mutex_lock(&rtrs_devs_mutex);
+	list_add(&dev->node, &rtrs_devs);
+	mutex_unlock(&rtrs_devs_mutex);
+	return 0;
+}
+
+static void rtrs_dev_remove(struct ib_device *ib, void *data)
+{
+	struct rtrs_dev *dev = data;
+	struct rtrs_path *path;
+
+	ib_unregister_event_handler(&dev->events);
+
+	mutex_lock(&rtrs_devs_mutex);
+	list_del(&dev->node);
+	list_for_each_entry(path, &dev->paths, dev_node)
+		rtrs_path_close(path, RTRS_REASON_DEVICE_REMOVAL, "the RDMA device is going away");
+	if (list_empty(&dev->paths))
+		complete(&dev->unused);
+	else
+		reinit_completion(&dev->unused);
+	mutex_unlock(&rtrs_devs_mutex);
+
+	wait_for_completion(&dev->unused);
+	rtrs_dev_free(dev);
+}
+
+static void rtrs_dev_rename(struct ib_device *ib, void *data)
+{
+	struct rtrs_dev *dev = data;
+
+	if (device_rename(dev->class_dev, dev_name(&ib->dev)))
+		dev_warn(dev->class_dev, "keeps its old name\n");
+}
+
+static struct ib_client rtrs_ib_client = {
+	.name	= "rtrs",
+	.add	= rtrs_dev_add,
+	.remove	= rtrs_dev_remove,
+	.rename	= rtrs_dev_rename,
+};
+
+int __init rtrs_devices_init(void)
+{
+	int err = class_register(&rtrs_core_class);
+
+	if (err)
+		return err;
+	err = ib_register_client(&rtrs_ib_client);
+	if (err)
+		class_unregister(&rtrs_core_class);
+	return err;
+}
+
+void rtrs_devices_exit(void)
+{
+	ib_unregister_client(&rtrs_ib_client);
+	class_unregister(&rtrs_core_class);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The limits that both sides and both protocols share. */
+#ifndef RTRS_CORE_LIMITS_H
+#define RTRS_CORE_LIMITS_H
+
+#include <linux/sizes.h>
+
+#define RTRS_MAX_PATHS		128	/* in a session */
+#define RTRS_MAX_CONNS		4096	/* in a path */
+#define RTRS_MAX_SEGMENTS	128	/* in a request's scatterlist */
+#define RTRS_MAX_HDR_SIZE	SZ_4K	/* a user message with its header */
+#define RTRS_MAX_ERRNO		511	/* in a reply; a larger one is sent as EIO */
+#define RTRS_MR_PAGE_SIZE	SZ_4K
+
+/* Sizes of strings, with their terminator. */
+#define RTRS_NAME_SIZE		255
+#define RTRS_HOSTNAME_SIZE	65
+#define RTRS_ADDR_SIZE		sizeof("gid:0000:0000:0000:0000:0000:0000:0000:0000")
+
+#endif /* RTRS_CORE_LIMITS_H */

@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The life of a path: its state, its drops and its teardown.
+ *
+ * Anyone, in any context, may drop a path that is connecting or up. The first
+ * to do so gives the reason and queues the teardown, which is the same for
+ * every cause and every stage of construction:
+ *
+ *   1. wait for those who are still building the path
+ *   2. stop new posts, and move the queue pairs to the error state
+ *   3. drain them; now the device touches no memory for this path
+ *   4. let the side take back its requests
+ *   5. destroy the connections, and let go of the device
+ *
+ * No step waits for the peer.
+ */
+#include <linux/sched/mm.h>
+#include <rdma/rtrs.h>
+
+#include "conn.h"
+#include "sysfs.h"
+
+static const char * const rtrs_state_names[] = {
+	[RTRS_PATH_DOWN]	= "down",
+	[RTRS_PATH_WAITING]	= "waiting",
+	[RTRS_PATH_CONNECTING]	= "connecting",
+	[RTRS_PATH_UP]		= "up",
+	[RTRS_PATH_FAILING]	= "failing",
+	[RTRS_PATH_CLOSING]	= "closing",
+	[RTRS_PATH_DEAD]	= "dead",
+};
+
+/* Returns whether the table allowed the change. The caller holds the session's lock. */
+bool rtrs_path_set_state(struct rtrs_path *path, enum rtrs_state state)
+{
+	struct rtrs_sess *sess = path->sess;
+	enum rtrs_state old = path->state;
+
+	lockdep_assert_held(&sess->lock);
+	if (!rtrs_state_may_change(old, state))
+		return false;
+
+	/* Pairs with rtrs_path_state(). */
+	smp_store_release(&path->state, state);
+	WRITE_ONCE(sess->nr_up, sess->nr_up + (state == RTRS_PATH_UP) - (old == RTRS_PATH_UP));
+
+	rtrs_trace(path_state, &path->who, rtrs_state_names[old], rtrs_state_names[state]);
+	if (state == RTRS_PATH_UP)
+		rtrs_trace(path_up, &path->who, rtrs_protocol_name(sess->protocol));
+	sess->side->state_changed(path, old);
+	wake_up_all(&path->wait);
+	return true;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_set_state);
+
+/* Starts an attempt to connect, if the path is in state @from. The caller then holds it. */
+bool rtrs_path_begin(struct rtrs_path *path, enum rtrs_state from)
+{
+	bool begun;
+
+	spin_lock_irq(&path->sess->lock);
+	begun = path->state == from && rtrs_path_set_state(path, RTRS_PATH_CONNECTING);
+	path->holds += begun;
+	spin_unlock_irq(&path->sess->lock);
+	return begun;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_begin);
+
+/*
+ * Whoever adds to a connecting path holds it, which keeps the teardown from
+ * starting. A holder must stop waiting for anything once the path is dropped.
+ * Returns false if the path is not connecting.
+ */
+bool rtrs_path_hold(struct rtrs_path *path)
+{
+	unsigned long flags;
+	bool held;
+
+	spin_lock_irqsave(&path->sess->lock, flags);
+	held = path->state == RTRS_PATH_CONNECTING;
+	path->holds += held;
+	spin_unlock_irqrestore(&path->sess->lock, flags);
+	return held;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_hold);
+
+void rtrs_path_unhold(struct rtrs_path *path)
+{
+	struct rtrs_sess *sess = path->sess;
+
+	spin_lock_irq(&sess->lock);
+	if (!--path->holds && rtrs_state_in_teardown(path->state))
+		queue_work(rtrs_wq, &path->teardown);
+	spin_unlock_irq(&sess->lock);
+}
+EXPORT_SYMBOL_GPL(rtrs_path_unhold);
+
+void rtrs_path_step(struct rtrs_path *path, const char *step)
+{
+	rtrs_trace(handshake, &path->who, step);
+}
+EXPORT_SYMBOL_GPL(rtrs_path_step);
+
+/* Silence on a port that is down has a more useful name. */
+static enum rtrs_reason rtrs_path_refine(struct rtrs_path *path, enum rtrs_reason reason)
+{
+	bool silence = reason == RTRS_REASON_HEARTBEAT_TIMEOUT ||
+		       reason == RTRS_REASON_RETRY_EXCEEDED || reason == RTRS_REASON_QP_ERROR;
+
+	return silence && path->port && rtrs_port_is_down(path->port) ?
+	       RTRS_REASON_LINK_DOWN : reason;
+}
+
+static void rtrs_path_drop_locked(struct rtrs_path *path, enum rtrs_state state,
+				  enum rtrs_reason reason, int err, const char *detail)
+{
+	struct rtrs_drop *drop = &path->drop;
+
+	if (!rtrs_state_active(path->state))
+		return;
+
+	rtrs_drop_init(drop, rtrs_path_refine(path, reason), err, detail);
+	rtrs_drop_log(drop, &path->who, "path dropped");
+	rtrs_trace(path_drop, &path->who, rtrs_reason_name(drop->reason), drop->err, drop->detail);
+
+	rtrs_path_set_state(path, state);
+	if (!path->holds)
+		queue_work(rtrs_wq, &path->teardown);
+}
+
+/* Drops the path, if nobody has yet; a client will try again. Any context. */
+void rtrs_path_fail(struct rtrs_path *path, enum rtrs_reason reason, int err, const char *fmt, ...)
+{
+	char detail[sizeof(path->drop.detail)];
+	unsigned long flags;
+	va_list args;
+
+	/* A whole queue of flushed completions may come this way. */
+	if (!rtrs_state_active(rtrs_path_state(path)))
+		return;
+
+	va_start(args, fmt);
+	vsnprintf(detail, sizeof(detail), fmt, args);
+	va_end(args);
+
+	spin_lock_irqsave(&path->sess->lock, flags);
+	rtrs_path_drop_locked(path, RTRS_PATH_FAILING, reason, err, detail);
+	spin_unlock_irqrestore(&path->sess->lock, flags);
+}
+EXPORT_SYMBOL_GPL(rtrs_path_fail);
+
+/* Sends the path down from any state, to stay there. Does not wait. Any context. */
+void rtrs_path_close(struct rtrs_path *path, enum rtrs_reason reason, const char *detail)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&path->sess->lock, flags);
+	if (path->state == RTRS_PATH_WAITING)
+		rtrs_path_set_state(path, RTRS_PATH_DOWN);
+	else if (path->state == RTRS_PATH_FAILING)
+		rtrs_path_set_state(path, RTRS_PATH_CLOSING);
+	else
+		rtrs_path_drop_locked(path, RTRS_PATH_CLOSING, reason, 0, detail);
+	spin_unlock_irqrestore(&path->sess->lock, flags);
+}
+EXPORT_SYMBOL_GPL(rtrs_path_close);
+
+static void rtrs_path_teardown(struct work_struct *work)
+{
+	struct rtrs_path *path = container_of(work, struct rtrs_path, teardown);
+	const struct rtrs_side *side = path->sess->side;
+	unsigned int noio = memalloc_noio_save();
+	struct rtrs_conn *conn;
+	u32 cid;
+
+	rtrs_heartbeat_stop(path);
+	rtrs_for_each_conn(path, cid, conn)
+		rtrs_conn_stop(conn);
+	if (side->stopping)
+		side->stopping(path);
+	rtrs_for_each_conn(path, cid, conn)
+		rtrs_conn_drain(conn);
+
+	side->drained(path);
+
+	rtrs_for_each_conn(path, cid, conn)
+		rtrs_conn_destroy(conn);
+	rtrs_dev_detach(path);
+	side->down(path);
+	memalloc_noio_restore(noio);
+}
+
+/* @path is at the start of zeroed memory from kmalloc(). Put it even if this fails. */
+int rtrs_path_init(struct rtrs_path *path, struct rtrs_sess *sess)
+{
+	get_device(&sess->dev);
+	path->sess = sess;
+	path->who.side = sess->side->name;
+	path->who.sess = sess->label ?: "-";
+	path->who.sess_id = sess->id;
+	init_waitqueue_head(&path->wait);
+	INIT_WORK(&path->teardown, rtrs_path_teardown);
+	rtrs_heartbeat_init(path);
+	kobject_init(&path->kobj, &rtrs_path_type);
+
+	path->counters = rtrs_counters_alloc();
+	return path->counters ? rtrs_stats_init(&path->stats) : -ENOMEM;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_init);
+
+void rtrs_path_release(struct kobject *kobj)
+{
+	struct rtrs_path *path = container_of(kobj, struct rtrs_path, kobj);
+
+	rtrs_path_free_conns(path);
+	rtrs_stats_free(&path->stats);
+	if (path->counters)
+		kobject_put(&path->counters->kobj);
+	rtrs_sess_put(path->sess);
+	kfree_rcu(path, rcu);
+}
+
+void rtrs_path_link(struct rtrs_path *path)
+{
+	lockdep_assert_held(&path->sess->lock);
+	list_add_tail_rcu(&path->node, &path->sess->paths);
+	path->sess->nr_paths++;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_link);
+
+void rtrs_path_unlink(struct rtrs_path *path)
+{
+	lockdep_assert_held(&path->sess->lock);
+	list_del_rcu(&path->node);
+	path->sess->nr_paths--;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_unlink);
+
+/* The addresses are fixed once the path is published. */
+void rtrs_path_set_addrs(struct rtrs_path *path, const struct sockaddr_storage *client,
+			 const struct sockaddr_storage *server)
+{
+	path->client_addr = *client;
+	path->server_addr = *server;
+	rtrs_ident_set_ends(&path->who, client, server);
+}
+EXPORT_SYMBOL_GPL(rtrs_path_set_addrs);
+
+/* @name has room for RTRS_PATH_NAME_SIZE bytes. */
+void rtrs_path_name(struct rtrs_path *path, char *name)
+{
+	struct rtrs_addr addr = { &path->client_addr, &path->server_addr };
+
+	rtrs_addr_to_str(&addr, name, RTRS_PATH_NAME_SIZE);
+}
+EXPORT_SYMBOL_GPL(rtrs_path_name);
+
+void rtrs_path_set_port(struct rtrs_path *path, struct rtrs_port *port)
+{
+	spin_lock_irq(&path->sess->lock);
+	path->port = port;
+	if (port) {
+		strscpy(path->hca_name, dev_name(&port->dev->ib->dev), sizeof(path->hca_name));
+		path->hca_port = port->num;
+		path->who.transport = rtrs_transport_bit(port->dev->ib, port->num);
+	}
+	spin_unlock_irq(&path->sess->lock);
+}
+
+int rtrs_path_alloc_conns(struct rtrs_path *path, u32 nr_conns)
+{
+	path->conns = kcalloc(nr_conns, sizeof(*path->conns), GFP_KERNEL);
+	if (!path->conns)
+		return -ENOMEM;
+	path->nr_conns = nr_conns;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_alloc_conns);
+
+/* Frees the memory of connections that the teardown has destroyed. */
+void rtrs_path_free_conns(struct rtrs_path *path)
+{
+	while (path->nr_conns)
+		kfree(path->conns[--path->nr_conns]);
+	kfree(path->conns);
+	path->conns = NULL;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_free_conns);

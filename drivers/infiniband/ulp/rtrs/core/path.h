@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A path: a pair of addresses, and the connections between them. */
+#ifndef RTRS_CORE_PATH_H
+#define RTRS_CORE_PATH_H
+
+#include "device.h"
+#include "heartbeat.h"
+#include "reason.h"
+#include "session.h"
+#include "stats.h"
+
+/* For all that I/O needs in order to recover; it makes progress without memory. */
+extern struct workqueue_struct *rtrs_wq;
+
+/**
+ * struct rtrs_path - the first member of either side's path
+ * @node: in its session's list
+ * @state: changed by rtrs_path_set_state() alone
+ * @nr_conns: the length of @conns
+ * @conns: indexed by cid; an entry is NULL until its connection is made
+ * @sess: its session
+ * @stats: its traffic
+ * @port: where its connections are, or NULL; changed under the session's lock
+ * @dev_node: in the device's list, while @port is set
+ * @holds: those who are building it; see rtrs_path_hold()
+ * @wait: woken when @state changes, and at each step of a connect
+ * @teardown: queued when it is dropped
+ * @heartbeat: its watchdog
+ * @uuid: names it on the wire
+ * @recon_cnt: the number of the current attempt
+ * @client_addr: "src" on both sides
+ * @server_addr: "dst" on both sides
+ * @who: names it in the log and the trace
+ * @hca_name: the device of its latest connect
+ * @hca_port: the port of its latest connect
+ * @drop: the latest one; under the session's lock
+ * @counters: its errors
+ * @kobj: its directory and its reference count
+ * @stats_dir: the directory "stats"; NULL unless the path is published
+ * @rcu: for freeing it
+ */
+struct rtrs_path {
+	struct list_head node;
+	enum rtrs_state state;
+	u32 nr_conns;
+	struct rtrs_conn **conns;
+	struct rtrs_sess *sess;
+	struct rtrs_stats stats;
+	struct rtrs_port *port;
+	struct list_head dev_node;
+	unsigned int holds;
+	wait_queue_head_t wait;
+	struct work_struct teardown;
+	struct rtrs_heartbeat heartbeat;
+	uuid_t uuid;
+	u16 recon_cnt;
+	struct sockaddr_storage client_addr;
+	struct sockaddr_storage server_addr;
+	struct rtrs_ident who;
+	char hca_name[IB_DEVICE_NAME_MAX];
+	u32 hca_port;
+	struct rtrs_drop drop;
+	struct rtrs_counters *counters;
+	struct kobject kobj;
+	struct kobject *stats_dir;
+	struct rcu_head rcu;
+};
+
+#define RTRS_PATH_NAME_SIZE (2 * RTRS_ADDR_SIZE)
+
+/* Returns the first connection from *@cid on, and leaves its number there. */
+static inline struct rtrs_conn *rtrs_next_conn(struct rtrs_path *path, u32 *cid)
+{
+	struct rtrs_conn *conn = NULL;
+
+	/* Pairs with rtrs_conn_init(). */
+	while (*cid < path->nr_conns && !(conn = smp_load_acquire(&path->conns[*cid])))
+		++*cid;
+	return conn;
+}
+
+#define rtrs_for_each_conn(path, cid, conn) \
+	for ((cid) = 0; ((conn) = rtrs_next_conn(path, &(cid))); (cid)++)
+
+static inline enum rtrs_state rtrs_path_state(const struct rtrs_path *path)
+{
+	/* Pairs with rtrs_path_set_state(): whoever sees it up sees its connections. */
+	return smp_load_acquire(&path->state);
+}
+
+static inline bool rtrs_path_is_up(const struct rtrs_path *path)
+{
+	return rtrs_path_state(path) == RTRS_PATH_UP;
+}
+
+static inline bool rtrs_path_is_connecting(const struct rtrs_path *path)
+{
+	return rtrs_path_state(path) == RTRS_PATH_CONNECTING;
+}
+
+static inline void rtrs_path_get(struct rtrs_path *path)
+{
+	kobject_get(&path->kobj);
+}
+
+/* May sleep. The last put frees the side's whole structure. */
+static inline void rtrs_path_put(struct rtrs_path *path)
+{
+	kobject_put(&path->kobj);
+}
+
+int rtrs_path_init(struct rtrs_path *path, struct rtrs_sess *sess);
+void rtrs_path_release(struct kobject *kobj);
+void rtrs_path_link(struct rtrs_path *path);
+void rtrs_path_unlink(struct rtrs_path *path);
+void rtrs_path_set_addrs(struct rtrs_path *path, const struct sockaddr_storage *client,
+			 const struct sockaddr_storage *server);
+void rtrs_path_name(struct rtrs_path *path, char *name);
+void rtrs_path_set_port(struct rtrs_path *path, struct rtrs_port *port);
+int rtrs_path_alloc_conns(struct rtrs_path *path, u32 nr_conns);
+void rtrs_path_free_conns(struct rtrs_path *path);
+
+bool rtrs_path_set_state(struct rtrs_path *path, enum rtrs_state state);
+bool rtrs_path_begin(struct rtrs_path *path, enum rtrs_state from);
+bool rtrs_path_hold(struct rtrs_path *path);
+void rtrs_path_unhold(struct rtrs_path *path);
+void rtrs_path_step(struct rtrs_path *path, const char *step);
+__printf(4, 5)
+void rtrs_path_fail(struct rtrs_path *path, enum rtrs_reason reason, int err, const char *fmt, ...);
+void rtrs_path_close(struct rtrs_path *path, enum rtrs_reason reason, const char *detail);
+
+/* The peer has broken the protocol in the way that @wrong says. */
+static inline void rtrs_path_violation(struct rtrs_path *path, const char *wrong)
+{
+	rtrs_path_fail(path, RTRS_REASON_PROTOCOL_ERROR, 0, "%s", wrong);
+}
+
+/* We could not make or get @what. Returns @err. */
+static inline int rtrs_path_lacks(struct rtrs_path *path, int err, const char *what)
+{
+	rtrs_path_fail(path, RTRS_REASON_NO_RESOURCES, err, "cannot set up %s", what);
+	return err;
+}
+
+#endif /* RTRS_CORE_PATH_H */

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The names of the wire protocols, and the parameter that chooses among them. */
+#include <rdma/rdma_cm.h>
+
+#include "protocol.h"
+#include "text.h"
+
+const char *rtrs_protocol_name(enum rtrs_protocol protocol)
+{
+	static const char * const names[] = {
+		[RTRS_PROTO_V2]		= "v2",
+		[RTRS_PROTO_NATIVE]	= "native",
+	};
+
+	return names[protocol];
+}
+EXPORT_SYMBOL_GPL(rtrs_protocol_name);
+
+/* v2.0 needs immediate data, which iWARP lacks. */
+unsigned int rtrs_protocols_of_port(const struct rdma_cm_id *id)
+{
+	if (rdma_protocol_iwarp(id->device, id->port_num))
+		return RTRS_ALL_PROTOCOLS & ~BIT(RTRS_PROTO_V2);
+	return RTRS_ALL_PROTOCOLS;
+}
+EXPORT_SYMBOL_GPL(rtrs_protocols_of_port);
+
+static int rtrs_protocol_set(const char *text, const struct kernel_param *kp)
+{
+	unsigned int *allowed = kp->arg, set = 0;
+	size_t len = strlen(text);
+	int i;
+
+	if (rtrs_text_is(text, len, "auto"))
+		set = RTRS_ALL_PROTOCOLS;
+	for (i = 0; i < RTRS_NR_PROTOCOLS; i++)
+		if (rtrs_text_is(text, len, rtrs_protocol_name(i)))
+			set = BIT(i);
+	if (!set) {
+		rtrs_text_refuse("parameter", kp->name, text, len, "expected auto, v2 or native");
+		return -EINVAL;
+	}
+	WRITE_ONCE(*allowed, set);
+	return 0;
+}
+
+static int rtrs_protocol_get(char *buf, const struct kernel_param *kp)
+{
+	unsigned int set = *(unsigned int *)kp->arg;
+
+	return scnprintf(buf, PAGE_SIZE, "%s\n",
+			 set == RTRS_ALL_PROTOCOLS ? "auto" : rtrs_protocol_name(__ffs(set)));
+}
+
+const struct kernel_param_ops rtrs_protocol_param_ops = {
+	.set = rtrs_protocol_set,
+	.get = rtrs_protocol_get,
+};
+EXPORT_SYMBOL_GPL(rtrs_protocol_param_ops);

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The life of a session and of its directory. Each path holds a reference to it. */
+#include <linux/slab.h>
+
+#include "session.h"
+#include "sysfs.h"
+#include "text.h"
+
+/* A name is taken from the check before device_add() to the end of device_del(). */
+static DEFINE_MUTEX(rtrs_names_mutex);
+
+static void rtrs_sess_release(struct device *dev)
+{
+	struct rtrs_sess *sess = container_of(dev, struct rtrs_sess, dev);
+
+	mutex_destroy(&sess->mutex);
+	kfree(sess->label);
+	kfree(sess);
+}
+
+/* @sess is at the start of zeroed memory from kmalloc(). */
+void rtrs_sess_init(struct rtrs_sess *sess, const struct rtrs_side *side)
+{
+	static atomic_t last_id;
+
+	sess->side = side;
+	sess->id = atomic_inc_return(&last_id);
+	INIT_LIST_HEAD(&sess->paths);
+	spin_lock_init(&sess->lock);
+	mutex_init(&sess->mutex);
+
+	device_initialize(&sess->dev);
+	sess->dev.class = side->class;
+	sess->dev.groups = side->sess_groups;
+	sess->dev.release = rtrs_sess_release;
+}
+EXPORT_SYMBOL_GPL(rtrs_sess_init);
+
+/* Gives a nameless session a name that rtrs_name_valid() has passed. */
+int rtrs_sess_set_name(struct rtrs_sess *sess, const char *name)
+{
+	int err = dev_set_name(&sess->dev, "%s", name);
+
+	if (err)
+		return err;
+	strscpy(sess->name, name, sizeof(sess->name));
+	sess->label = rtrs_name_escape(name);
+	return sess->label ? 0 : -ENOMEM;
+}
+EXPORT_SYMBOL_GPL(rtrs_sess_set_name);
+
+/* Returns whether the file that shows it must now appear or go. */
+bool rtrs_sess_set_hostname(struct rtrs_sess *sess, const char *hostname)
+{
+	bool had;
+
+	spin_lock_irq(&sess->lock);
+	had = *sess->hostname;
+	strscpy(sess->hostname, hostname, sizeof(sess->hostname));
+	spin_unlock_irq(&sess->lock);
+	return had != !!*hostname;
+}
+EXPORT_SYMBOL_GPL(rtrs_sess_set_hostname);
+
+static int rtrs_sess_add_device(struct rtrs_sess *sess)
+{
+	struct device *holder = class_find_device_by_name(sess->dev.class, sess->name);
+	int err;
+
+	if (holder) {
+		put_device(holder);
+		return -EEXIST;
+	}
+
+	/* User space hears of the session once "paths" is there. */
+	dev_set_uevent_suppress(&sess->dev, true);
+	err = device_add(&sess->dev);
+	if (err)
+		return err;
+	sess->paths_dir = kobject_create_and_add("paths", &sess->dev.kobj);
+	if (!sess->paths_dir) {
+		device_del(&sess->dev);
+		return -ENOMEM;
+	}
+	dev_set_uevent_suppress(&sess->dev, false);
+	kobject_uevent(&sess->dev.kobj, KOBJ_ADD);
+	return 0;
+}
+
+/* Returns -EEXIST if another session of this side has the name. Call it only once. */
+int rtrs_sess_publish(struct rtrs_sess *sess)
+{
+	int err;
+
+	mutex_lock(&rtrs_names_mutex);
+	err = rtrs_sess_add_device(sess);
+	mutex_unlock(&rtrs_names_mutex);
+	return err;
+}
+EXPORT_SYMBOL_GPL(rtrs_sess_publish);
+
+/* Its paths must have been removed. Waits for those who are using its files. */
+void rtrs_sess_unpublish(struct rtrs_sess *sess)
+{
+	if (!sess->paths_dir)
+		return;
+	rtrs_sysfs_remove_dir(sess->paths_dir);
+	sess->paths_dir = NULL;
+
+	mutex_lock(&rtrs_names_mutex);
+	device_del(&sess->dev);
+	mutex_unlock(&rtrs_names_mutex);
+}
+EXPORT_SYMBOL_GPL(rtrs_sess_unpublish);

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A session: one client's relationship with one server, seen from either end. */
+#ifndef RTRS_CORE_SESSION_H
+#define RTRS_CORE_SESSION_H
+
+#include <linux/device.h>
+#include <linux/uuid.h>
+
+#include "limits.h"
+#include "protocol.h"
+#include "state.h"
+
+struct rtrs_path;
+struct rtrs_sess;
+
+/**
+ * struct rtrs_side - what the client or the server adds to the core
+ * @name: "client" or "server"
+ * @owner: its module
+ * @class: holds its sessions
+ * @sess_groups: a session's files
+ * @path_group: a path's own files
+ * @stats_group: a path's own files in stats/
+ * @state_changed: a path has left state @old. Called under the session's lock.
+ * @stopping: optional; a path's teardown begins
+ * @drained: the path's queue pairs are idle and will stay so. Take back its
+ *	requests, and free what is on its device.
+ * @down: the path has no connections any more. The core does not touch it after
+ *	this.
+ * @oldest: returns the age of the session's oldest request, in jiffies
+ */
+struct rtrs_side {
+	const char *name;
+	struct module *owner;
+	struct class *class;
+	const struct attribute_group **sess_groups;
+	const struct attribute_group *path_group;
+	const struct attribute_group *stats_group;
+	void (*state_changed)(struct rtrs_path *path, enum rtrs_state old);
+	void (*stopping)(struct rtrs_path *path);
+	void (*drained)(struct rtrs_path *path);
+	void (*down)(struct rtrs_path *path);
+	unsigned long (*oldest)(struct rtrs_sess *sess);
+};
+
+/**
+ * struct rtrs_sess - the first member of either side's session
+ * @side: which side this is
+ * @paths: oldest first. Changed under @lock, read under it or under RCU.
+ * @nr_up: how many of them are up
+ * @nr_paths: how many there are
+ * @protocol: that of every path which is up
+ * @id: tells it from other sessions of the same name, in traces
+ * @lock: guards the list, the states of its paths and what follows from them.
+ *	It nests inside a connection's lock; I/O does not take it.
+ * @mutex: serialises changes to its sysfs directories
+ * @uuid: names it on the wire
+ * @name: as its user gave it
+ * @label: @name, safe to print
+ * @hostname: the peer's, or empty if it gave none; under @lock
+ * @dev: its directory and its reference count
+ * @paths_dir: the directory "paths"; NULL unless the session is published
+ */
+struct rtrs_sess {
+	const struct rtrs_side *side;
+	struct list_head paths;
+	unsigned int nr_up;
+	unsigned int nr_paths;
+	enum rtrs_protocol protocol;
+	u32 id;
+	spinlock_t lock;	/* see above */
+	struct mutex mutex;	/* see above */
+	uuid_t uuid;
+	char name[RTRS_NAME_SIZE];
+	char *label;
+	char hostname[RTRS_HOSTNAME_SIZE];
+	struct device dev;
+	struct kobject *paths_dir;
+};
+
+void rtrs_sess_init(struct rtrs_sess *sess, const struct rtrs_side *side);
+int rtrs_sess_set_name(struct rtrs_sess *sess, const char *name);
+bool rtrs_sess_set_hostname(struct rtrs_sess *sess, const char *hostname);
+int rtrs_sess_publish(struct rtrs_sess *sess);
+void rtrs_sess_unpublish(struct rtrs_sess *sess);
+
+/* The last put frees the side's whole structure. */
+static inline void rtrs_sess_put(struct rtrs_sess *sess)
+{
+	put_device(&sess->dev);
+}
+
+#endif /* RTRS_CORE_SESSION_H */

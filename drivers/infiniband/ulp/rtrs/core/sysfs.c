@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The sysfs directories of a path, and the files that both sides have.
+ *
+ * Removing a directory waits for those who are using its files, and the path
+ * outlives that, so a file's handler needs no reference of its own.
+ */
+#include <linux/module.h>
+#include <rdma/rtrs.h>
+
+#include "path.h"
+#include "sysfs.h"
+#include "text.h"
+
+static struct rtrs_sess *dev_to_sess(struct device *dev)
+{
+	return container_of(dev, struct rtrs_sess, dev);
+}
+
+static ssize_t protocol_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	struct rtrs_sess *sess = dev_to_sess(dev);
+
+	return sysfs_emit(page, "%s\n",
+			  READ_ONCE(sess->nr_up) ? rtrs_protocol_name(sess->protocol) : "none");
+}
+static DEVICE_ATTR_RO(protocol);
+
+static ssize_t oldest_request_ms_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	struct rtrs_sess *sess = dev_to_sess(dev);
+
+	return sysfs_emit(page, "%llu\n", jiffies64_to_msecs(sess->side->oldest(sess)));
+}
+static DEVICE_ATTR_RO(oldest_request_ms);
+
+static struct attribute *rtrs_sess_attrs[] = {
+	&dev_attr_protocol.attr,
+	&dev_attr_oldest_request_ms.attr,
+	NULL
+};
+
+const struct attribute_group rtrs_sess_group = {
+	.attrs = rtrs_sess_attrs,
+};
+EXPORT_SYMBOL_GPL(rtrs_sess_group);
+
+ssize_t rtrs_hostname_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	struct rtrs_sess *sess = dev_to_sess(dev);
+	ssize_t n;
+
+	spin_lock_irq(&sess->lock);
+	n = sysfs_emit(page, "%s\n", sess->hostname);
+	spin_unlock_irq(&sess->lock);
+	return n;
+}
+EXPORT_SYMBOL_GPL(rtrs_hostname_show);
+
+umode_t rtrs_hostname_mode(struct kobject *kobj, struct attribute *attr, int index)
+{
+	return READ_ONCE(*dev_to_sess(kobj_to_dev(kobj))->hostname) ? attr->mode : 0;
+}
+EXPORT_SYMBOL_GPL(rtrs_hostname_mode);
+
+static ssize_t hca_name_show(struct rtrs_path *path, char *page)
+{
+	ssize_t n;
+
+	spin_lock_irq(&path->sess->lock);
+	n = sysfs_emit(page, "%s\n", path->hca_name);
+	spin_unlock_irq(&path->sess->lock);
+	return n;
+}
+static RTRS_PATH_ATTR(hca_name, 0444, .show = hca_name_show);
+
+static ssize_t hca_port_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%u\n", READ_ONCE(path->hca_port));
+}
+static RTRS_PATH_ATTR(hca_port, 0444, .show = hca_port_show);
+
+static ssize_t rtrs_addr_show(const struct sockaddr_storage *addr, char *page)
+{
+	char text[RTRS_ADDR_SIZE];
+
+	sockaddr_to_str((const struct sockaddr *)addr, text, sizeof(text));
+	return sysfs_emit(page, "%s\n", text);
+}
+
+static ssize_t src_addr_show(struct rtrs_path *path, char *page)
+{
+	return rtrs_addr_show(&path->client_addr, page);
+}
+static RTRS_PATH_ATTR(src_addr, 0444, .show = src_addr_show);
+
+static ssize_t dst_addr_show(struct rtrs_path *path, char *page)
+{
+	return rtrs_addr_show(&path->server_addr, page);
+}
+static RTRS_PATH_ATTR(dst_addr, 0444, .show = dst_addr_show);
+
+static struct attribute *rtrs_path_attrs[] = {
+	&rtrs_attr_hca_name.attr,
+	&rtrs_attr_hca_port.attr,
+	&rtrs_attr_src_addr.attr,
+	&rtrs_attr_dst_addr.attr,
+	NULL
+};
+ATTRIBUTE_GROUPS(rtrs_path);
+
+static ssize_t histogram_show(struct rtrs_path *path, char *page)
+{
+	return rtrs_histogram_show(&path->stats, page);
+}
+
+static int histogram_reset(struct rtrs_path *path)
+{
+	rtrs_histogram_reset(&path->stats);
+	return 0;
+}
+static RTRS_PATH_ATTR(latency_histogram, 0644, .show = histogram_show, .trigger = histogram_reset);
+
+static ssize_t histogram_enable_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%d\n", READ_ONCE(path->stats.histogram_on));
+}
+
+static int histogram_enable_store(struct rtrs_path *path, const char *text, size_t len)
+{
+	bool on = rtrs_text_is(text, len, "1");
+
+	if (on || rtrs_text_is(text, len, "0"))
+		return rtrs_histogram_switch(&path->stats, on);
+	rtrs_path_refuse_text(path, "latency_histogram_enable", text, len, "expected 0 or 1");
+	return -EINVAL;
+}
+static RTRS_PATH_ATTR(latency_histogram_enable, 0644, .show = histogram_enable_show,
+		      .store = histogram_enable_store);
+
+static struct attribute *rtrs_stats_attrs[] = {
+	&rtrs_attr_latency_histogram.attr,
+	&rtrs_attr_latency_histogram_enable.attr,
+	NULL
+};
+ATTRIBUTE_GROUPS(rtrs_stats);
+
+void rtrs_path_refuse_text(struct rtrs_path *path, const char *file, const char *text, size_t len,
+			   const char *why)
+{
+	rtrs_text_refuse(path->who.sess, file, text, len, why);
+}
+EXPORT_SYMBOL_GPL(rtrs_path_refuse_text);
+
+/* @kobj is a path's directory or its stats/. */
+static struct rtrs_path *kobj_to_path(struct kobject *kobj)
+{
+	return container_of(kobj->ktype == &rtrs_path_type ? kobj : kobj->parent,
+			    struct rtrs_path, kobj);
+}
+
+static ssize_t rtrs_path_attr_show(struct kobject *kobj, struct attribute *attr, char *page)
+{
+	struct rtrs_path_attr *file = container_of(attr, struct rtrs_path_attr, attr);
+
+	if (!file->show)
+		return sysfs_emit(page, "Usage: echo 1 > %s\n", attr->name);
+	return file->show(kobj_to_path(kobj), page);
+}
+
+/*
+ * The directory's removal must not wait for this writer. That protection also
+ * kept the path and the module in place, so references stand in for it.
+ */
+static int rtrs_path_trigger_removal(struct rtrs_path *path, struct rtrs_path_attr *file)
+{
+	struct module *owner = path->sess->side->owner;
+	struct kernfs_node *node;
+	int err = -ENODEV;
+
+	if (!try_module_get(owner))
+		return err;
+	node = sysfs_break_active_protection(&path->kobj, &file->attr);
+	if (node) {
+		err = file->trigger(path);
+		sysfs_unbreak_active_protection(node);
+	}
+	module_put(owner);
+	return err;
+}
+
+static ssize_t rtrs_path_attr_store(struct kobject *kobj, struct attribute *attr,
+				    const char *text, size_t len)
+{
+	struct rtrs_path_attr *file = container_of(attr, struct rtrs_path_attr, attr);
+	struct rtrs_path *path = kobj_to_path(kobj);
+
+	if (file->store)
+		return file->store(path, text, len) ?: len;
+	if (!file->trigger)
+		return -EIO;
+
+	if (!rtrs_text_is(text, len, "1")) {
+		rtrs_path_refuse_text(path, attr->name, text, len, "expected 1");
+		return -EINVAL;
+	}
+	if (file->removes_path)
+		return rtrs_path_trigger_removal(path, file) ?: len;
+	return file->trigger(path) ?: len;
+}
+
+static const struct sysfs_ops rtrs_path_sysfs_ops = {
+	.show	= rtrs_path_attr_show,
+	.store	= rtrs_path_attr_store,
+};
+
+const struct kobj_type rtrs_path_type = {
+	.release	= rtrs_path_release,
+	.sysfs_ops	= &rtrs_path_sysfs_ops,
+	.default_groups	= rtrs_path_groups,
+};
+
+static void rtrs_stats_dir_release(struct kobject *kobj)
+{
+	kfree(kobj);
+}
+
+static const struct kobj_type rtrs_stats_type = {
+	.release	= rtrs_stats_dir_release,
+	.sysfs_ops	= &rtrs_path_sysfs_ops,
+	.default_groups	= rtrs_stats_groups,
+};
+
+static bool rtrs_path_name_taken(struct rtrs_sess *sess, const char *name)
+{
+	struct kernfs_node *node = sysfs_get_dirent(sess->paths_dir->sd, name);
+
+	sysfs_put(node);
+	return node;
+}
+
+static int rtrs_path_add_dirs(struct rtrs_path *path)
+{
+	const struct rtrs_side *side = path->sess->side;
+	char name[RTRS_PATH_NAME_SIZE];
+	struct kobject *stats_dir;
+
+	rtrs_path_name(path, name);
+	if (rtrs_path_name_taken(path->sess, name))
+		return -EEXIST;
+
+	stats_dir = kzalloc(sizeof(*stats_dir), GFP_KERNEL);
+	if (!stats_dir)
+		return -ENOMEM;
+	kobject_init(stats_dir, &rtrs_stats_type);
+	WRITE_ONCE(path->stats_dir, stats_dir);
+
+	return kobject_add(&path->kobj, path->sess->paths_dir, "%s", name) ?:
+	       kobject_add(stats_dir, &path->kobj, "stats") ?:
+	       rtrs_counters_publish(path->counters, stats_dir) ?:
+	       sysfs_create_group(stats_dir, side->stats_group) ?:
+	       sysfs_create_group(&path->kobj, side->path_group);
+}
+
+/*
+ * Creates the path's directory, or brings it up to date with its device. The
+ * caller holds the path. Returns -EEXIST if another path has its addresses.
+ * After any other error, only rtrs_path_unpublish() may follow.
+ */
+int rtrs_path_publish(struct rtrs_path *path)
+{
+	int err = 0;
+
+	mutex_lock(&path->sess->mutex);
+	rtrs_counters_show_only(path->counters,
+				path->port->counters->shown & ~BIT(RTRS_CNT_num_cqovf));
+	if (!path->stats_dir)
+		err = rtrs_path_add_dirs(path);
+	mutex_unlock(&path->sess->mutex);
+	return err;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_publish);
+
+/* Nobody holds the path, and nobody will again. Waits for the users of its files. */
+void rtrs_path_unpublish(struct rtrs_path *path)
+{
+	if (!path->stats_dir)
+		return;
+
+	if (path->counters->kobj.state_in_sysfs)
+		kobject_del(&path->counters->kobj);
+	rtrs_sysfs_remove_dir(path->stats_dir);
+	if (path->kobj.state_in_sysfs) {
+		/* Files first: breaking their protection needs the directory intact. */
+		sysfs_remove_group(&path->kobj, path->sess->side->path_group);
+		kobject_del(&path->kobj);
+	}
+	WRITE_ONCE(path->stats_dir, NULL);
+	wake_up_all(&path->wait);
+}
+EXPORT_SYMBOL_GPL(rtrs_path_unpublish);

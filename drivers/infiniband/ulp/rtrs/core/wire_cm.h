@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The private data of the RDMA CM's request, accept and reject.
+ *
+ * The layout is that of v2.0. Bytes that v2.0 reserves and ignores carry an
+ * extension, marked by a tag, through which the two ends choose a protocol.
+ */
+#ifndef RTRS_CORE_WIRE_CM_H
+#define RTRS_CORE_WIRE_CM_H
+
+#include <linux/build_bug.h>
+#include <linux/uuid.h>
+
+#include "limits.h"
+#include "protocol.h"
+#include "reason.h"
+
+#define RTRS_CM_MAGIC		0x1bbd
+#define RTRS_CM_VERSION		0x0200
+#define RTRS_CM_MAJOR		GENMASK(15, 8)
+#define RTRS_CM_EXT_TAG		0x9e52
+#define RTRS_CM_SIZE		56
+
+#define RTRS_CM_FIRST_CONN	BIT(0)
+#define RTRS_CM_FIRST_CONN_BE	BIT(7)	/* where a big-endian mainline client puts it */
+#define RTRS_CM_NEW_RKEY	BIT(1)
+
+struct rtrs_wire_connect {
+	u8	cm_version;
+	u8	ip_version;
+	__le16	magic;
+	__le16	version;
+	__le16	cid;
+	__le16	cid_num;
+	__le16	recon_cnt;
+	uuid_t	path_uuid;
+	uuid_t	sess_uuid;
+	u8	flags;
+	__le16	ext_tag;
+	u8	ext_protocols;
+	__le64	ext_epoch;
+} __packed;
+static_assert(sizeof(struct rtrs_wire_connect) == RTRS_CM_SIZE);
+
+struct rtrs_wire_response {
+	__le16	magic;
+	__le16	version;
+	__le16	errno;
+	__le16	queue_depth;
+	__le32	max_io_size;
+	__le32	max_hdr_size;
+	__le32	flags;
+	__le16	ext_tag;
+	u8	ext_protocol;
+	u8	ext_reason;
+	u8	reserved[32];
+	char	ext_hostname[RTRS_HOSTNAME_SIZE - 1];
+} __packed;
+static_assert(offsetof(struct rtrs_wire_response, ext_hostname) == RTRS_CM_SIZE);
+
+/**
+ * struct rtrs_connect - a connect request
+ * @path_uuid: names the path, across reconnects
+ * @sess_uuid: names the session
+ * @epoch: the session's incarnation; 0 unless @extended
+ * @protocols: the set that the client offers
+ * @cid: this connection, below @cid_num
+ * @cid_num: the connections of the path
+ * @recon_cnt: counts the path's attempts
+ * @first_conn: the server may create the session
+ * @extended: the client is one of ours
+ */
+struct rtrs_connect {
+	uuid_t path_uuid;
+	uuid_t sess_uuid;
+	u64 epoch;
+	unsigned int protocols;
+	u16 cid;
+	u16 cid_num;
+	u16 recon_cnt;
+	bool first_conn;
+	bool extended;
+};
+
+/**
+ * struct rtrs_accept - the terms on which a server accepts
+ * @protocol: the one it chose
+ * @queue_depth: the number of tags
+ * @max_io_size: the most data in a request
+ * @max_hdr_size: the most that a user message and its header may take
+ * @new_rkey: v2.0 only: every response brings a new key for its chunk
+ * @extended: both ends are ours
+ * @hostname: the server's, when decoded and @extended
+ */
+struct rtrs_accept {
+	enum rtrs_protocol protocol;
+	u16 queue_depth;
+	u32 max_io_size;
+	u32 max_hdr_size;
+	bool new_rkey;
+	bool extended;
+	char hostname[RTRS_HOSTNAME_SIZE];
+};
+
+/* Decoders, here and in the other codecs, return NULL or what is wrong, in words. */
+void rtrs_connect_encode(struct rtrs_wire_connect *wire, const struct rtrs_connect *req);
+const char *rtrs_connect_decode(struct rtrs_connect *req, const void *data, size_t len);
+size_t rtrs_accept_encode(struct rtrs_wire_response *wire, const struct rtrs_accept *accept);
+const char *rtrs_accept_decode(struct rtrs_accept *accept, const void *data, size_t len);
+size_t rtrs_reject_encode(struct rtrs_wire_response *wire, int err, enum rtrs_reason reason);
+int rtrs_reject_decode(unsigned int *reason, const void *data, size_t len);
+
+#endif /* RTRS_CORE_WIRE_CM_H */

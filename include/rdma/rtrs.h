@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * RTRS: reliable request and response over RDMA, on several paths.
+ *
+ * A client opens a session, takes a permit and submits a request. The server
+ * hands the request to its user, who answers it. The functions are documented
+ * where they are defined.
+ */
+#ifndef _RDMA_RTRS_H
+#define _RDMA_RTRS_H
+
+#include <linux/scatterlist.h>
+#include <linux/socket.h>
+#include <linux/types.h>
+
+struct kvec;
+struct rtrs_clt_sess;
+struct rtrs_permit;
+struct rtrs_srv_ctx;
+struct rtrs_srv_op;
+struct rtrs_srv_sess;
+
+/**
+ * struct rtrs_addr - the two ends of a path
+ * @src: the client's address, or NULL to let routing choose it
+ * @dst: the server's address and port
+ */
+struct rtrs_addr {
+	struct sockaddr_storage *src;
+	struct sockaddr_storage *dst;
+};
+
+int rtrs_addr_to_sockaddr(const char *str, size_t len, u16 port, struct rtrs_addr *addr);
+int sockaddr_to_str(const struct sockaddr *addr, char *buf, size_t len);
+int rtrs_addr_to_str(const struct rtrs_addr *addr, char *buf, size_t len);
+
+/**
+ * enum rtrs_clt_link_ev - what happened to a client's session
+ * @RTRS_CLT_LINK_EV_RECONNECTED: a path is up again. The server may have
+ *	forgotten the session meanwhile. Requests work inside the callback.
+ * @RTRS_CLT_LINK_EV_DISCONNECTED: the last path is down, and every request has
+ *	been confirmed
+ *
+ * The two alternate, starting with %RTRS_CLT_LINK_EV_DISCONNECTED.
+ */
+enum rtrs_clt_link_ev {
+	RTRS_CLT_LINK_EV_RECONNECTED,
+	RTRS_CLT_LINK_EV_DISCONNECTED,
+};
+
+/**
+ * struct rtrs_clt_ops - a client's session callback
+ * @priv: passed to @link_ev
+ * @link_ev: runs in process context, one call at a time, and may sleep
+ */
+struct rtrs_clt_ops {
+	void *priv;
+	void (*link_ev)(void *priv, enum rtrs_clt_link_ev ev);
+};
+
+/**
+ * enum wait_type - what to do when every permit is taken
+ * @RTRS_PERMIT_NOWAIT: return NULL
+ * @RTRS_PERMIT_WAIT: sleep until one is put
+ */
+enum wait_type {
+	RTRS_PERMIT_NOWAIT,
+	RTRS_PERMIT_WAIT,
+};
+
+/**
+ * enum rtrs_clt_con_type - the kind of request that a permit carries
+ * @RTRS_ADMIN_CON: a control message. It travels apart from I/O, and may have
+ *	side effects even if it is a read.
+ * @RTRS_IO_CON: I/O, on the connection of the CPU that took the permit. A read
+ *	with data must bear being run twice.
+ */
+enum rtrs_clt_con_type {
+	RTRS_ADMIN_CON,
+	RTRS_IO_CON,
+};
+
+/**
+ * struct rtrs_clt_req_ops - how a request is confirmed
+ * @priv: passed to @conf_fn
+ * @conf_fn: called once with 0 or a negative errno, when the pages are the
+ *	caller's again. It must not sleep.
+ */
+struct rtrs_clt_req_ops {
+	void *priv;
+	void (*conf_fn)(void *priv, int errno);
+};
+
+/**
+ * struct rtrs_attrs - the limits of a session
+ * @queue_depth: the number of permits
+ * @max_io_size: the most data bytes in a request
+ * @max_segments: the most scatterlist entries in a request
+ */
+struct rtrs_attrs {
+	u32 queue_depth;
+	u32 max_io_size;
+	u32 max_segments;
+};
+
+struct rtrs_clt_sess *rtrs_clt_open(struct rtrs_clt_ops *ops, const char *pathname,
+				    const struct rtrs_addr *paths, size_t path_cnt, u16 port,
+				    size_t pdu_sz, u8 reconnect_delay_sec,
+				    s16 max_reconnect_attempts, u32 nr_poll_queues);
+void rtrs_clt_close(struct rtrs_clt_sess *clt);
+int rtrs_clt_query(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr);
+struct rtrs_permit *rtrs_clt_get_permit(struct rtrs_clt_sess *sess,
+					enum rtrs_clt_con_type con_type, enum wait_type wait);
+void rtrs_clt_put_permit(struct rtrs_clt_sess *sess, struct rtrs_permit *permit);
+int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops, struct rtrs_clt_sess *sess,
+		     struct rtrs_permit *permit, const struct kvec *vec, size_t nr, size_t len,
+		     struct scatterlist *sg, unsigned int sg_cnt);
+int rtrs_clt_rdma_cq_direct(struct rtrs_clt_sess *clt, unsigned int index);
+
+/**
+ * enum rtrs_srv_link_ev - what happened to a server's session
+ * @RTRS_SRV_LINK_EV_CONNECTED: a session begins; no request has run yet. To
+ *	refuse it, return an errno; no further event follows then.
+ * @RTRS_SRV_LINK_EV_DISCONNECTED: its last path is gone, and every request has
+ *	been answered
+ */
+enum rtrs_srv_link_ev {
+	RTRS_SRV_LINK_EV_CONNECTED,
+	RTRS_SRV_LINK_EV_DISCONNECTED,
+};
+
+/**
+ * struct rtrs_srv_ops - a server's callbacks, which may both sleep
+ * @rdma_ev: serves a request. @data holds a write's bytes or is to be filled
+ *	for a read; it is page-aligned, physically contiguous and in the linear
+ *	map. @usr is the client's message. Either return 0 and call
+ *	rtrs_srv_resp_rdma() once, now or later, or return a negative errno,
+ *	which is sent as the answer. Calls for different connections overlap.
+ * @link_ev: reports the beginning and the end of a session
+ */
+struct rtrs_srv_ops {
+	int (*rdma_ev)(void *priv, struct rtrs_srv_op *id, void *data, size_t datalen,
+		       const void *usr, size_t usrlen);
+	int (*link_ev)(struct rtrs_srv_sess *sess, enum rtrs_srv_link_ev ev, void *priv);
+};
+
+struct rtrs_srv_ctx *rtrs_srv_open(struct rtrs_srv_ops *ops, u16 port);
+void rtrs_srv_close(struct rtrs_srv_ctx *ctx);
+bool rtrs_srv_resp_rdma(struct rtrs_srv_op *id, int errno);
+void rtrs_srv_set_sess_priv(struct rtrs_srv_sess *sess, void *priv);
+int rtrs_srv_get_path_name(struct rtrs_srv_sess *sess, char *pathname, size_t len);
+int rtrs_srv_get_queue_depth(struct rtrs_srv_sess *sess);
+
+#endif /* _RDMA_RTRS_H */
