@@ -1,0 +1,390 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * One attempt to connect a client's path.
+ *
+ * The attempt runs in one task, which holds the path. It makes the control
+ * connection, whose accept names the protocol and the sizes, then one
+ * connection for each CPU, and then does the protocol's handshake. The CM's
+ * handler creates nothing: it notes each step and wakes the task.
+ *
+ * A step that fails has dropped the path, with a reason. The attempt then just
+ * lets go, and the teardown undoes however much was done.
+ */
+#include <linux/sched/mm.h>
+#include <rdma/ib_cm.h>
+
+#include "../core/addr.h"
+#include "../core/sysfs.h"
+#include "connect.h"
+#include "request.h"
+#include "sysfs.h"
+
+/* For one connection, and again for the handshake. */
+#define RTRS_CONNECT_TIMEOUT_MS	30000
+
+/* The most that the CM allows. For receiver-not-ready it means for ever. */
+#define RTRS_RETRY_COUNT	7
+
+static const struct rtrs_clt_io *const rtrs_clt_ios[] = {
+	[RTRS_PROTO_V2]		= &rtrs_clt_io_v2,
+	[RTRS_PROTO_NATIVE]	= &rtrs_clt_io_native,
+};
+
+/* It is made before the protocol is known, so it must suit both. */
+static const struct rtrs_conn_shape rtrs_control_shape = {
+	.send_wrs	= 126,
+	.recv_wrs	= 126,
+	.send_sge	= RTRS_CHAN_MAX_SGE,
+};
+
+static void rtrs_clt_cm_accepted(struct rtrs_clt_conn *conn, const struct rdma_conn_param *param)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
+	const char *wrong;
+
+	/* The others' terms need not be filled in, and the handshake covers the rest. */
+	if (conn->core.cid)
+		return;
+	wrong = rtrs_accept_decode(&path->terms, param->private_data, param->private_data_len);
+	if (wrong)
+		rtrs_path_violation(&path->core, wrong);
+}
+
+static void rtrs_clt_cm_rejected(struct rtrs_path *path, struct rdma_cm_id *id,
+				 struct rdma_cm_event *event)
+{
+	unsigned int reason;
+	const void *data;
+	int err;
+	u8 len;
+
+	data = rdma_consumer_reject_data(id, event, &len);
+	if (data && len) {
+		err = rtrs_reject_decode(&reason, data, len);
+		rtrs_path_fail(path, RTRS_REASON_REJECTED, err, "the server's reason: %s",
+			       reason ? rtrs_reason_name(reason) : "not given");
+	} else if (data || rdma_protocol_iwarp(id->device, id->port_num) ||
+		   event->status == IB_CM_REJ_INVALID_SERVICE_ID) {
+		rtrs_path_fail(path, RTRS_REASON_NO_LISTENER, 0, "nobody listens on that port");
+	} else {
+		rtrs_path_fail(path, RTRS_REASON_REJECTED, 0, "by the peer's CM: %s",
+			       rdma_reject_msg(id, event->status));
+	}
+}
+
+static int rtrs_clt_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	struct rtrs_clt_conn *conn = id->context;
+	struct rtrs_path *path = conn->core.path;
+
+	if (event->event == RDMA_CM_EVENT_ESTABLISHED)
+		rtrs_clt_cm_accepted(conn, &event->param.conn);
+	else if (event->event == RDMA_CM_EVENT_REJECTED)
+		rtrs_clt_cm_rejected(path, id, event);
+	rtrs_conn_cm_event(&conn->core, event);
+
+	/* Pairs with rtrs_clt_cm_wait(). */
+	smp_store_release(&conn->cm_event, event->event);
+	wake_up_all(&path->wait);
+	return 0;
+}
+
+/* Judges how a wait for @what ended. Returns 0 if the attempt goes on. */
+static int rtrs_clt_waited(struct rtrs_path *path, long left, const char *what)
+{
+	if (left < 0)
+		rtrs_path_fail(path, RTRS_REASON_INTERRUPTED, 0, "a signal came");
+	else if (!left)
+		rtrs_path_fail(path, RTRS_REASON_CONNECT_TIMEOUT, 0, "waited in vain for %s", what);
+	return rtrs_path_is_connecting(path) ? 0 : -ECONNABORTED;
+}
+
+/* Waits for @condition for up to @timeout, but not once the path has been dropped. */
+#define rtrs_clt_wait(path, condition, timeout) \
+	wait_event_interruptible_timeout((path)->wait, \
+					 !rtrs_path_is_connecting(path) || (condition), timeout)
+
+/* Waits for the event that follows a call of the CM, which returned @err. */
+static int rtrs_clt_cm_wait(struct rtrs_clt_conn *conn, int err, enum rdma_cm_event_type event,
+			    unsigned long deadline)
+{
+	struct rtrs_path *path = conn->core.path;
+	long left = max_t(long, deadline - jiffies, 1);
+
+	if (err) {
+		rtrs_path_fail(path, event == RDMA_CM_EVENT_ESTABLISHED ?
+			       RTRS_REASON_CONNECT_ERROR : RTRS_REASON_UNREACHABLE,
+			       err, "the CM refused the step to \"%s\"", rdma_event_msg(event));
+		return err;
+	}
+	/* Pairs with rtrs_clt_cm_handler(). */
+	left = rtrs_clt_wait(path, smp_load_acquire(&conn->cm_event) == event, left);
+	return rtrs_clt_waited(path, left, rdma_event_msg(event));
+}
+
+/* The first connection fixes the source address, which is part of the path's name. */
+static void rtrs_clt_pin_source(struct rtrs_path *path, struct rdma_cm_id *id)
+{
+	struct sockaddr_storage src = id->route.addr.src_addr;
+
+	if (path->stats_dir)
+		return;
+	rtrs_addr_set_port(&src, 0);
+	if (src.ss_family == AF_INET6)
+		((struct sockaddr_in6 *)&src)->sin6_scope_id =
+			((struct sockaddr_in6 *)&path->server_addr)->sin6_scope_id;
+	rtrs_path_set_addrs(path, &src, &path->server_addr);
+}
+
+static int rtrs_clt_resolve(struct rtrs_clt_conn *conn, unsigned long deadline)
+{
+	struct rtrs_path *path = conn->core.path;
+	struct rdma_cm_id *id;
+	int err;
+
+	id = rdma_create_id(&init_net, rtrs_clt_cm_handler, conn,
+			    rtrs_addr_port_space(&path->server_addr), IB_QPT_RC);
+	if (IS_ERR(id))
+		return rtrs_path_lacks(path, PTR_ERR(id), "a CM identity");
+	conn->core.cm_id = id;
+
+	err = rdma_set_reuseaddr(id, 1) ?:
+	      rdma_resolve_addr(id, (struct sockaddr *)&path->client_addr,
+				(struct sockaddr *)&path->server_addr, RTRS_CONNECT_TIMEOUT_MS);
+	err = rtrs_clt_cm_wait(conn, err, RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
+	if (err)
+		return err;
+	if (!conn->core.cid)
+		rtrs_clt_pin_source(path, id);
+
+	err = rdma_resolve_route(id, RTRS_CONNECT_TIMEOUT_MS);
+	return rtrs_clt_cm_wait(conn, err, RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
+}
+
+/* A path that joins others must use their protocol; otherwise the choice is open. */
+static unsigned int rtrs_clt_offer(struct rtrs_clt_conn *conn)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
+	struct rtrs_sess *sess = path->core.sess;
+
+	if (conn->core.cid)
+		return BIT(path->terms.protocol);
+	return (READ_ONCE(sess->nr_up) ? BIT(sess->protocol) : READ_ONCE(rtrs_clt_protocols)) &
+	       rtrs_protocols_of_port(conn->core.cm_id);
+}
+
+static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer, unsigned long deadline)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
+	struct rtrs_connect req = {
+		.path_uuid	= path->core.uuid,
+		.sess_uuid	= path->core.sess->uuid,
+		.epoch		= path->epoch,
+		.protocols	= offer,
+		.cid		= conn->core.cid,
+		.cid_num	= path->core.nr_conns,
+		.recon_cnt	= path->core.recon_cnt,
+		.first_conn	= path->known || !READ_ONCE(path->core.sess->nr_up),
+	};
+	u8 reads = offer == BIT(RTRS_PROTO_V2) ? 0 : rtrs_conn_max_reads(&conn->core);
+	struct rtrs_wire_connect wire;
+	struct rdma_conn_param param = {
+		.private_data		= &wire,
+		.private_data_len	= sizeof(wire),
+		.responder_resources	= reads,
+		.initiator_depth	= reads,
+		.retry_count		= RTRS_RETRY_COUNT,
+		.rnr_retry_count	= RTRS_RETRY_COUNT,
+	};
+
+	rtrs_connect_encode(&wire, &req);
+	return rtrs_clt_cm_wait(conn, rdma_connect(conn->core.cm_id, &param),
+				RDMA_CM_EVENT_ESTABLISHED, deadline);
+}
+
+/* A region must hold the largest request, which may begin in the middle of a page. */
+static int rtrs_clt_alloc_mrs(struct rtrs_clt_path *path)
+{
+	u32 pages = min3(DIV_ROUND_UP(rtrs_clt_chunk_size(path), RTRS_MR_PAGE_SIZE) + 1,
+			 RTRS_MAX_SEGMENTS + 1U,
+			 path->core.port->dev->ib->attrs.max_fast_reg_page_list_len);
+	int err = 0;
+	u32 tag;
+
+	path->mrs = kvcalloc(path->terms.queue_depth, sizeof(*path->mrs), GFP_KERNEL);
+	if (!path->mrs)
+		err = -ENOMEM;
+	for (tag = 0; !err && tag < path->terms.queue_depth; tag++)
+		err = rtrs_mr_alloc(&path->core, &path->mrs[tag], pages);
+	return err ? rtrs_path_lacks(&path->core, err, "the memory regions") : 0;
+}
+
+/* The server has accepted the control connection, on which we made @offer. */
+static int rtrs_clt_agree(struct rtrs_clt_path *path, unsigned int offer)
+{
+	path->known = true;
+	if (!(offer & BIT(path->terms.protocol))) {
+		rtrs_path_fail(&path->core, RTRS_REASON_PROTOCOL_MISMATCH, 0,
+			       "the server speaks %s, which is not allowed here",
+			       rtrs_protocol_name(path->terms.protocol));
+		return -EPROTONOSUPPORT;
+	}
+	path->io = rtrs_clt_ios[path->terms.protocol];
+	if (path->io->path_init && path->io->path_init(path))
+		return -ECONNABORTED;
+	return rtrs_clt_sess_adopt_terms(path);
+}
+
+static struct rtrs_clt_conn *rtrs_clt_conn_alloc(struct rtrs_clt_path *path, u32 cid)
+{
+	struct rtrs_clt_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+
+	if (!conn)
+		return NULL;
+	INIT_LIST_HEAD(&conn->waiting);
+	INIT_LIST_HEAD(&conn->posted);
+	INIT_LIST_HEAD(&conn->invalidating);
+	conn->cm_event = RDMA_CM_EVENT_CONNECT_REQUEST;		/* one that never comes here */
+	rtrs_conn_init(&conn->core, &path->core, cid);
+	return conn;
+}
+
+static int rtrs_clt_connect_conn(struct rtrs_clt_path *path, u32 cid)
+{
+	unsigned long deadline = jiffies + msecs_to_jiffies(RTRS_CONNECT_TIMEOUT_MS);
+	struct rtrs_conn_shape shape = cid ? path->io->shape(path) : rtrs_control_shape;
+	struct rtrs_clt_conn *conn = rtrs_clt_conn_alloc(path, cid);
+	unsigned int offer;
+	int err;
+
+	if (!conn)
+		return rtrs_path_lacks(&path->core, -ENOMEM, "a connection");
+	err = rtrs_clt_resolve(conn, deadline) ?:
+	      rtrs_conn_create_qp(&conn->core, &shape, IB_POLL_SOFTIRQ);
+	if (err)
+		return err;
+
+	offer = rtrs_clt_offer(conn);
+	if (!offer) {
+		rtrs_path_fail(&path->core, RTRS_REASON_PROTOCOL_MISMATCH, 0,
+			       "v2 cannot run on iWARP");
+		return -EPROTONOSUPPORT;
+	}
+	err = rtrs_clt_dial(conn, offer, deadline);
+	if (!err && !cid)
+		err = rtrs_clt_agree(path, offer);
+	if (err)
+		return err;
+
+	/* In both protocols the server says nothing until we have. */
+	conn->core.ops = &path->io->conn_ops;
+	err = path->io->conn_init(conn);
+	return err ? rtrs_path_lacks(&path->core, err, "the receives") : 0;
+}
+
+/* The protocol has had the answer to its greeting. */
+void rtrs_clt_greeted(struct rtrs_clt_path *path)
+{
+	/* Pairs with rtrs_clt_handshake(). */
+	smp_store_release(&path->greeted, true);
+	wake_up_all(&path->core.wait);
+}
+
+static int rtrs_clt_handshake(struct rtrs_clt_path *path)
+{
+	struct rtrs_clt_conn *control = to_clt_conn(path->core.conns[0]);
+	long left;
+
+	rtrs_path_step(&path->core, "greeting the server");
+	spin_lock_irq(&control->core.lock);
+	path->io->greet(control);
+	spin_unlock_irq(&control->core.lock);
+
+	/* Pairs with rtrs_clt_greeted(). */
+	left = rtrs_clt_wait(&path->core, smp_load_acquire(&path->greeted),
+			     msecs_to_jiffies(RTRS_CONNECT_TIMEOUT_MS));
+	return rtrs_clt_waited(&path->core, left, "the answer to the handshake");
+}
+
+static int rtrs_clt_await_turn(struct rtrs_clt_path *path)
+{
+	struct rtrs_path *core = &path->core;
+	s64 quiet;
+	long left;
+
+	spin_lock_irq(&core->sess->lock);
+	quiet = rtrs_clt_sess_of(path)->quiet_until - get_jiffies_64();
+	spin_unlock_irq(&core->sess->lock);
+	if (quiet > 0)
+		rtrs_clt_wait(core, false, quiet);
+
+	left = rtrs_clt_wait(core, rtrs_clt_sess_ready_for(path),
+			     msecs_to_jiffies(RTRS_CONNECT_TIMEOUT_MS));
+	return rtrs_clt_waited(core, left, "the user's link callback");
+}
+
+static int rtrs_clt_publish(struct rtrs_clt_path *path)
+{
+	int err = rtrs_path_publish(&path->core);
+
+	if (err == -EEXIST)
+		rtrs_path_fail(&path->core, RTRS_REASON_DUPLICATE_PATH, 0,
+			       "the session has a path with these addresses");
+	else if (err)
+		rtrs_path_lacks(&path->core, err, "the path's directory");
+	return err;
+}
+
+static int rtrs_clt_attempt(struct rtrs_clt_path *path)
+{
+	struct rtrs_path *core = &path->core;
+	int err = rtrs_clt_await_turn(path);
+	u32 cid;
+
+	if (!err && rtrs_path_alloc_conns(core, min_t(u32, 1 + nr_cpu_ids, RTRS_MAX_CONNS)))
+		err = rtrs_path_lacks(core, -ENOMEM, "the connections");
+	for (cid = 0; !err && cid < core->nr_conns; cid++)
+		err = rtrs_clt_connect_conn(path, cid);
+
+	err = err ?: rtrs_clt_alloc_mrs(path) ?: rtrs_clt_handshake(path) ?:
+	      rtrs_clt_publish(path) ?: rtrs_clt_sess_join(path);
+	if (err)
+		return err;
+
+	rtrs_clt_sysfs_set_hostname(rtrs_clt_sess_of(path), path->terms.hostname);
+	rtrs_heartbeat_start(core);
+	return 0;
+}
+
+/*
+ * Connects a path for which rtrs_path_begin() has succeeded, and lets go of it.
+ * Returns 0, or the errno of its drop; the teardown may still be running then.
+ */
+int rtrs_clt_connect(struct rtrs_clt_path *path)
+{
+	/* I/O may be waiting for this path, so reclaim must not wait for I/O. */
+	unsigned int noio = memalloc_noio_save();
+	int err;
+
+	path->core.recon_cnt++;
+	path->greeted = false;
+	path->instance = 0;
+	err = rtrs_clt_attempt(path) ? path->core.drop.err : 0;
+
+	rtrs_path_unhold(&path->core);
+	memalloc_noio_restore(noio);
+	return err;
+}
+
+/* Frees what an attempt has made beside the connections, which have drained. */
+void rtrs_clt_connect_undo(struct rtrs_clt_path *path)
+{
+	u32 tag;
+
+	for (tag = 0; path->mrs && tag < path->terms.queue_depth; tag++)
+		rtrs_mr_free(&path->core, &path->mrs[tag]);
+	kvfree(path->mrs);
+	path->mrs = NULL;
+	kvfree(path->chunks);
+	path->chunks = NULL;
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One attempt to connect a client's path. */
+#ifndef RTRS_CLIENT_CONNECT_H
+#define RTRS_CLIENT_CONNECT_H
+
+struct rtrs_clt_path;
+
+int rtrs_clt_connect(struct rtrs_clt_path *path);
+void rtrs_clt_connect_undo(struct rtrs_clt_path *path);
+void rtrs_clt_greeted(struct rtrs_clt_path *path);
+
+#endif /* RTRS_CLIENT_CONNECT_H */

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The client's end of the native protocol.
+ *
+ * A small write is gathered from the caller's pages into its request, and a
+ * small read is copied out of its reply; neither registers anything. Larger
+ * data is exposed in a region, for that request alone. The server reads or
+ * writes it there, and invalidates the key with its reply.
+ *
+ * A request is sent at once if there is a credit. Those that had to wait for
+ * one share a message.
+ */
+#include "connect.h"
+#include "request.h"
+
+/* Registrations ahead of one message. */
+#define RTRS_NATIVE_MAX_REGS 4
+
+static struct rtrs_conn_shape rtrs_native_shape(struct rtrs_clt_path *path)
+{
+	return (struct rtrs_conn_shape)RTRS_CHAN_SHAPE;
+}
+
+static int rtrs_native_conn_init(struct rtrs_clt_conn *conn)
+{
+	return rtrs_chan_init(&conn->chan, &conn->core);
+}
+
+static void rtrs_native_greet(struct rtrs_clt_conn *conn)
+{
+	struct rtrs_native_wire_hello *hello;
+	struct rtrs_outgoing out;
+
+	if (!rtrs_chan_begin(&conn->chan, &out)) {
+		rtrs_path_violation(conn->core.path, "the server spoke before the handshake");
+		return;
+	}
+	hello = rtrs_chan_add_record(&conn->chan, &out, sizeof(*hello), 0, 0, 0);
+	rtrs_native_hello_encode(hello, conn->core.path->sess->name, &rtrs_clt_id);
+	rtrs_chan_send(&conn->chan, &out, RTRS_NATIVE_HELLO);
+}
+
+static int rtrs_native_prepare(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	if (req->len > RTRS_NATIVE_INLINE_MAX)
+		return rtrs_clt_req_expose(conn, req);
+	if (req->dir == READ || !req->len)
+		return 0;
+	/* The message's own header takes one entry. */
+	return req->sg_cnt < conn->core.sq.max_sge ? rtrs_clt_req_map(conn, req) :
+						     rtrs_clt_req_expose(conn, req);
+}
+
+static void rtrs_native_marshal(struct rtrs_clt_req *req, void *record)
+{
+	struct rtrs_native_request request = {
+		.usr		= rtrs_clt_req_usr(req),
+		.usr_len	= req->usr_len,
+		.len		= req->len,
+		.slot		= req->permit.mem_id,
+		.seq		= req->seq,
+		.attempt	= req->attempt,
+		.flags		= (req->dir == WRITE ? RTRS_NATIVE_WRITE : 0) |
+				  (req->permit.con_type == RTRS_ADMIN_CON ? RTRS_NATIVE_ADMIN : 0),
+	};
+
+	if (req->mr) {
+		request.flags |= RTRS_NATIVE_REGION;
+		request.addr = req->mr->addr;
+		request.key = req->mr->key;
+	}
+	rtrs_native_request_encode(record, &request);
+}
+
+/* Returns false if @req does not fit in the message. */
+static bool rtrs_native_add_request(struct rtrs_clt_conn *conn, struct rtrs_outgoing *out,
+				    struct rtrs_clt_req *req, struct ib_reg_wr *regs)
+{
+	u32 i, size = rtrs_native_request_size(req->usr_len), sges = req->mr ? 0 : req->nents;
+	struct scatterlist *sg;
+	void *record;
+
+	if (req->mr && out->post.wrs == RTRS_NATIVE_MAX_REGS)
+		return false;
+	record = rtrs_chan_add_record(&conn->chan, out, size, sges ? req->len : 0, sges,
+				      req->mr ? 1 : 0);
+	if (!record)
+		return false;
+
+	rtrs_native_marshal(req, record);
+	rtrs_clt_req_posted(conn, req, &out->post, size);
+	if (req->mr)
+		rtrs_clt_req_register(conn, req, &out->post, &regs[out->post.wrs]);
+	for_each_sg(req->sg, sg, sges, i)
+		rtrs_chan_add_data(&conn->chan, out, sg_dma_address(sg), sg_dma_len(sg));
+	return true;
+}
+
+static void rtrs_native_send(struct rtrs_conn *core)
+{
+	struct rtrs_clt_conn *conn = to_clt_conn(core);
+	struct ib_reg_wr regs[RTRS_NATIVE_MAX_REGS];
+	struct rtrs_outgoing out;
+	struct rtrs_clt_req *req;
+
+	rtrs_clt_send_invalidations(conn);
+	while (!list_empty(&conn->waiting) && rtrs_chan_begin(&conn->chan, &out)) {
+		while ((req = rtrs_clt_next_waiting(conn)) &&
+		       rtrs_native_add_request(conn, &out, req, regs))
+			;
+		rtrs_chan_send(&conn->chan, &out, RTRS_NATIVE_REQUESTS);
+	}
+	rtrs_chan_send_control(&conn->chan);
+}
+
+static const char *rtrs_native_recv_welcome(struct rtrs_clt_conn *conn,
+					    const struct rtrs_native_msg *msg)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
+	const char *wrong;
+	u8 reason;
+
+	if (conn->core.cid || path->greeted)
+		return "unexpected message type";
+	wrong = rtrs_native_welcome_decode(&path->instance, &reason, msg);
+	if (wrong)
+		return wrong;
+
+	if (reason)
+		rtrs_path_fail(&path->core, RTRS_REASON_REJECTED, 0, "the server's reason: %s",
+			       rtrs_reason_name(reason));
+	else
+		rtrs_clt_greeted(path);
+	return NULL;
+}
+
+/* Takes the outcome and the data of the next reply in @msg. Its request goes on @replied. */
+static const char *rtrs_native_take_reply(struct rtrs_clt_conn *conn, struct rtrs_native_msg *msg,
+					  struct list_head *replied)
+{
+	struct rtrs_native_reply reply;
+	const char *wrong = rtrs_native_reply_decode(&reply, msg);
+	struct rtrs_clt_req *req;
+
+	if (wrong)
+		return wrong;
+	req = rtrs_clt_req_claim(conn, reply.slot);
+	if (!req || req->seq != reply.seq || req->attempt != reply.attempt)
+		return "reply to no request";
+	if (reply.inline_len != (req->dir == READ && !req->mr && !reply.status ? req->len : 0))
+		return "reply with the wrong amount of data";
+
+	if (reply.inline_len)
+		sg_copy_from_buffer(req->sg, req->sg_cnt, reply.data, reply.inline_len);
+	req->status = reply.status;
+	req->awaits &= ~RTRS_AWAIT_REPLY;
+	list_move_tail(&req->node, replied);
+	return NULL;
+}
+
+static void rtrs_native_recv(struct rtrs_conn *core, struct rtrs_recv *recv, const struct ib_wc *wc)
+{
+	const u32 *key = wc->wc_flags & IB_WC_WITH_INVALIDATE ? &wc->ex.invalidate_rkey : NULL;
+	struct rtrs_clt_conn *conn = to_clt_conn(core);
+	struct rtrs_clt_req *req, *next;
+	struct rtrs_native_msg msg;
+	const char *wrong = NULL;
+	unsigned long flags;
+	LIST_HEAD(replied);
+	LIST_HEAD(done);
+
+	if (!rtrs_chan_receive(&conn->chan, recv, &msg))
+		return;
+
+	spin_lock_irqsave(&core->lock, flags);
+	if (unlikely(msg.type != RTRS_NATIVE_REPLIES))
+		wrong = rtrs_native_recv_welcome(conn, &msg);
+	else
+		while (!wrong && msg.records_len)
+			wrong = rtrs_native_take_reply(conn, &msg, &replied);
+	rtrs_chan_repost(&conn->chan, recv);
+
+	list_for_each_entry_safe(req, next, &replied, node) {
+		list_move_tail(&req->node, &conn->posted);
+		rtrs_clt_req_replied(conn, req, key, rtrs_chan_credits(&conn->chan), &done);
+	}
+	rtrs_native_send(core);
+	spin_unlock_irqrestore(&core->lock, flags);
+
+	if (unlikely(wrong))
+		rtrs_path_violation(core->path, wrong);
+	rtrs_clt_confirm_all(core->path, &done);
+}
+
+static void rtrs_native_tick(struct rtrs_conn *core)
+{
+	rtrs_chan_tick(&to_clt_conn(core)->chan);
+}
+
+const struct rtrs_clt_io rtrs_clt_io_native = {
+	.conn_ops	= {
+		.recv	= rtrs_native_recv,
+		.send	= rtrs_native_send,
+		.tick	= rtrs_native_tick,
+	},
+	.shape		= rtrs_native_shape,
+	.conn_init	= rtrs_native_conn_init,
+	.greet		= rtrs_native_greet,
+	.prepare	= rtrs_native_prepare,
+};

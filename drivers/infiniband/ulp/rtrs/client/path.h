@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A client's path. */
+#ifndef RTRS_CLIENT_PATH_H
+#define RTRS_CLIENT_PATH_H
+
+#include <rdma/rtrs.h>
+
+#include "../core/mr.h"
+#include "../core/wire_cm.h"
+
+/* Completions that were handled away from their connection's home CPU. */
+struct rtrs_migrations {
+	atomic_t from;
+	atomic_t to;
+};
+
+/**
+ * struct rtrs_clt_path - a path, which outlives its connections
+ * @core: the common part
+ * @order: counts up from 1 as paths are added to the session; 0 once it has left
+ * @io: the protocol of this attempt, once the server has chosen it
+ * @terms: what the server said on accepting this attempt
+ * @mrs: one for each tag
+ * @chunks: v2.0: where each tag's requests go
+ * @epoch: the session's, when this attempt began
+ * @instance: native: the server's session that this attempt reached
+ * @greeted: the server has answered this attempt's handshake
+ * @known: the server has accepted it at some time
+ * @established: it has been up at some time, so it is worth reconnecting
+ * @live: it has been up, and its requests have not all been taken back
+ * @attempts: automatic ones since it was last up
+ * @reconnect: the timer of the next
+ * @reconnects: that succeeded
+ * @failed_reconnects: that did not
+ * @drops: by reason
+ * @migrations: for each CPU
+ * @load: its requests in flight, counted only while a policy needs them
+ */
+struct rtrs_clt_path {
+	struct rtrs_path core;
+	u32 order;
+	const struct rtrs_clt_io *io;
+	struct rtrs_accept terms;
+	struct rtrs_mr *mrs;
+	struct rtrs_v2_remote *chunks;
+	u64 epoch;
+	u64 instance;
+	bool greeted;
+	bool known;
+	bool established;
+	bool live;
+	unsigned int attempts;
+	struct delayed_work reconnect;
+	atomic_t reconnects;
+	atomic_t failed_reconnects;
+	struct rtrs_drop_counts drops;
+	struct rtrs_migrations __percpu *migrations;
+	atomic_t load;
+};
+
+static inline struct rtrs_clt_path *to_clt_path(struct rtrs_path *path)
+{
+	return container_of(path, struct rtrs_clt_path, core);
+}
+
+static inline u32 rtrs_clt_chunk_size(const struct rtrs_clt_path *path)
+{
+	return path->terms.max_io_size + path->terms.max_hdr_size;
+}
+
+int rtrs_clt_path_add(struct rtrs_clt_sess *sess, const struct rtrs_addr *addr);
+void rtrs_clt_path_disconnect(struct rtrs_clt_path *path, enum rtrs_reason reason,
+			      const char *detail);
+int rtrs_clt_path_reconnect(struct rtrs_clt_path *path);
+void rtrs_clt_path_remove(struct rtrs_clt_path *path, enum rtrs_reason reason, const char *detail);
+void rtrs_clt_path_drained(struct rtrs_path *core);
+void rtrs_clt_path_down(struct rtrs_path *core);
+
+#endif /* RTRS_CLIENT_PATH_H */

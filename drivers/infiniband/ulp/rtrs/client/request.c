@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A request while it is on a connection, in either protocol.
+ *
+ * It enters, waits for room, is posted and is answered. It is confirmed only
+ * when neither the device nor the server can touch its pages any more: a reply
+ * may be seen before the completion of the send that read them, and a server
+ * may leave a key for us to invalidate.
+ *
+ * If a post fails or is flushed, the request stays on the connection's lists.
+ * When the path has drained, rtrs_clt_fail_over() takes back all that is there.
+ */
+#include <linux/nospec.h>
+
+#include "request.h"
+
+static enum dma_data_direction rtrs_clt_dma_dir(const struct rtrs_clt_req *req)
+{
+	return req->dir == WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
+}
+
+int rtrs_clt_req_map(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	req->nents = ib_dma_map_sg(conn->core.ib, req->sg, req->sg_cnt, rtrs_clt_dma_dir(req));
+	return req->nents ? 0 : -EINVAL;
+}
+
+static void rtrs_clt_req_unmap(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	if (req->mr)
+		rtrs_mr_unmap(conn->core.path, req->mr);
+	if (req->nents)
+		ib_dma_unmap_sg(conn->core.ib, req->sg, req->sg_cnt, rtrs_clt_dma_dir(req));
+	req->mr = NULL;
+	req->nents = 0;
+}
+
+/* Maps the data, and readies the tag's region for rtrs_clt_req_register(). */
+int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	struct rtrs_mr *mr = &rtrs_clt_path_of(conn)->mrs[req->permit.mem_id];
+	int err;
+
+	err = rtrs_clt_req_map(conn, req) ?:
+	      rtrs_mr_map(conn->core.path, mr, rtrs_clt_req_id(req), req->sg, req->nents,
+			  rtrs_clt_dma_dir(req));
+	if (err)
+		rtrs_clt_req_unmap(conn, req);
+	else
+		req->mr = mr;
+	return err;
+}
+
+/* Puts @req on an open connection. If this succeeds, it may be confirmed at any time. */
+int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
+	int err = path->io->prepare(conn, req);
+
+	if (unlikely(err))
+		return err;
+
+	rtrs_stats_count(&path->core.stats, req->dir, req->len + req->usr_len);
+	rtrs_stats_inflight(&path->core.stats, 1);
+	if (unlikely(req->attempt))
+		this_cpu_inc(path->core.stats.cpu->failovers);
+	/* All CPUs share the load, so it is kept only while there is a choice to make by it. */
+	req->in_load = READ_ONCE(sess->policy) == RTRS_MIN_INFLIGHT &&
+		       READ_ONCE(sess->core.nr_paths) > 1;
+	if (req->in_load)
+		atomic_inc(&path->load);
+
+	req->clock = rtrs_stats_start_clock();
+	req->awaits = RTRS_AWAIT_POST | RTRS_AWAIT_REPLY;
+	WRITE_ONCE(req->conn, conn);
+	WRITE_ONCE(conn->nr_reqs, conn->nr_reqs + 1);
+	list_add_tail(&req->node, &conn->waiting);
+	conn->core.ops->send(&conn->core);
+	return 0;
+}
+
+static void rtrs_clt_req_leave(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
+
+	rtrs_clt_req_unmap(conn, req);
+	rtrs_stats_inflight(&path->core.stats, -1);
+	if (req->in_load)
+		atomic_dec(&path->load);
+	WRITE_ONCE(conn->nr_reqs, conn->nr_reqs - 1);
+	WRITE_ONCE(req->conn, NULL);
+}
+
+/* If @req now waits for nothing, it moves to @done. */
+static void rtrs_clt_req_advance(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req, u8 event,
+				 struct list_head *done)
+{
+	req->awaits &= ~event;
+	if (req->awaits)
+		return;
+	rtrs_stats_stop_clock(&conn->core.path->stats, req->clock);
+	rtrs_clt_req_leave(conn, req);
+	list_move_tail(&req->node, done);
+}
+
+static void rtrs_clt_confirm(struct rtrs_path *path, struct rtrs_clt_req *req)
+{
+	rtrs_trace(req_confirm, &path->who, req->permit.mem_id, req->seq, req->status);
+	WRITE_ONCE(req->since, 0);
+	req->ops.conf_fn(req->ops.priv, req->status);
+}
+
+/* Called with no lock held: the user may submit again from its callback. */
+void rtrs_clt_confirm_all(struct rtrs_path *path, struct list_head *done)
+{
+	struct rtrs_clt_req *req, *next;
+
+	list_for_each_entry_safe(req, next, done, node)
+		rtrs_clt_confirm(path, req);
+}
+
+static void rtrs_clt_pages_sent(struct rtrs_conn *core, void *context)
+{
+	struct rtrs_clt_req *req;
+	unsigned long flags;
+	LIST_HEAD(done);
+
+	spin_lock_irqsave(&core->lock, flags);
+	for (req = context; req; req = req->next)
+		rtrs_clt_req_advance(to_clt_conn(core), req, RTRS_AWAIT_SEND, &done);
+	spin_unlock_irqrestore(&core->lock, flags);
+	rtrs_clt_confirm_all(core->path, &done);
+}
+
+/* @req, the first that is waiting, has been written into @post. */
+void rtrs_clt_req_posted(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+			 struct rtrs_post *post, u32 header_len)
+{
+	rtrs_trace(marshal, &conn->core.path->who, req->permit.mem_id, req->seq, header_len,
+		   req->len, !req->len ? "none" : req->mr ? "region" : "inline");
+
+	req->awaits &= ~RTRS_AWAIT_POST;
+	list_move_tail(&req->node, &conn->posted);
+	if (!post->req.seq)
+		post->req = rtrs_clt_req_id(req);
+
+	if (req->nents && !req->mr) {
+		req->awaits |= RTRS_AWAIT_SEND;
+		req->next = post->context;
+		post->context = req;
+		post->sent = rtrs_clt_pages_sent;
+	}
+}
+
+/* Adds the registration of an exposed request to @post, ahead of its message. */
+void rtrs_clt_req_register(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+			   struct rtrs_post *post, struct ib_reg_wr *wr)
+{
+	rtrs_mr_register(conn->core.path, req->mr, wr);
+	rtrs_post_add(post, &wr->wr);
+	req->awaits |= RTRS_AWAIT_INVALIDATE;
+}
+
+static void rtrs_clt_invalidated(struct rtrs_conn *core, void *context)
+{
+	struct rtrs_clt_req *req = context;
+	unsigned long flags;
+	LIST_HEAD(done);
+
+	spin_lock_irqsave(&core->lock, flags);
+	rtrs_mr_invalidated(core->path, req->mr, RTRS_BY_US);
+	rtrs_clt_req_advance(to_clt_conn(core), req, RTRS_AWAIT_INVALIDATE, &done);
+	spin_unlock_irqrestore(&core->lock, flags);
+	rtrs_clt_confirm_all(core->path, &done);
+}
+
+void rtrs_clt_send_invalidations(struct rtrs_clt_conn *conn)
+{
+	while (unlikely(!list_empty(&conn->invalidating)) && rtrs_send_room(&conn->core, 1)) {
+		struct rtrs_clt_req *req = list_first_entry(&conn->invalidating, typeof(*req), node);
+		struct ib_send_wr wr = rtrs_mr_invalidate_wr(req->mr);
+		struct rtrs_post post = {
+			.req		= rtrs_clt_req_id(req),
+			.sent		= rtrs_clt_invalidated,
+			.context	= req,
+		};
+
+		list_move_tail(&req->node, &conn->posted);
+		rtrs_post_add(&post, &wr);
+		rtrs_send_post(&conn->core, &post);
+	}
+}
+
+/* Returns the request that awaits a reply on this connection with @tag, or NULL. */
+struct rtrs_clt_req *rtrs_clt_req_claim(struct rtrs_clt_conn *conn, u32 tag)
+{
+	struct rtrs_permits *permits = &rtrs_clt_sess_of(rtrs_clt_path_of(conn))->permits;
+	struct rtrs_clt_req *req;
+
+	if (tag >= permits->depth)
+		return NULL;
+	req = &permits->reqs[array_index_nospec(tag, permits->depth)];
+	if (READ_ONCE(req->conn) != conn ||
+	    (req->awaits & (RTRS_AWAIT_POST | RTRS_AWAIT_REPLY)) != RTRS_AWAIT_REPLY)
+		return NULL;
+	return req;
+}
+
+static void rtrs_clt_count_migration(struct rtrs_clt_conn *conn)
+{
+	struct rtrs_migrations __percpu *migrations = rtrs_clt_path_of(conn)->migrations;
+	unsigned int home = rtrs_conn_home_cpu(&conn->core);
+
+	if (home == smp_processor_id() || !cpu_possible(home))
+		return;
+	atomic_inc(&per_cpu_ptr(migrations, home)->from);
+	atomic_inc(&this_cpu_ptr(migrations)->to);
+}
+
+/*
+ * The server has answered @req with the status that is now in it.
+ * @invalidated_key is the key that the device says was invalidated with the
+ * reply, or NULL. The caller calls the connection's ->send() afterwards.
+ */
+void rtrs_clt_req_replied(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+			  const u32 *invalidated_key, u32 credits, struct list_head *done)
+{
+	u8 event = RTRS_AWAIT_REPLY;
+
+	rtrs_trace(reply, &conn->core.path->who, req->permit.mem_id, req->seq, req->status, credits);
+	rtrs_clt_count_migration(conn);
+
+	if (req->mr && invalidated_key && *invalidated_key == req->mr->key) {
+		rtrs_mr_invalidated(conn->core.path, req->mr, RTRS_BY_PEER);
+		event |= RTRS_AWAIT_INVALIDATE;
+	} else if (req->mr) {
+		list_move_tail(&req->node, &conn->invalidating);
+	}
+	rtrs_clt_req_advance(conn, req, event, done);
+}
+
+/* Nobody else touches the lists of a connection that has been stopped and drained. */
+static void rtrs_clt_take_back(struct rtrs_clt_conn *conn, struct list_head *taken)
+{
+	struct rtrs_clt_req *req;
+	LIST_HEAD(reqs);
+
+	list_splice_tail_init(&conn->invalidating, &reqs);
+	list_splice_tail_init(&conn->posted, &reqs);
+	list_splice_tail_init(&conn->waiting, &reqs);
+	list_for_each_entry(req, &reqs, node) {
+		/* The key would still work through any other queue pair of the device. */
+		if (req->awaits & RTRS_AWAIT_INVALIDATE)
+			rtrs_mr_free(conn->core.path, req->mr);
+		rtrs_clt_req_leave(conn, req);
+	}
+	list_splice_tail(&reqs, taken);
+}
+
+/* Resends the unanswered requests of a drained path on others, or fails them. */
+void rtrs_clt_fail_over(struct rtrs_clt_path *path)
+{
+	struct rtrs_clt_req *req, *next;
+	u32 cid, moved = 0, failed = 0;
+	struct rtrs_conn *conn;
+	LIST_HEAD(taken);
+
+	rtrs_for_each_conn(&path->core, cid, conn)
+		rtrs_clt_take_back(to_clt_conn(conn), &taken);
+
+	list_for_each_entry_safe(req, next, &taken, node) {
+		if (req->awaits & RTRS_AWAIT_REPLY) {
+			int err = rtrs_clt_resubmit(rtrs_clt_sess_of(path), req);
+
+			if (!err) {
+				moved++;
+				continue;
+			}
+			req->status = err;
+			failed++;
+		}
+		rtrs_clt_confirm(&path->core, req);
+	}
+	if (path->live)
+		rtrs_trace(failover, &path->core.who, moved, failed);
+}

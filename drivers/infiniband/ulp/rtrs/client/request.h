@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A client's requests, the connections that carry them, and the seam to the protocols. */
+#ifndef RTRS_CLIENT_REQUEST_H
+#define RTRS_CLIENT_REQUEST_H
+
+#include "../core/io_native.h"
+#include "../rtrs-clt.h"
+#include "session.h"
+
+/* Room for a user message in every request. RNBD's longest has 264 bytes. */
+#define RTRS_SHORT_USR_SIZE 272
+
+/* What a request waits for. It is confirmed when there is nothing left. */
+#define RTRS_AWAIT_POST		BIT(0)	/* room or a credit */
+#define RTRS_AWAIT_REPLY	BIT(1)
+#define RTRS_AWAIT_SEND		BIT(2)	/* the device may still read its pages */
+#define RTRS_AWAIT_INVALIDATE	BIT(3)	/* the server may still reach them */
+
+/**
+ * struct rtrs_clt_req - a permit, and the request that it carries
+ * @permit: what the user holds
+ * @conn: where it is in flight, or NULL. That connection's lock guards the rest.
+ * @node: in one of that connection's lists
+ * @next: the next request whose pages the same post reads
+ * @ops: how to confirm it
+ * @sg: its data
+ * @len: the bytes there
+ * @sg_cnt: the entries there
+ * @nents: the entries as mapped for DMA; 0 if it is not mapped
+ * @mr: the region that exposes it to the server, or NULL
+ * @seq: counts the uses of the permit
+ * @attempt: counts the resends of this use
+ * @status: the server's answer
+ * @usr_len: of the user message
+ * @dir: %READ or %WRITE
+ * @awaits: RTRS_AWAIT_* bits
+ * @in_load: it counts in its path's load
+ * @since: an rtrs_stamp() while it is in flight
+ * @clock: for the latency histogram
+ * @long_usr: holds a longer user message; allocated for the first, and kept
+ * @short_usr: holds any other
+ */
+struct rtrs_clt_req {
+	struct rtrs_permit permit;
+	struct rtrs_clt_conn *conn;
+	struct list_head node;
+	struct rtrs_clt_req *next;
+	struct rtrs_clt_req_ops ops;
+	struct scatterlist *sg;
+	u32 len;
+	u16 sg_cnt;
+	u16 nents;
+	struct rtrs_mr *mr;
+	u32 seq;
+	u32 attempt;
+	int status;
+	u16 usr_len;
+	u8 dir;
+	u8 awaits;
+	bool in_load;
+	unsigned long since;
+	ktime_t clock;
+	void *long_usr;
+	u8 short_usr[RTRS_SHORT_USR_SIZE];
+} ____cacheline_aligned_in_smp;
+
+/**
+ * struct rtrs_clt_conn - a client's connection
+ * @core: the common part, whose lock guards the rest
+ * @waiting: requests that are not yet posted, oldest first
+ * @posted: requests that wait for the server or the device
+ * @invalidating: requests whose invalidation is not yet posted
+ * @nr_reqs: on the three lists
+ * @cm_event: the latest
+ * @invalidated: v2.0: the server has invalidated @invalidated_key for its next response
+ * @invalidated_key: see @invalidated
+ * @chan: native: the credits
+ */
+struct rtrs_clt_conn {
+	struct rtrs_conn core;
+	struct list_head waiting;
+	struct list_head posted;
+	struct list_head invalidating;
+	u32 nr_reqs;
+	enum rdma_cm_event_type cm_event;
+	bool invalidated;
+	u32 invalidated_key;
+	struct rtrs_chan chan;
+};
+
+/**
+ * struct rtrs_clt_io - a wire protocol, as the client uses it
+ * @conn_ops: receives replies, and posts what is waiting
+ * @path_init: optional; checks the server's terms; on failure the path is dropped
+ * @shape: of an I/O connection
+ * @conn_init: posts the receives
+ * @greet: sends the handshake, whose answer leads to rtrs_clt_greeted().
+ *	Called under the lock of the control connection.
+ * @prepare: maps or exposes a request's data. Called under the lock.
+ */
+struct rtrs_clt_io {
+	struct rtrs_conn_ops conn_ops;
+	int (*path_init)(struct rtrs_clt_path *path);
+	struct rtrs_conn_shape (*shape)(struct rtrs_clt_path *path);
+	int (*conn_init)(struct rtrs_clt_conn *conn);
+	void (*greet)(struct rtrs_clt_conn *conn);
+	int (*prepare)(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
+};
+
+extern const struct rtrs_clt_io rtrs_clt_io_v2;
+extern const struct rtrs_clt_io rtrs_clt_io_native;
+
+static inline struct rtrs_clt_conn *to_clt_conn(struct rtrs_conn *conn)
+{
+	return container_of(conn, struct rtrs_clt_conn, core);
+}
+
+static inline struct rtrs_clt_path *rtrs_clt_path_of(struct rtrs_clt_conn *conn)
+{
+	return to_clt_path(conn->core.path);
+}
+
+static inline struct rtrs_req_id rtrs_clt_req_id(const struct rtrs_clt_req *req)
+{
+	return (struct rtrs_req_id){ req->permit.mem_id, req->seq };
+}
+
+static inline void *rtrs_clt_req_usr(struct rtrs_clt_req *req)
+{
+	return req->usr_len > RTRS_SHORT_USR_SIZE ? req->long_usr : req->short_usr;
+}
+
+static inline struct rtrs_clt_req *rtrs_clt_next_waiting(struct rtrs_clt_conn *conn)
+{
+	return list_first_entry_or_null(&conn->waiting, struct rtrs_clt_req, node);
+}
+
+/* submit.c */
+int rtrs_clt_resubmit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req);
+
+/* request.c; all that take a connection need its lock, unless they say otherwise */
+int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
+int rtrs_clt_req_map(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
+int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
+void rtrs_clt_req_posted(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+			 struct rtrs_post *post, u32 header_len);
+void rtrs_clt_req_register(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+			   struct rtrs_post *post, struct ib_reg_wr *wr);
+void rtrs_clt_send_invalidations(struct rtrs_clt_conn *conn);
+struct rtrs_clt_req *rtrs_clt_req_claim(struct rtrs_clt_conn *conn, u32 tag);
+void rtrs_clt_req_replied(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+			  const u32 *invalidated_key, u32 credits, struct list_head *done);
+void rtrs_clt_confirm_all(struct rtrs_path *path, struct list_head *done);
+void rtrs_clt_fail_over(struct rtrs_clt_path *path);
+
+#endif /* RTRS_CLIENT_REQUEST_H */

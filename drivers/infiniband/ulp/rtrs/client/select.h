@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Path choice: each policy gives a path a cost, and the cheapest that is up wins. */
+#ifndef RTRS_CLIENT_SELECT_H
+#define RTRS_CLIENT_SELECT_H
+
+#include <linux/rculist.h>
+
+#include "path.h"
+
+/* The numbers are those of the sysfs file. */
+enum rtrs_policy {
+	RTRS_ROUND_ROBIN,
+	RTRS_MIN_INFLIGHT,
+	RTRS_MIN_LATENCY,
+	RTRS_NR_POLICIES
+};
+
+static inline u64 rtrs_path_cost(const struct rtrs_clt_path *path, enum rtrs_policy policy,
+				 u32 last)
+{
+	switch (policy) {
+	case RTRS_ROUND_ROBIN:
+		return (u32)(path->order - last - 1);
+	case RTRS_MIN_LATENCY:
+		return atomic64_read(&path->core.heartbeat.latency_ns);
+	default:
+		return atomic_read(&path->load);
+	}
+}
+
+/*
+ * Returns the path for the next request, or NULL if none is up. @last is the
+ * order of this CPU's previous choice. The earliest path wins a tie. The caller
+ * is in an RCU read-side critical section.
+ */
+static inline struct rtrs_clt_path *rtrs_select_path(struct list_head *paths,
+						     enum rtrs_policy policy, u32 last)
+{
+	struct rtrs_clt_path *path, *best = NULL;
+	u64 lowest = U64_MAX;
+
+	list_for_each_entry_rcu(path, paths, core.node) {
+		u64 cost = rtrs_path_cost(path, policy, last);
+
+		if (cost < lowest && rtrs_path_is_up(&path->core)) {
+			lowest = cost;
+			best = path;
+		}
+	}
+	return best;
+}
+
+#endif /* RTRS_CLIENT_SELECT_H */

@@ -1,0 +1,397 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A client's session: opening and closing it, what its paths must agree on, and
+ * the link events.
+ *
+ * The session lives in epochs. One ends when the last path that is up is
+ * dropped: all its requests then fail, and the user hears DISCONNECTED. Only
+ * after that may a path come up again, in the next epoch. So no request is ever
+ * resent across epochs, and a native server, which starts an epoch only when the
+ * one before has finished there, orders every failed request before all later
+ * ones. Epochs count up across all sessions, so that closing a session and
+ * opening its name again is ordered in the same way.
+ */
+#include "../core/text.h"
+#include "session.h"
+#include "sysfs.h"
+
+/* Mainline refuses a path's addresses until it has finished closing the last such path. */
+#define RTRS_MAINLINE_CLOSE_TIME HZ
+
+static u64 rtrs_clt_next_epoch(void)
+{
+	static atomic64_t last;
+
+	return atomic64_inc_return(&last);
+}
+
+static void rtrs_clt_sess_wake_paths(struct rtrs_clt_sess *sess)
+{
+	struct rtrs_path *path;
+
+	lockdep_assert_held(&sess->core.lock);
+	list_for_each_entry(path, &sess->core.paths, node)
+		wake_up_all(&path->wait);
+}
+
+static void rtrs_clt_sess_report(struct rtrs_clt_sess *sess, enum rtrs_clt_link_ev event)
+	__must_hold(&sess->core.lock)
+{
+	spin_unlock_irq(&sess->core.lock);
+	sess->user.link_ev(sess->user.priv, event);
+	spin_lock_irq(&sess->core.lock);
+}
+
+/* Whatever changes the conditions below queues this again. */
+static void rtrs_clt_sess_link_work(struct work_struct *work)
+{
+	struct rtrs_clt_sess *sess = container_of(work, struct rtrs_clt_sess, link_work);
+
+	spin_lock_irq(&sess->core.lock);
+	if (sess->link == RTRS_LINK_DOWN && sess->core.nr_up) {
+		sess->link = RTRS_LINK_UP;
+		rtrs_clt_sess_report(sess, RTRS_CLT_LINK_EV_RECONNECTED);
+	}
+	if (sess->link == RTRS_LINK_UP && !sess->nr_live) {
+		rtrs_clt_sess_report(sess, RTRS_CLT_LINK_EV_DISCONNECTED);
+		sess->link = RTRS_LINK_DOWN;
+		rtrs_clt_sess_wake_paths(sess);
+	}
+	spin_unlock_irq(&sess->core.lock);
+}
+
+static void rtrs_clt_sess_path_up(struct rtrs_clt_sess *sess, struct rtrs_clt_path *path)
+{
+	if (path->established) {
+		atomic_inc(&path->reconnects);
+		rtrs_trace(failback, &path->core.who, "carries requests again");
+	}
+	path->established = true;
+	path->live = true;
+	path->attempts = 0;
+	sess->nr_live++;
+	rtrs_clt_sess_wake_paths(sess);
+	queue_work(system_unbound_wq, &sess->link_work);
+}
+
+static void rtrs_clt_state_changed(struct rtrs_path *core, enum rtrs_state old)
+{
+	struct rtrs_clt_path *path = to_clt_path(core);
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
+
+	if (core->state == RTRS_PATH_UP) {
+		rtrs_clt_sess_path_up(sess, path);
+	} else if (rtrs_state_active(old)) {
+		atomic_inc(&path->drops.of[core->drop.reason]);
+		if (old == RTRS_PATH_CONNECTING)
+			atomic_inc(&path->failed_reconnects);
+		else if (!sess->core.nr_up)
+			sess->epoch = rtrs_clt_next_epoch();
+	}
+}
+
+/* Every request of @path has moved on or been confirmed. */
+void rtrs_clt_sess_path_drained(struct rtrs_clt_path *path)
+{
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
+
+	spin_lock_irq(&sess->core.lock);
+	if (path->live) {
+		path->live = false;
+		sess->nr_live--;
+		if (!path->terms.extended)
+			sess->quiet_until = get_jiffies_64() + RTRS_MAINLINE_CLOSE_TIME;
+		rtrs_clt_sess_wake_paths(sess);
+		queue_work(system_unbound_wq, &sess->link_work);
+	}
+	spin_unlock_irq(&sess->core.lock);
+}
+
+int rtrs_clt_sess_link(struct rtrs_clt_sess *sess, struct rtrs_clt_path *path)
+{
+	int err = 0;
+
+	spin_lock_irq(&sess->core.lock);
+	if (sess->closing) {
+		err = -ECONNABORTED;
+	} else if (sess->core.nr_paths >= RTRS_MAX_PATHS) {
+		/* What a server answers to one too many. */
+		err = rtrs_reason_errno(RTRS_REASON_TOO_MANY_PATHS);
+	} else {
+		path->order = ++sess->last_order;
+		rtrs_path_link(&path->core);
+	}
+	spin_unlock_irq(&sess->core.lock);
+
+	if (err)
+		pr_err("rtrs: %s: no path can be added: %s\n", sess->core.label,
+		       err == -ECONNABORTED ? "the session is closing" : "it has 128 already");
+	return err;
+}
+
+/* Returns whether an epoch is under way or may begin. @path then belongs to it. */
+bool rtrs_clt_sess_ready_for(struct rtrs_clt_path *path)
+{
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
+	bool ready;
+
+	spin_lock_irq(&sess->core.lock);
+	ready = sess->core.nr_up || (!sess->nr_live && sess->link != RTRS_LINK_UP);
+	path->epoch = sess->epoch;
+	spin_unlock_irq(&sess->core.lock);
+	return ready;
+}
+
+static void rtrs_clt_lower(u32 *limit, u32 value)
+{
+	WRITE_ONCE(*limit, min(*limit, value));
+}
+
+/* Takes in the terms on which the server accepted @path. On failure the path is dropped. */
+int rtrs_clt_sess_adopt_terms(struct rtrs_clt_path *path)
+{
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
+	struct rtrs_clt_limits *limits = &sess->limits;
+	int err = 0;
+
+	mutex_lock(&sess->core.mutex);
+	if (!sess->permits.depth && rtrs_permits_init(&sess->permits, path->terms.queue_depth)) {
+		err = rtrs_path_lacks(&path->core, -ENOMEM, "the permits");
+	} else if (sess->permits.depth != path->terms.queue_depth) {
+		/* The user has sized its queues by the old depth, so retrying will not help. */
+		rtrs_path_close(&path->core, RTRS_REASON_PARAMETER_MISMATCH,
+				"the server's queue depth is not the session's");
+		err = -ECONNRESET;
+	} else {
+		rtrs_clt_lower(&limits->max_io_size, path->terms.max_io_size);
+		rtrs_clt_lower(&limits->max_hdr_size, path->terms.max_hdr_size);
+		rtrs_clt_lower(&limits->chunk_size, rtrs_clt_chunk_size(path));
+		rtrs_clt_lower(&limits->max_segments,
+			       path->core.port->dev->ib->attrs.max_fast_reg_page_list_len);
+	}
+	mutex_unlock(&sess->core.mutex);
+	return err;
+}
+
+static enum rtrs_reason rtrs_clt_sess_join_locked(struct rtrs_clt_path *path)
+{
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
+
+	if (path->epoch != sess->epoch)
+		return RTRS_REASON_SUPERSEDED;
+
+	if (!sess->core.nr_up) {
+		sess->core.protocol = path->terms.protocol;
+		sess->instance = path->instance;
+	}
+	if (path->terms.protocol != sess->core.protocol)
+		return RTRS_REASON_PROTOCOL_MISMATCH;
+	/* Another instance has other slots, and would run a resent request again. */
+	if (path->instance != sess->instance)
+		return RTRS_REASON_SESSION_LOST;
+
+	return rtrs_path_set_state(&path->core, RTRS_PATH_UP) ? RTRS_REASON_NONE :
+								RTRS_REASON_CLOSED;
+}
+
+/* Brings @path up, if it has reached what the others have. On failure the path is dropped. */
+int rtrs_clt_sess_join(struct rtrs_clt_path *path)
+{
+	enum rtrs_reason reason;
+
+	spin_lock_irq(&path->core.sess->lock);
+	reason = rtrs_clt_sess_join_locked(path);
+	spin_unlock_irq(&path->core.sess->lock);
+	if (reason == RTRS_REASON_NONE)
+		return 0;
+
+	rtrs_path_fail(&path->core, reason, -ECONNABORTED, "%s",
+		       reason == RTRS_REASON_SUPERSEDED ?
+		       "the session lost its last path meanwhile" :
+		       "the other paths lead to another session of a server");
+	return -ECONNABORTED;
+}
+
+static unsigned long rtrs_clt_oldest(struct rtrs_sess *sess)
+{
+	return rtrs_permits_oldest(&to_clt_sess(sess)->permits);
+}
+
+static const struct rtrs_side rtrs_clt_side = {
+	.name		= "client",
+	.owner		= THIS_MODULE,
+	.class		= &rtrs_clt_class,
+	.sess_groups	= rtrs_clt_sess_groups,
+	.path_group	= &rtrs_clt_path_group,
+	.stats_group	= &rtrs_clt_stats_group,
+	.state_changed	= rtrs_clt_state_changed,
+	.drained	= rtrs_clt_path_drained,
+	.down		= rtrs_clt_path_down,
+	.oldest		= rtrs_clt_oldest,
+};
+
+static struct rtrs_clt_sess *rtrs_clt_sess_alloc(const struct rtrs_clt_ops *ops)
+{
+	struct rtrs_clt_sess *sess = kzalloc(sizeof(*sess), GFP_KERNEL);
+
+	if (!sess)
+		return NULL;
+	rtrs_sess_init(&sess->core, &rtrs_clt_side);
+	uuid_gen(&sess->core.uuid);
+	INIT_WORK(&sess->link_work, rtrs_clt_sess_link_work);
+	sess->user = *ops;
+	sess->policy = RTRS_MIN_INFLIGHT;
+	sess->epoch = rtrs_clt_next_epoch();
+	sess->limits = (struct rtrs_clt_limits){
+		.max_io_size	= U32_MAX,
+		.max_hdr_size	= RTRS_MAX_HDR_SIZE,
+		.chunk_size	= U32_MAX,
+		.max_segments	= RTRS_MAX_SEGMENTS,
+	};
+	return sess;
+}
+
+static int rtrs_clt_sess_start(struct rtrs_clt_sess *sess, const char *name,
+			       const struct rtrs_addr *paths, size_t path_cnt)
+{
+	size_t i;
+	int err;
+
+	sess->last_choice = alloc_percpu(u32);
+	if (!sess->last_choice)
+		return -ENOMEM;
+	err = rtrs_sess_set_name(&sess->core, name) ?: rtrs_sess_publish(&sess->core);
+	for (i = 0; !err && i < path_cnt; i++)
+		err = rtrs_clt_path_add(sess, &paths[i]);
+	if (err)
+		return err;
+
+	spin_lock_irq(&sess->core.lock);
+	if (sess->core.nr_up)
+		sess->link = RTRS_LINK_UP;
+	else
+		err = -ECONNABORTED;
+	spin_unlock_irq(&sess->core.lock);
+	return err;
+}
+
+/**
+ * rtrs_clt_open() - open a session, and connect all its paths
+ * @ops: the link callback; it is copied
+ * @pathname: the session's name: 1 to 254 bytes, without '/' or '.'
+ * @paths: the addresses of each path; they are copied
+ * @path_cnt: how many, 1 to 128
+ * @port: the server's port for paths that are added through sysfs
+ * @pdu_sz: unused
+ * @reconnect_delay_sec: the wait before each attempt to reconnect a path
+ * @max_reconnect_attempts: for each path, in a row; -1 for no limit
+ * @nr_poll_queues: unused, since every connection can be polled
+ *
+ * Context: Sleeps, interruptibly.
+ * Return: the session, or an ERR_PTR() if any path fails: -EINVAL for a bad
+ * argument, -EEXIST if the name or a path is in use here, -EHOSTUNREACH,
+ * -ETIMEDOUT, -ECONNRESET if nobody listens or the server refuses,
+ * -EPROTONOSUPPORT if no protocol suits both ends, -ECONNABORTED if a path was
+ * lost meanwhile, -ERESTARTSYS, -ENOMEM, or another error of the server or the
+ * device. The log says more.
+ */
+struct rtrs_clt_sess *rtrs_clt_open(struct rtrs_clt_ops *ops, const char *pathname,
+				    const struct rtrs_addr *paths, size_t path_cnt, u16 port,
+				    size_t pdu_sz, u8 reconnect_delay_sec,
+				    s16 max_reconnect_attempts, u32 nr_poll_queues)
+{
+	struct rtrs_clt_sess *sess;
+	int err;
+
+	if (!rtrs_name_valid(pathname) || !path_cnt || path_cnt > RTRS_MAX_PATHS) {
+		rtrs_text_refuse("client", "session", pathname, strnlen(pathname, RTRS_NAME_SIZE),
+				 "it needs a name of 1 to 254 bytes without / or ., and 1 to 128 paths");
+		return ERR_PTR(-EINVAL);
+	}
+
+	sess = rtrs_clt_sess_alloc(ops);
+	if (!sess)
+		return ERR_PTR(-ENOMEM);
+	sess->port = port;
+	sess->reconnect_delay_sec = reconnect_delay_sec;
+	sess->max_reconnect_attempts = max_reconnect_attempts;
+
+	err = rtrs_clt_sess_start(sess, pathname, paths, path_cnt);
+	if (!err)
+		return sess;
+	rtrs_clt_close(sess);
+	return ERR_PTR(err);
+}
+EXPORT_SYMBOL(rtrs_clt_open);
+
+/* Returns a reference to some path of a session that will get no more, or NULL. */
+static struct rtrs_path *rtrs_clt_sess_any_path(struct rtrs_clt_sess *sess)
+{
+	struct rtrs_path *path;
+
+	spin_lock_irq(&sess->core.lock);
+	path = list_first_entry_or_null(&sess->core.paths, struct rtrs_path, node);
+	if (path)
+		rtrs_path_get(path);
+	spin_unlock_irq(&sess->core.lock);
+	return path;
+}
+
+/**
+ * rtrs_clt_close() - close a session, and free it
+ * @clt: the session
+ *
+ * Requests in flight fail, and %RTRS_CLT_LINK_EV_DISCONNECTED is reported if a
+ * path was up. Then it waits until every permit has been put. No callback runs
+ * after it has returned.
+ *
+ * Context: Sleeps. Not from the session's own callbacks.
+ */
+void rtrs_clt_close(struct rtrs_clt_sess *clt)
+{
+	static const char detail[] = "the session is closing";
+	struct rtrs_path *path;
+
+	spin_lock_irq(&clt->core.lock);
+	clt->closing = true;
+	spin_unlock_irq(&clt->core.lock);
+
+	/* All at once, so that requests do not move from one to the next. */
+	rcu_read_lock();
+	list_for_each_entry_rcu(path, &clt->core.paths, node)
+		rtrs_path_close(path, RTRS_REASON_CLOSED, detail);
+	rcu_read_unlock();
+
+	while ((path = rtrs_clt_sess_any_path(clt))) {
+		rtrs_clt_path_remove(to_clt_path(path), RTRS_REASON_CLOSED, detail);
+		rtrs_path_put(path);
+	}
+	rtrs_sess_unpublish(&clt->core);
+	flush_work(&clt->link_work);
+
+	rtrs_permits_free(&clt->permits);
+	free_percpu(clt->last_choice);
+	rtrs_sess_put(&clt->core);
+}
+EXPORT_SYMBOL(rtrs_clt_close);
+
+/**
+ * rtrs_clt_query() - get the limits of a session
+ * @sess: the session
+ * @attr: where to put them. The sizes may fall when a path is added or reconnects.
+ *
+ * Context: Any.
+ * Return: 0, or -ECOMM if no path is up.
+ */
+int rtrs_clt_query(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr)
+{
+	if (!READ_ONCE(sess->core.nr_up))
+		return -ECOMM;
+
+	attr->queue_depth = sess->permits.depth;
+	attr->max_segments = READ_ONCE(sess->limits.max_segments);
+	attr->max_io_size = min_t(u32, READ_ONCE(sess->limits.max_io_size),
+				  attr->max_segments * RTRS_MR_PAGE_SIZE);
+	return 0;
+}
+EXPORT_SYMBOL(rtrs_clt_query);

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A client's session. */
+#ifndef RTRS_CLIENT_SESSION_H
+#define RTRS_CLIENT_SESSION_H
+
+#include "permit.h"
+#include "select.h"
+
+extern unsigned int rtrs_clt_protocols;
+extern struct class rtrs_clt_class;
+
+/* Drawn when the module loads. It lets a new session replace our own old one. */
+extern uuid_t rtrs_clt_id;
+
+/**
+ * struct rtrs_clt_limits - the smallest of what the servers and devices have allowed
+ * @max_io_size: as the server reports it
+ * @max_hdr_size: for a user message with its header
+ * @chunk_size: for the data, the user message and the header together
+ * @max_segments: in a scatterlist
+ */
+struct rtrs_clt_limits {
+	u32 max_io_size;
+	u32 max_hdr_size;
+	u32 chunk_size;
+	u32 max_segments;
+};
+
+/**
+ * enum rtrs_link - what the user knows of the session
+ * @RTRS_LINK_OPENING: rtrs_clt_open() has not returned
+ * @RTRS_LINK_UP: it was opened, or last heard %RTRS_CLT_LINK_EV_RECONNECTED
+ * @RTRS_LINK_DOWN: it last heard %RTRS_CLT_LINK_EV_DISCONNECTED
+ */
+enum rtrs_link {
+	RTRS_LINK_OPENING,
+	RTRS_LINK_UP,
+	RTRS_LINK_DOWN,
+};
+
+/**
+ * struct rtrs_clt_sess - a client's session
+ * @core: the common part, whose lock guards the fields from @epoch on
+ * @permits: its tags and requests
+ * @limits: changed under the core's mutex
+ * @policy: how paths are chosen
+ * @last_choice: the order of the path that each CPU chose last
+ * @user: the caller's callback
+ * @link_work: delivers link events
+ * @port: for paths that are added through sysfs
+ * @reconnect_delay_sec: between attempts
+ * @max_reconnect_attempts: in a row, for each path; -1 for no limit
+ * @epoch: its incarnation; see session.c
+ * @instance: native: the server's session that its paths reach
+ * @nr_live: paths that are up, or whose requests are still being taken back
+ * @last_order: of the newest path
+ * @link: what the user knows
+ * @quiet_until: jiffies before which the server may refuse a new attempt
+ * @closing: no path may be added
+ */
+struct rtrs_clt_sess {
+	struct rtrs_sess core;
+	struct rtrs_permits permits;
+	struct rtrs_clt_limits limits;
+	enum rtrs_policy policy;
+	u32 __percpu *last_choice;
+	struct rtrs_clt_ops user;
+	struct work_struct link_work;
+	u16 port;
+	u8 reconnect_delay_sec;
+	int max_reconnect_attempts;
+	u64 epoch;
+	u64 instance;
+	unsigned int nr_live;
+	u32 last_order;
+	enum rtrs_link link;
+	u64 quiet_until;
+	bool closing;
+};
+
+static inline struct rtrs_clt_sess *to_clt_sess(struct rtrs_sess *sess)
+{
+	return container_of(sess, struct rtrs_clt_sess, core);
+}
+
+static inline struct rtrs_clt_sess *rtrs_clt_sess_of(struct rtrs_clt_path *path)
+{
+	return to_clt_sess(path->core.sess);
+}
+
+int rtrs_clt_sess_link(struct rtrs_clt_sess *sess, struct rtrs_clt_path *path);
+bool rtrs_clt_sess_ready_for(struct rtrs_clt_path *path);
+int rtrs_clt_sess_adopt_terms(struct rtrs_clt_path *path);
+int rtrs_clt_sess_join(struct rtrs_clt_path *path);
+void rtrs_clt_sess_path_drained(struct rtrs_clt_path *path);
+
+#endif /* RTRS_CLIENT_SESSION_H */

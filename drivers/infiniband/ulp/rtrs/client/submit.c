@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * From the API to a connection: checking a request, and choosing where it goes.
+ *
+ * Paths are chosen under RCU. A path that is seen up keeps the memory of its
+ * connections for a grace period, and a connection's own lock then tells
+ * whether it still takes requests.
+ */
+#include <linux/uio.h>
+
+#include "../core/wire_v2.h"
+#include "request.h"
+
+/*
+ * The control connection has receives for the replies to about this many
+ * requests. Further admin requests go with the I/O.
+ */
+#define RTRS_CONTROL_DEPTH 56
+
+static struct rtrs_clt_conn *rtrs_clt_io_conn(struct rtrs_clt_path *path, unsigned int cpu)
+{
+	u32 nr = path->core.nr_conns - 1;
+
+	return to_clt_conn(path->core.conns[1 + (likely(cpu < nr) ? cpu : cpu % nr)]);
+}
+
+static struct rtrs_clt_conn *rtrs_clt_pick_conn(struct rtrs_clt_path *path,
+						const struct rtrs_permit *permit)
+{
+	struct rtrs_clt_conn *control = to_clt_conn(path->core.conns[0]);
+
+	if (permit->con_type == RTRS_ADMIN_CON && READ_ONCE(control->nr_reqs) < RTRS_CONTROL_DEPTH)
+		return control;
+	return rtrs_clt_io_conn(path, permit->cpu_id);
+}
+
+/*
+ * Returns NULL only if at some moment no path was up, which ends an epoch. A walk
+ * of the list alone could miss a path that came up while another went down.
+ */
+static struct rtrs_clt_path *rtrs_clt_pick_path(struct rtrs_clt_sess *sess)
+{
+	enum rtrs_policy policy = READ_ONCE(sess->policy);
+	u32 last = this_cpu_read(*sess->last_choice);
+	struct rtrs_clt_path *path;
+	unsigned long flags;
+
+	path = rtrs_select_path(&sess->core.paths, policy, last);
+	if (unlikely(!path)) {
+		spin_lock_irqsave(&sess->core.lock, flags);
+		path = rtrs_select_path(&sess->core.paths, policy, last);
+		spin_unlock_irqrestore(&sess->core.lock, flags);
+	}
+	if (path && path->order != last) {
+		this_cpu_write(*sess->last_choice, path->order);
+		rtrs_trace(path_choice, &path->core.who, "now chosen");
+	}
+	return path;
+}
+
+/* Returns -ECONNABORTED if the path has been dropped meanwhile. */
+static int rtrs_clt_try_path(struct rtrs_clt_path *path, struct rtrs_clt_req *req)
+{
+	struct rtrs_clt_conn *conn = rtrs_clt_pick_conn(path, &req->permit);
+	unsigned long flags;
+	int err;
+
+	spin_lock_irqsave(&conn->core.lock, flags);
+	err = likely(conn->core.open) ? rtrs_clt_req_enter(conn, req) : -ECONNABORTED;
+	spin_unlock_irqrestore(&conn->core.lock, flags);
+	return err;
+}
+
+static int rtrs_clt_submit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
+{
+	struct rtrs_clt_path *path, *first = rtrs_clt_pick_path(sess);
+	int err = -ECONNABORTED;
+
+	if (unlikely(!first))
+		return err;
+	rtrs_trace(req_submit, &first->core.who, req->permit.mem_id, req->seq,
+		   req->dir == WRITE ? "write" : "read", req->len, req->usr_len);
+
+	WRITE_ONCE(req->since, rtrs_stamp());
+	for (path = first; path; path = rtrs_clt_pick_path(sess)) {
+		err = rtrs_clt_try_path(path, req);
+		if (likely(err != -ECONNABORTED))
+			break;
+	}
+	if (unlikely(err)) {
+		WRITE_ONCE(req->since, 0);
+		rtrs_trace(req_confirm, &first->core.who, req->permit.mem_id, req->seq, err);
+	}
+	return err;
+}
+
+/*
+ * Sends a request of a drained path again. An earlier copy may yet run, so it
+ * may fail only with the epoch: a path that cannot take it is dropped too.
+ */
+int rtrs_clt_resubmit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
+{
+	struct rtrs_clt_path *path;
+	int err;
+
+	req->attempt++;
+	rcu_read_lock();
+	while ((path = rtrs_clt_pick_path(sess))) {
+		rtrs_trace(req_failover, &path->core.who, req->permit.mem_id, req->seq,
+			   req->attempt, "moves here");
+		err = rtrs_clt_try_path(path, req);
+		if (!err)
+			break;
+		rtrs_path_lacks(&path->core, err, "a request that is failing over");
+	}
+	rcu_read_unlock();
+	return path ? 0 : -ECONNABORTED;
+}
+
+/* The sizes are those of v2.0 under either protocol, so that a user sees no difference. */
+static bool rtrs_clt_size_ok(const struct rtrs_clt_limits *limits, int dir, size_t usr_len,
+			     size_t len, unsigned int sg_cnt)
+{
+	size_t header = RTRS_V2_WRITE_HDR_SIZE, claimed = header;
+
+	if (dir == READ) {
+		header = len ? sizeof(struct rtrs_v2_header) : RTRS_V2_READ_HDR_SIZE;
+		claimed = size_add(RTRS_V2_READ_HDR_SIZE,
+				   size_mul(sg_cnt, sizeof(struct rtrs_v2_desc)));
+	}
+	return size_add(usr_len, claimed) <= READ_ONCE(limits->max_hdr_size) &&
+	       size_add(len, usr_len + header) <= READ_ONCE(limits->chunk_size);
+}
+
+/* Would it fit one region? Asked of every list, so that the answer is not a matter of size. */
+static bool rtrs_clt_list_ok(const struct rtrs_clt_limits *limits, struct scatterlist *list,
+			     unsigned int sg_cnt, size_t len)
+{
+	struct scatterlist *sg;
+	phys_addr_t end = 0;
+	unsigned int i;
+
+	if (sg_cnt > READ_ONCE(limits->max_segments))
+		return false;
+
+	for_each_sg(list, sg, sg_cnt, i) {
+		if (!sg->length || sg->length > len ||
+		    (i && sg_phys(sg) != end && !IS_ALIGNED(sg_phys(sg) | end, RTRS_MR_PAGE_SIZE)))
+			return false;
+		end = sg_phys(sg) + sg->length;
+		len -= sg->length;
+	}
+	return !len;
+}
+
+static int rtrs_clt_keep_usr(struct rtrs_clt_req *req, const struct kvec *vec, size_t nr,
+			     size_t usr_len)
+{
+	void *to;
+
+	if (unlikely(usr_len > RTRS_SHORT_USR_SIZE && !req->long_usr)) {
+		req->long_usr = kmalloc(RTRS_MAX_HDR_SIZE, GFP_ATOMIC);
+		if (!req->long_usr)
+			return -ENOMEM;
+	}
+	req->usr_len = usr_len;
+	for (to = rtrs_clt_req_usr(req); nr; nr--, to += vec->iov_len, vec++)
+		memcpy(to, vec->iov_base, vec->iov_len);
+	return 0;
+}
+
+/**
+ * rtrs_clt_request() - submit a request
+ * @dir: %READ or %WRITE
+ * @ops: how to confirm it; it is copied
+ * @sess: the session
+ * @permit: one that has no request in flight
+ * @vec: the pieces of the user message; they are copied
+ * @nr: how many
+ * @len: the total length of @sg
+ * @sg: the data. Only its start and its end may fall inside a 4 KiB page. RTRS
+ *	maps it for DMA, and has it until the request is confirmed.
+ * @sg_cnt: its entries; 0 if there is no data
+ *
+ * Requests have no order among themselves. One whose path fails moves to
+ * another. With the native protocol it still runs at most once, unless it is an
+ * I/O read with data; with v2.0 any request may run twice.
+ *
+ * Context: Any; it does not sleep.
+ * Return: 0 if the request will be confirmed, which may be before this returns.
+ * Otherwise -ECONNABORTED if no path is up, -EMSGSIZE if the message or the data
+ * is too long, -EINVAL if the list is bad or cannot be mapped, or -ENOMEM if the
+ * permit's first user message of over 272 bytes finds no memory.
+ */
+int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops, struct rtrs_clt_sess *sess,
+		     struct rtrs_permit *permit, const struct kvec *vec, size_t nr, size_t len,
+		     struct scatterlist *sg, unsigned int sg_cnt)
+{
+	struct rtrs_clt_req *req = container_of(permit, struct rtrs_clt_req, permit);
+	size_t i, usr_len = 0;
+	int err;
+
+	dir = dir == READ ? READ : WRITE;
+	for (i = 0; i < nr; i++)
+		usr_len = size_add(usr_len, vec[i].iov_len);
+	if (unlikely(!rtrs_clt_size_ok(&sess->limits, dir, usr_len, len, sg_cnt)))
+		return -EMSGSIZE;
+	if (unlikely(!rtrs_clt_list_ok(&sess->limits, sg, sg_cnt, len)))
+		return -EINVAL;
+	err = rtrs_clt_keep_usr(req, vec, nr, usr_len);
+	if (unlikely(err))
+		return err;
+
+	req->ops = *ops;
+	req->dir = dir;
+	req->sg = sg;
+	req->sg_cnt = sg_cnt;
+	req->len = len;
+	req->seq = rtrs_next_seq(req->seq);
+	req->attempt = 0;
+
+	rcu_read_lock();
+	err = rtrs_clt_submit(sess, req);
+	rcu_read_unlock();
+	return err;
+}
+EXPORT_SYMBOL(rtrs_clt_request);
+
+static int rtrs_clt_poll_path(struct rtrs_clt_path *path, unsigned int index)
+{
+	struct rtrs_conn *own = &rtrs_clt_io_conn(path, raw_smp_processor_id())->core;
+	int handled = 0;
+
+	if (index < path->core.nr_conns - 1 && path->core.conns[index + 1] != own)
+		handled = rtrs_conn_poll(path->core.conns[index + 1]);
+	return handled ?: rtrs_conn_poll(own);
+}
+
+/**
+ * rtrs_clt_rdma_cq_direct() - handle completions in the caller
+ * @clt: the session
+ * @index: a CPU whose connections to poll, before those of the calling CPU. Any
+ *	larger number, such as that of a poll queue, means just the latter.
+ *
+ * Requests are confirmed from here. The connections keep their interrupts, so
+ * nothing is lost if the caller stops polling.
+ *
+ * Context: Task or softirq; it does not sleep.
+ * Return: the completions handled on the first path that had any, 0 if none
+ * had, or -1 if no path is up.
+ */
+int rtrs_clt_rdma_cq_direct(struct rtrs_clt_sess *clt, unsigned int index)
+{
+	struct rtrs_clt_path *path;
+	int handled = -1;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(path, &clt->core.paths, core.node) {
+		if (!rtrs_path_is_up(&path->core))
+			continue;
+		handled = rtrs_clt_poll_path(path, index);
+		if (handled)
+			break;
+	}
+	rcu_read_unlock();
+	return handled;
+}
+EXPORT_SYMBOL(rtrs_clt_rdma_cq_direct);

@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The files of a client's path.
+ *
+ * A write that connects or disconnects returns only when the user of the
+ * session has heard the link event, if there is one.
+ */
+#include "../core/sysfs.h"
+#include "session.h"
+#include "sysfs.h"
+
+static ssize_t state_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%s\n", rtrs_path_is_up(path) ? "connected" : "disconnected");
+}
+static RTRS_PATH_ATTR(state, 0444, .show = state_show);
+
+static ssize_t cur_latency_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%lld ns\n", atomic64_read(&path->heartbeat.latency_ns));
+}
+static RTRS_PATH_ATTR(cur_latency, 0444, .show = cur_latency_show);
+
+static ssize_t last_error_show(struct rtrs_path *path, char *page)
+{
+	struct rtrs_drop drop;
+
+	spin_lock_irq(&path->sess->lock);
+	drop = path->drop;
+	spin_unlock_irq(&path->sess->lock);
+
+	if (drop.reason == RTRS_REASON_NONE)
+		return sysfs_emit(page, "none\n");
+	return rtrs_drop_print(&drop, page, PAGE_SIZE);
+}
+static RTRS_PATH_ATTR(last_error, 0444, .show = last_error_show);
+
+static int reconnect_trigger(struct rtrs_path *path)
+{
+	int err = rtrs_clt_path_reconnect(to_clt_path(path));
+
+	if (err == -EBUSY)
+		rtrs_path_refuse_text(path, "reconnect", "1", 1,
+				      "the path is connecting or being removed");
+	flush_work(&to_clt_sess(path->sess)->link_work);
+	return err;
+}
+static RTRS_PATH_ATTR(reconnect, 0644, .trigger = reconnect_trigger);
+
+static int disconnect_trigger(struct rtrs_path *path)
+{
+	rtrs_clt_path_disconnect(to_clt_path(path), RTRS_REASON_ADMIN_DISCONNECT,
+				 "disconnect was written");
+	flush_work(&to_clt_sess(path->sess)->link_work);
+	return 0;
+}
+static RTRS_PATH_ATTR(disconnect, 0644, .trigger = disconnect_trigger);
+
+static int remove_path_trigger(struct rtrs_path *path)
+{
+	rtrs_clt_path_remove(to_clt_path(path), RTRS_REASON_ADMIN_REMOVE,
+			     "remove_path was written");
+	flush_work(&to_clt_sess(path->sess)->link_work);
+	return 0;
+}
+static RTRS_PATH_ATTR(remove_path, 0644, .trigger = remove_path_trigger, .removes_path = true);
+
+static struct attribute *rtrs_clt_path_attrs[] = {
+	&rtrs_attr_state.attr,
+	&rtrs_attr_cur_latency.attr,
+	&rtrs_attr_last_error.attr,
+	&rtrs_attr_reconnect.attr,
+	&rtrs_attr_disconnect.attr,
+	&rtrs_attr_remove_path.attr,
+	NULL
+};
+
+const struct attribute_group rtrs_clt_path_group = {
+	.attrs = rtrs_clt_path_attrs,
+};
+
+static ssize_t rdma_show(struct rtrs_path *path, char *page)
+{
+	struct rtrs_totals sum;
+
+	rtrs_stats_read(&path->stats, &sum);
+	return sysfs_emit(page, "%llu %llu %llu %llu %ld %llu\n", sum.requests[READ],
+			  sum.bytes[READ], sum.requests[WRITE], sum.bytes[WRITE], sum.inflight,
+			  sum.failovers);
+}
+
+static int rdma_reset(struct rtrs_path *path)
+{
+	rtrs_stats_reset(&path->stats);
+	return 0;
+}
+static RTRS_PATH_ATTR(rdma, 0644, .show = rdma_show, .trigger = rdma_reset);
+
+static ssize_t reconnects_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%d %d\n", atomic_read(&to_clt_path(path)->reconnects),
+			  atomic_read(&to_clt_path(path)->failed_reconnects));
+}
+
+static int reconnects_reset(struct rtrs_path *path)
+{
+	atomic_set(&to_clt_path(path)->reconnects, 0);
+	atomic_set(&to_clt_path(path)->failed_reconnects, 0);
+	return 0;
+}
+static RTRS_PATH_ATTR(reconnects, 0644, .show = reconnects_show, .trigger = reconnects_reset);
+
+static ssize_t migrations_show(atomic_t __percpu *counts, char *page)
+{
+	int cpu, n = 0;
+
+	/* On a very large machine the page may end first; the line is still ended. */
+	for_each_possible_cpu(cpu)
+		n += scnprintf(page + n, PAGE_SIZE - 1 - n, "%d ",
+			       atomic_read(per_cpu_ptr(counts, cpu)));
+	return n + sysfs_emit_at(page, n, "\n");
+}
+
+static ssize_t migrations_from_show(struct rtrs_path *path, char *page)
+{
+	return migrations_show(&to_clt_path(path)->migrations->from, page);
+}
+
+static ssize_t migrations_to_show(struct rtrs_path *path, char *page)
+{
+	return migrations_show(&to_clt_path(path)->migrations->to, page);
+}
+
+static int migrations_reset(struct rtrs_path *path)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct rtrs_migrations *counts = per_cpu_ptr(to_clt_path(path)->migrations, cpu);
+
+		atomic_set(&counts->from, 0);
+		atomic_set(&counts->to, 0);
+	}
+	return 0;
+}
+static RTRS_PATH_ATTR(cpu_migration_from, 0644, .show = migrations_from_show,
+		      .trigger = migrations_reset);
+static RTRS_PATH_ATTR(cpu_migration_to, 0644, .show = migrations_to_show,
+		      .trigger = migrations_reset);
+
+static ssize_t drops_show(struct rtrs_path *path, char *page)
+{
+	return rtrs_drop_counts_show(&to_clt_path(path)->drops, page);
+}
+
+static int drops_reset(struct rtrs_path *path)
+{
+	int reason;
+
+	for (reason = 0; reason < RTRS_NR_REASONS; reason++)
+		atomic_set(&to_clt_path(path)->drops.of[reason], 0);
+	return 0;
+}
+static RTRS_PATH_ATTR(drops, 0644, .show = drops_show, .trigger = drops_reset);
+
+static ssize_t reset_all_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "echo 1 to reset all statistics\n");
+}
+
+static int reset_all_trigger(struct rtrs_path *path)
+{
+	rtrs_histogram_reset(&path->stats);
+	return rdma_reset(path) ?: reconnects_reset(path) ?: migrations_reset(path) ?:
+	       drops_reset(path);
+}
+static RTRS_PATH_ATTR(reset_all, 0644, .show = reset_all_show, .trigger = reset_all_trigger);
+
+static struct attribute *rtrs_clt_stats_attrs[] = {
+	&rtrs_attr_rdma.attr,
+	&rtrs_attr_reconnects.attr,
+	&rtrs_attr_cpu_migration_from.attr,
+	&rtrs_attr_cpu_migration_to.attr,
+	&rtrs_attr_drops.attr,
+	&rtrs_attr_reset_all.attr,
+	NULL
+};
+
+const struct attribute_group rtrs_clt_stats_group = {
+	.attrs = rtrs_clt_stats_attrs,
+};
