@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The pool that native sessions take their requests' buffers from.
+ *
+ * What the sessions share is a budget; the pages come from the page allocator.
+ * A buffer is zeroed when a session takes it, and stays in that session's cache
+ * for the CPU while it is used again. So steady I/O allocates nothing, zeroes
+ * nothing and shares no cache line, and a backend that leaves a read's buffer
+ * unwritten shows a client only what its own session had there.
+ *
+ * A session may hold no more than what is left for the others. One alone can
+ * take half of the budget, two a third each, and there is always some for a
+ * newcomer. Beyond that, one buffer's worth is set aside for every path, so that
+ * each makes progress whatever the others do.
+ */
+#include <linux/mm.h>
+#include <linux/percpu.h>
+#include <linux/slab.h>
+
+#include "buffers.h"
+#include "main.h"
+
+#define RTRS_BUF_ORDERS		(KMALLOC_SHIFT_MAX - PAGE_SHIFT + 1)
+#define RTRS_BUF_IDLE_TIME	HZ
+
+/* The client of a loopback session may be cleaning memory through this very request. */
+#define RTRS_BUF_GFP		(GFP_NOIO | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
+
+struct rtrs_cache {
+	spinlock_t lock;	/* guards the lists, which have the latest used first */
+	struct list_head free[RTRS_BUF_ORDERS];
+};
+
+static atomic_long_t rtrs_pool_bytes;
+static atomic_long_t rtrs_pool_aside;
+
+long rtrs_pool_used(void)
+{
+	return atomic_long_read(&rtrs_pool_bytes);
+}
+
+/* Keeps @bytes for rtrs_buf_get_reserved(), or, if negative, gives them back. */
+void rtrs_pool_set_aside(long bytes)
+{
+	atomic_long_add(bytes, &rtrs_pool_aside);
+}
+
+static bool rtrs_account_within_share(struct rtrs_account *account)
+{
+	s64 limit = (s64)READ_ONCE(rtrs_srv_params.pool_limit_mb) * SZ_1M ?:
+		    (s64)totalram_pages() * PAGE_SIZE / 4;
+
+	return atomic_long_read(&account->held) <=
+	       limit - atomic_long_read(&rtrs_pool_aside) - rtrs_pool_used();
+}
+
+static void rtrs_account_add(struct rtrs_account *account, long bytes)
+{
+	atomic_long_add(bytes, &account->held);
+	atomic_long_add_return(bytes, &rtrs_pool_bytes);
+}
+
+/* Returns false if the session's share has no room. Negative @bytes always succeed. */
+bool rtrs_account_charge(struct rtrs_account *account, long bytes)
+{
+	rtrs_account_add(account, bytes);
+	if (bytes < 0 || rtrs_account_within_share(account))
+		return true;
+	rtrs_account_add(account, -bytes);
+	return false;
+}
+
+static void rtrs_buf_free(struct rtrs_account *account, struct rtrs_buf *buf)
+{
+	free_pages((unsigned long)buf->data, buf->order);
+	rtrs_account_add(account, -(PAGE_SIZE << buf->order));
+	kfree(buf);
+}
+
+/* Frees the cached buffers that have been idle for @idle jiffies. Returns whether any were. */
+static bool rtrs_account_shrink(struct rtrs_account *account, unsigned long idle)
+{
+	struct rtrs_buf *buf, *next;
+	LIST_HEAD(spare);
+	int cpu, order;
+	bool any;
+
+	for_each_possible_cpu(cpu) {
+		struct rtrs_cache *cache = per_cpu_ptr(account->caches, cpu);
+
+		spin_lock_irq(&cache->lock);
+		for (order = 0; order < RTRS_BUF_ORDERS; order++) {
+			list_for_each_entry_safe_reverse(buf, next, &cache->free[order], node) {
+				if (jiffies - buf->used < idle)
+					break;
+				list_move(&buf->node, &spare);
+			}
+		}
+		spin_unlock_irq(&cache->lock);
+	}
+
+	any = !list_empty(&spare);
+	list_for_each_entry_safe(buf, next, &spare, node)
+		rtrs_buf_free(account, buf);
+	return any;
+}
+
+static void rtrs_account_trim(struct work_struct *work)
+{
+	struct rtrs_account *account = container_of(work, struct rtrs_account, trim.work);
+
+	rtrs_account_shrink(account, RTRS_BUF_IDLE_TIME);
+	if (atomic_long_read(&account->held))
+		queue_delayed_work(rtrs_srv_link_wq, &account->trim, RTRS_BUF_IDLE_TIME);
+}
+
+int rtrs_account_init(struct rtrs_account *account, size_t struct_size)
+{
+	int cpu, order;
+
+	account->caches = alloc_percpu(struct rtrs_cache);
+	if (!account->caches)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu) {
+		struct rtrs_cache *cache = per_cpu_ptr(account->caches, cpu);
+
+		spin_lock_init(&cache->lock);
+		for (order = 0; order < RTRS_BUF_ORDERS; order++)
+			INIT_LIST_HEAD(&cache->free[order]);
+	}
+	account->struct_size = struct_size;
+	INIT_DELAYED_WORK(&account->trim, rtrs_account_trim);
+	return 0;
+}
+
+/* Every buffer has been put. Valid for a zeroed account too. */
+void rtrs_account_exit(struct rtrs_account *account)
+{
+	if (!account->caches)
+		return;
+	cancel_delayed_work_sync(&account->trim);
+	rtrs_account_shrink(account, 0);
+	WARN_ON_ONCE(atomic_long_read(&account->held));
+	free_percpu(account->caches);
+}
+
+static unsigned int rtrs_buf_order(size_t size)
+{
+	return size <= PAGE_SIZE ? 0 : get_order(size);
+}
+
+/* Allocates what has been charged. */
+static struct rtrs_buf *rtrs_buf_alloc(struct rtrs_account *account, unsigned int order)
+{
+	struct rtrs_buf *buf = kmalloc(account->struct_size, RTRS_BUF_GFP);
+
+	if (buf)
+		buf->data = (void *)__get_free_pages(RTRS_BUF_GFP, order);
+	if (!buf || !buf->data) {
+		kfree(buf);
+		rtrs_account_add(account, -(PAGE_SIZE << order));
+		return NULL;
+	}
+	buf->order = order;
+	buf->cache = raw_cpu_ptr(account->caches);
+	queue_delayed_work(rtrs_srv_link_wq, &account->trim, RTRS_BUF_IDLE_TIME);
+	return buf;
+}
+
+/* Returns a buffer from the session's share, or NULL. May sleep, but waits for no buffer. */
+struct rtrs_buf *rtrs_buf_get(struct rtrs_account *account, size_t size)
+{
+	struct rtrs_cache *cache = raw_cpu_ptr(account->caches);
+	unsigned int order = rtrs_buf_order(size);
+	struct rtrs_buf *buf;
+
+	spin_lock_irq(&cache->lock);
+	buf = list_first_entry_or_null(&cache->free[order], struct rtrs_buf, node);
+	if (buf)
+		list_del(&buf->node);
+	spin_unlock_irq(&cache->lock);
+	if (likely(buf))
+		return buf;
+
+	/* The share may be taken up by free buffers of other sizes or CPUs. */
+	if (rtrs_account_charge(account, PAGE_SIZE << order) ||
+	    (rtrs_account_shrink(account, 0) && rtrs_account_charge(account, PAGE_SIZE << order)))
+		return rtrs_buf_alloc(account, order);
+	return NULL;
+}
+
+/* The same, out of what the caller has set aside. Only a lack of pages makes it fail. */
+struct rtrs_buf *rtrs_buf_get_reserved(struct rtrs_account *account, size_t size)
+{
+	unsigned int order = rtrs_buf_order(size);
+
+	rtrs_account_add(account, PAGE_SIZE << order);
+	return rtrs_buf_alloc(account, order);
+}
+
+/* Any context. */
+void rtrs_buf_put(struct rtrs_account *account, struct rtrs_buf *buf)
+{
+	struct rtrs_cache *cache = buf->cache;
+	unsigned long flags;
+
+	if (unlikely(!rtrs_account_within_share(account))) {
+		rtrs_buf_free(account, buf);
+		return;
+	}
+	spin_lock_irqsave(&cache->lock, flags);
+	buf->used = jiffies;
+	list_add(&buf->node, &cache->free[buf->order]);
+	spin_unlock_irqrestore(&cache->lock, flags);
+}

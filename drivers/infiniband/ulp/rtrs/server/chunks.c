@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The memory that a v2.0 client writes its requests into.
+ *
+ * Each path has chunks of its own. A client resends a request without asking, so
+ * with one set for the session it could write into a chunk that the backend is
+ * still using for the first copy, and a late packet on a dead path could do the
+ * same to a newer request.
+ *
+ * They are made in the handshake, so a connect alone costs no such memory.
+ */
+#include "chunks.h"
+
+static size_t rtrs_info_size(void)
+{
+	return rtrs_v2_info_rsp_size(rtrs_srv_params.queue_depth);
+}
+
+static int rtrs_chunk_create(struct rtrs_srv_path *path, u32 tag)
+{
+	struct ib_device *ib = path->core.port->dev->ib;
+	struct rtrs_chunk *chunk = &path->chunks[tag];
+	u32 size = rtrs_srv_params.max_chunk_size;
+
+	/* Zeroed, since a backend may leave a read's buffer unwritten. */
+	chunk->page = alloc_pages(GFP_KERNEL | __GFP_ZERO | __GFP_COMP | __GFP_NOWARN |
+				  __GFP_RETRY_MAYFAIL, get_order(size));
+	if (!chunk->page)
+		return -ENOMEM;
+	sg_init_table(&chunk->sg, 1);
+	sg_set_page(&chunk->sg, chunk->page, size, 0);
+	if (!ib_dma_map_sg(ib, &chunk->sg, 1, DMA_BIDIRECTIONAL)) {
+		put_page(chunk->page);
+		chunk->page = NULL;
+		return -ENOMEM;
+	}
+
+	chunk->req.op.sess = to_srv_sess(path->core.sess);
+	chunk->req.op.tag = tag;
+	chunk->req.data = page_address(chunk->page);
+	return rtrs_mr_alloc(&path->core, &chunk->mr, size / RTRS_MR_PAGE_SIZE) ?:
+	       rtrs_mr_map(&path->core, &chunk->mr, (struct rtrs_req_id){ .tag = tag }, &chunk->sg,
+			   1, DMA_BIDIRECTIONAL);
+}
+
+/* Posts as many registrations from *@tag on as fit. Returns whether that was all. */
+static bool rtrs_chunks_register(struct rtrs_srv_path *path, u32 *tag)
+{
+	struct rtrs_conn *conn = path->core.conns[0];
+	bool done;
+
+	spin_lock_irq(&conn->lock);
+	for (; *tag < rtrs_srv_params.queue_depth && rtrs_send_room(conn, 1); ++*tag) {
+		struct rtrs_post post = { .req.tag = *tag };
+		struct ib_reg_wr reg;
+
+		rtrs_mr_register(&path->core, &path->chunks[*tag].mr, &reg);
+		rtrs_post_add(&post, &reg.wr);
+		rtrs_send_post(conn, &post);
+	}
+	/* Nothing else is posted before the info response, so its room will still be there. */
+	done = *tag == rtrs_srv_params.queue_depth && rtrs_send_room(conn, 1);
+	spin_unlock_irq(&conn->lock);
+	return done;
+}
+
+/* One descriptor for each chunk suits both modes, and any device's limit for a region. */
+static int rtrs_chunks_describe(struct rtrs_srv_path *path)
+{
+	struct rtrs_v2_info_rsp *info = kmalloc(rtrs_info_size(), GFP_KERNEL | __GFP_NOWARN);
+	struct ib_device *ib = path->core.port->dev->ib;
+	u32 tag;
+
+	if (!info)
+		return -ENOMEM;
+	rtrs_v2_info_rsp_encode(info, rtrs_srv_params.queue_depth);
+	for (tag = 0; tag < rtrs_srv_params.queue_depth; tag++) {
+		const struct rtrs_mr *mr = &path->chunks[tag].mr;
+		struct rtrs_v2_remote remote = { mr->addr, mr->key, mr->len };
+
+		rtrs_v2_desc_encode(&info->desc[tag], &remote);
+	}
+
+	path->info_dma = ib_dma_map_single(ib, info, rtrs_info_size(), DMA_TO_DEVICE);
+	if (ib_dma_mapping_error(ib, path->info_dma)) {
+		kfree(info);
+		return -ENOMEM;
+	}
+	path->info = info;
+	return 0;
+}
+
+/* Makes and registers the chunks. On failure the path is dropped. */
+int rtrs_chunks_create(struct rtrs_srv_path *path)
+{
+	struct rtrs_path *core = &path->core;
+	int err = 0;
+	u32 tag;
+
+	path->chunks = kvcalloc(rtrs_srv_params.queue_depth, sizeof(*path->chunks), GFP_KERNEL);
+	if (!path->chunks || rtrs_srv_params.max_chunk_size > KMALLOC_MAX_SIZE)
+		err = -ENOMEM;
+	for (tag = 0; !err && tag < rtrs_srv_params.queue_depth; tag++) {
+		err = rtrs_path_is_connecting(core) ? rtrs_chunk_create(path, tag) : -ECONNABORTED;
+		cond_resched();
+	}
+	err = err ?: rtrs_chunks_describe(path);
+	if (err)
+		return rtrs_path_lacks(core, err, "the chunks");
+
+	tag = 0;
+	wait_event(core->wait, !rtrs_path_is_connecting(core) || rtrs_chunks_register(path, &tag));
+	return rtrs_path_is_connecting(core) ? 0 : -ECONNABORTED;
+}
+
+/* Sends the info response. It follows the registrations in one queue, so they are done. */
+void rtrs_chunks_advertise(struct rtrs_srv_path *path)
+{
+	struct rtrs_conn *conn = path->core.conns[0];
+	struct ib_sge sge = rtrs_conn_sge(conn, path->info_dma, rtrs_info_size());
+	struct ib_send_wr wr = { .opcode = IB_WR_SEND, .sg_list = &sge, .num_sge = 1 };
+	struct rtrs_post post = {};
+
+	spin_lock_irq(&conn->lock);
+	if (rtrs_send_room(conn, 1)) {
+		rtrs_post_add(&post, &wr);
+		rtrs_send_post(conn, &post);
+		path->greeted = true;
+		conn->ops->send(conn);
+	}
+	spin_unlock_irq(&conn->lock);
+}
+
+/* The path has drained. Only the chunks that the user still has stay, as plain memory. */
+void rtrs_chunks_revoke(struct rtrs_srv_path *path)
+{
+	struct ib_device *ib;
+	u32 tag;
+
+	if (!path->chunks)
+		return;
+	ib = path->core.port->dev->ib;
+
+	for (tag = 0; tag < rtrs_srv_params.queue_depth && path->chunks[tag].page; tag++) {
+		struct rtrs_chunk *chunk = &path->chunks[tag];
+
+		rtrs_mr_free(&path->core, &chunk->mr);
+		if (chunk->mr.nents)
+			rtrs_mr_unmap(&path->core, &chunk->mr);
+		/* A bounce buffer must not be copied back over what the backend is using. */
+		ib_dma_unmap_sg_attrs(ib, &chunk->sg, 1, DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
+		put_page(chunk->page);
+		cond_resched();
+	}
+	if (path->info)
+		ib_dma_unmap_single(ib, path->info_dma, rtrs_info_size(), DMA_TO_DEVICE);
+	kfree(path->info);
+}
+
+void rtrs_chunks_free(struct rtrs_srv_path *path)
+{
+	kvfree(path->chunks);
+}

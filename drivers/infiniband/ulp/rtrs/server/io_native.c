@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The server's end of the native protocol: its set-up, its handshake, and what
+ * is done with each verdict of the slot rules in slots.h.
+ */
+#include "handshake.h"
+#include "io_native.h"
+
+/* How long a refusal may take to leave, before the path is dropped regardless. */
+#define RTRS_DECLINE_TIMEOUT HZ
+
+static int rtrs_native_sess_init(struct rtrs_srv_sess *sess)
+{
+	if (rtrs_srv_params.max_chunk_size > KMALLOC_MAX_SIZE)
+		return -ENOMEM;
+	return rtrs_account_init(&sess->account, sizeof(struct rtrs_native_req));
+}
+
+static struct rtrs_conn_shape rtrs_native_shape(u32 cid)
+{
+	return (struct rtrs_conn_shape)RTRS_CHAN_SHAPE;
+}
+
+static bool rtrs_native_charge(struct rtrs_conn *core, long bytes)
+{
+	return rtrs_account_charge(&to_srv_sess(core->path->sess)->account, bytes);
+}
+
+static int rtrs_native_conn_init(struct rtrs_srv_conn *conn)
+{
+	INIT_LIST_HEAD(&conn->inbox);
+	INIT_DELAYED_WORK(&conn->intake, rtrs_native_intake);
+	conn->chan.charge = rtrs_native_charge;
+
+	return rtrs_chan_init(&conn->chan, &conn->core) ?:
+	       conn->core.iwarp ? rtrs_native_sinks_create(conn) : 0;
+}
+
+static int rtrs_native_path_init(struct rtrs_srv_path *path)
+{
+	path->aside = PAGE_ALIGN(rtrs_srv_params.max_chunk_size);
+	rtrs_pool_set_aside(path->aside);
+	return 0;
+}
+
+static void rtrs_native_stop_intake(struct rtrs_srv_path *path)
+{
+	struct rtrs_conn *conn;
+	u32 cid;
+
+	rtrs_for_each_conn(&path->core, cid, conn)
+		if (to_srv_conn(conn)->chan.conn)
+			cancel_delayed_work_sync(&to_srv_conn(conn)->intake);
+}
+
+static void rtrs_native_drained(struct rtrs_srv_path *path)
+{
+	struct rtrs_conn *conn;
+	u32 cid;
+
+	rtrs_native_stop_intake(path);
+	rtrs_for_each_conn(&path->core, cid, conn) {
+		rtrs_native_revoke(to_srv_conn(conn));
+		rtrs_chan_exit(&to_srv_conn(conn)->chan);
+	}
+}
+
+static void rtrs_native_path_free(struct rtrs_srv_path *path)
+{
+	/* Each request that was released since may have queued it again. */
+	rtrs_native_stop_intake(path);
+	rtrs_pool_set_aside(-path->aside);
+}
+
+static void rtrs_native_greeted(struct rtrs_conn *core, void *context)
+{
+	spin_lock_irq(&core->lock);
+	WRITE_ONCE(to_srv_path(core->path)->greeted, true);
+	spin_unlock_irq(&core->lock);
+	wake_up_all(&core->path->wait);
+}
+
+static bool rtrs_native_answer_hello(struct rtrs_srv_path *path, enum rtrs_reason reason)
+{
+	struct rtrs_srv_conn *conn = to_srv_conn(path->core.conns[0]);
+	struct rtrs_native_wire_welcome *welcome;
+	struct rtrs_outgoing out;
+	bool room;
+
+	spin_lock_irq(&conn->core.lock);
+	room = rtrs_chan_begin(&conn->chan, &out);
+	if (room) {
+		welcome = rtrs_chan_add_record(&conn->chan, &out, sizeof(*welcome), 0, 0, 0);
+		rtrs_native_welcome_encode(welcome, reason ? 0 : rtrs_srv_sess_of(conn)->instance,
+					   reason);
+		out.post.sent = rtrs_native_greeted;
+		rtrs_chan_send(&conn->chan, &out, RTRS_NATIVE_WELCOME);
+	}
+	spin_unlock_irq(&conn->core.lock);
+	return room;
+}
+
+static void rtrs_native_welcome(struct rtrs_srv_path *path)
+{
+	if (!rtrs_native_answer_hello(path, RTRS_REASON_NONE))
+		rtrs_path_violation(&path->core, "no credit left for the welcome");
+}
+
+/* The path has been dropped, but is held, so its connections are not yet stopped. */
+static void rtrs_native_decline(struct rtrs_srv_path *path)
+{
+	if (rtrs_native_answer_hello(path, path->core.drop.reason))
+		wait_event_timeout(path->core.wait, READ_ONCE(path->greeted), RTRS_DECLINE_TIMEOUT);
+}
+
+static const char *rtrs_native_recv_locked(struct rtrs_srv_conn *conn, struct rtrs_recv *recv,
+					   const struct rtrs_native_msg *msg)
+{
+	struct rtrs_hello *hello;
+	const char *wrong;
+
+	if (likely(msg->type == RTRS_NATIVE_REQUESTS)) {
+		if (unlikely(!rtrs_path_is_up(conn->core.path)))
+			return "request before the handshake";
+		list_add_tail(&recv->queued, &conn->inbox);
+		queue_delayed_work(rtrs_srv_io_wq, &conn->intake, 0);
+		return NULL;
+	}
+
+	hello = rtrs_srv_hello_expected(conn);
+	if (!hello)
+		return "unexpected message type";
+	wrong = rtrs_native_hello_decode(hello->name, hello->hostname, &hello->client_id, msg);
+	rtrs_chan_repost(&conn->chan, recv);
+	if (!wrong)
+		rtrs_srv_hello_received(conn);
+	return wrong;
+}
+
+static void rtrs_native_recv(struct rtrs_conn *core, struct rtrs_recv *recv, const struct ib_wc *wc)
+{
+	struct rtrs_srv_conn *conn = to_srv_conn(core);
+	struct rtrs_native_msg msg;
+	const char *wrong;
+
+	if (!rtrs_chan_receive(&conn->chan, recv, &msg))
+		return;
+
+	spin_lock_irq(&core->lock);
+	wrong = rtrs_native_recv_locked(conn, recv, &msg);
+	/* The message may have brought the credit that replies were waiting for. */
+	if (unlikely(!list_empty(&conn->to_reply) || core->owes_ping || core->owes_pong))
+		rtrs_native_send(core);
+	spin_unlock_irq(&core->lock);
+	if (unlikely(wrong))
+		rtrs_path_violation(core->path, wrong);
+}
+
+static void rtrs_native_tick(struct rtrs_conn *core)
+{
+	rtrs_chan_tick(&to_srv_conn(core)->chan);
+}
+
+static bool rtrs_native_has_reply_data(const struct rtrs_native_req *nreq)
+{
+	return nreq->req.op.dir == READ && nreq->req.len;
+}
+
+static void rtrs_native_finish(struct rtrs_slot *slot, struct rtrs_srv_req *req)
+{
+	struct rtrs_native_req *nreq = to_native_req(req);
+	bool data = rtrs_native_has_reply_data(nreq) && !req->status;
+
+	slot->status = req->status;
+	slot->last.state = data && !(nreq->kind & RTRS_NATIVE_ADMIN) ? RTRS_SLOT_DONE_READ :
+								       RTRS_SLOT_DONE;
+	if (data && slot->kept)
+		memcpy(slot->kept, req->data, req->len);
+}
+
+/* Gives @nreq the outcome of the run that it repeats. */
+static void rtrs_native_replay(const struct rtrs_slot *slot, struct rtrs_native_req *nreq)
+{
+	nreq->req.status = slot->status;
+	if (slot->status || !rtrs_native_has_reply_data(nreq))
+		return;
+	if (slot->kept)
+		memcpy(nreq->req.data, slot->kept, nreq->req.len);
+	else
+		nreq->req.status = -ENODATA;
+}
+
+/*
+ * Judges @nreq, and does what the verdict asks of the slot. A new run takes
+ * *@kept for its reply data, and leaves there what the last one had.
+ */
+static enum rtrs_verdict rtrs_native_judge(struct rtrs_slot *slot, struct rtrs_native_req *nreq,
+					   void **kept)
+{
+	struct rtrs_srv_req *req = &nreq->req;
+	enum rtrs_verdict verdict = rtrs_slot_judge(&slot->last, req->seq, nreq->copy.attempt);
+
+	if (verdict == RTRS_VERDICT_DROP || verdict == RTRS_VERDICT_VIOLATION)
+		return verdict;
+	if (verdict != RTRS_VERDICT_RUN && (slot->len != req->len || slot->kind != nreq->kind))
+		return RTRS_VERDICT_VIOLATION;
+	slot->last.attempt = nreq->copy.attempt;
+
+	if (verdict == RTRS_VERDICT_REPLAY) {
+		rtrs_native_replay(slot, nreq);
+	} else if (verdict == RTRS_VERDICT_REDIRECT) {
+		/* What is left in @nreq is the earlier copy, which nobody waits for. */
+		swap(slot->owner->to, req->to);
+		swap(to_native_req(slot->owner)->copy, nreq->copy);
+	} else {
+		rtrs_slot_occupy(slot, req);
+		slot->last.state = RTRS_SLOT_RUNNING;
+		slot->len = req->len;
+		slot->kind = nreq->kind;
+		swap(slot->kept, *kept);
+	}
+	return verdict;
+}
+
+static bool rtrs_native_admit(struct rtrs_slot *slot, struct rtrs_srv_req *req)
+{
+	static const char * const verdicts[] = {
+		[RTRS_VERDICT_RERUN]		= "is read again",
+		[RTRS_VERDICT_REDIRECT]		= "gets the answer of the running copy",
+		[RTRS_VERDICT_REPLAY]		= "gets the first outcome",
+		[RTRS_VERDICT_DROP]		= "is stale",
+		[RTRS_VERDICT_VIOLATION]	= "does not fit its slot",
+	};
+	struct rtrs_native_req *nreq = to_native_req(req);
+	struct rtrs_path *path = req->to.conn->core.path;
+	struct rtrs_srv_sess *sess = req->op.sess;
+	u32 attempt = nreq->copy.attempt;
+	enum rtrs_verdict verdict;
+	void *kept = NULL;
+
+	if (unlikely(nreq->kind == RTRS_NATIVE_ADMIN) && req->len &&
+	    req->len <= RTRS_NATIVE_KEPT_MAX)
+		kept = kmalloc(req->len, GFP_NOIO | __GFP_NOFAIL);
+
+	spin_lock_irq(&slot->lock);
+	verdict = rtrs_native_judge(slot, nreq, &kept);
+	spin_unlock_irq(&slot->lock);
+	kfree(kept);
+	if (likely(verdict == RTRS_VERDICT_RUN))
+		return true;
+
+	rtrs_trace(srv_repeat, &path->who, req->op.tag, req->seq, attempt, verdicts[verdict]);
+	if (verdict == RTRS_VERDICT_VIOLATION)
+		rtrs_path_violation(path, "request for a slot that is running, or a changed repeat");
+	else
+		atomic_long_inc(verdict == RTRS_VERDICT_DROP ? &sess->stale : &sess->repeated);
+
+	if (verdict == RTRS_VERDICT_REPLAY)
+		rtrs_srv_req_reply(req);
+	else if (verdict != RTRS_VERDICT_RERUN)
+		rtrs_native_release(req);
+	return verdict == RTRS_VERDICT_RERUN;
+}
+
+const struct rtrs_srv_io rtrs_srv_io_native = {
+	.conn_ops	= {
+		.recv	= rtrs_native_recv,
+		.send	= rtrs_native_send,
+		.tick	= rtrs_native_tick,
+	},
+	.batches	= true,
+	.sess_init	= rtrs_native_sess_init,
+	.shape		= rtrs_native_shape,
+	.conn_init	= rtrs_native_conn_init,
+	.path_init	= rtrs_native_path_init,
+	.decline	= rtrs_native_decline,
+	.welcome	= rtrs_native_welcome,
+	.admit		= rtrs_native_admit,
+	.finish		= rtrs_native_finish,
+	.release	= rtrs_native_release,
+	.drained	= rtrs_native_drained,
+	.path_free	= rtrs_native_path_free,
+};

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the parts of the server's native protocol share. */
+#ifndef RTRS_SERVER_IO_NATIVE_H
+#define RTRS_SERVER_IO_NATIVE_H
+
+#include "request.h"
+
+/**
+ * struct rtrs_copy - what differs between the copies of one request
+ * @addr: of the client's region
+ * @key: of the client's region
+ * @attempt: its number
+ * @region: the data travels through that region, and not inline
+ * @reserved: it has the buffer that is set aside for its path
+ */
+struct rtrs_copy {
+	u64 addr;
+	u32 key;
+	u32 attempt;
+	bool region;
+	bool reserved;
+};
+
+/**
+ * struct rtrs_native_req - a request with its buffer
+ * @buf: from the pool
+ * @req: the common part
+ * @copy: the one to answer; guarded as &rtrs_srv_req.to is
+ * @kind: %RTRS_NATIVE_WRITE and %RTRS_NATIVE_ADMIN
+ * @mapped: @sg is mapped, for one work request
+ * @sg: the data
+ * @sink: on iWARP, the region that a write's data is being read into
+ * @next: the next request whose data the same post sends
+ * @short_usr: the user message; a longer one follows the data
+ */
+struct rtrs_native_req {
+	struct rtrs_buf buf;
+	struct rtrs_srv_req req;
+	struct rtrs_copy copy;
+	u16 kind;
+	bool mapped;
+	struct scatterlist sg;
+	struct rtrs_mr *sink;
+	struct rtrs_native_req *next;
+	u8 short_usr[RTRS_USR_READABLE] __aligned(8);
+};
+
+static inline struct rtrs_native_req *to_native_req(struct rtrs_srv_req *req)
+{
+	return container_of(req, struct rtrs_native_req, req);
+}
+
+/* io_native_intake.c */
+void rtrs_native_intake(struct work_struct *work);
+void rtrs_native_release(struct rtrs_srv_req *req);
+
+/* io_native_send.c */
+int rtrs_native_sinks_create(struct rtrs_srv_conn *conn);
+void rtrs_native_revoke(struct rtrs_srv_conn *conn);
+void rtrs_native_send(struct rtrs_conn *core);
+
+#endif /* RTRS_SERVER_IO_NATIVE_H */

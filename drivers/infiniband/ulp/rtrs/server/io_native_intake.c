@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The native protocol's way in: from messages to requests with buffers.
+ *
+ * A message's records are copied out, with the data of small writes, and its
+ * receive is reposted at once. So a few receives serve any queue depth.
+ *
+ * When the pool has no buffer for the next record, the intake stops there. The
+ * receives then stay unposted, the client gets no credits, and it holds its
+ * requests. Pings have credits of their own, and are still answered.
+ */
+#include <linux/nospec.h>
+
+#include "io_native.h"
+
+/* A path's own requests wake it. This is for what other sessions, or the kernel, free. */
+#define RTRS_STARVED_RETRY (HZ / 20)
+
+static struct rtrs_native_req *rtrs_native_get(struct rtrs_srv_conn *conn, size_t size)
+{
+	struct rtrs_account *account = &rtrs_srv_sess_of(conn)->account;
+	struct rtrs_srv_path *path = to_srv_path(conn->core.path);
+	struct rtrs_buf *buf = rtrs_buf_get(account, size);
+	struct rtrs_native_req *nreq;
+	bool reserved = !buf;
+
+	if (unlikely(reserved)) {
+		/* Ordered by the exchange, which pairs with that in rtrs_native_release(). */
+		WRITE_ONCE(path->starved, true);
+		if (atomic_xchg(&path->reserve_taken, 1))
+			return NULL;
+		buf = rtrs_buf_get_reserved(account, size);
+		if (!buf) {
+			atomic_set(&path->reserve_taken, 0);
+			return NULL;
+		}
+	}
+	nreq = container_of(buf, struct rtrs_native_req, buf);
+	nreq->copy.reserved = reserved;
+	return nreq;
+}
+
+/* @req is not mapped. Any context. */
+void rtrs_native_release(struct rtrs_srv_req *req)
+{
+	struct rtrs_native_req *nreq = to_native_req(req);
+	struct rtrs_delivery to = req->to;
+	struct rtrs_srv_path *path = to_srv_path(to.conn->core.path);
+	bool reserved = nreq->copy.reserved;
+	struct rtrs_conn *conn;
+	u32 cid;
+
+	rtrs_buf_put(&req->op.sess->account, &nreq->buf);
+	if (unlikely(reserved))
+		atomic_xchg(&path->reserve_taken, 0);
+
+	if (unlikely(READ_ONCE(path->starved))) {
+		WRITE_ONCE(path->starved, false);
+		rtrs_for_each_conn(&path->core, cid, conn)
+			if (READ_ONCE(to_srv_conn(conn)->reading))
+				mod_delayed_work(rtrs_srv_io_wq, &to_srv_conn(conn)->intake, 0);
+	}
+	rtrs_delivery_end(&to);
+}
+
+static const char *rtrs_native_check(struct rtrs_srv_conn *conn,
+				     const struct rtrs_native_request *record)
+{
+	const u16 pull = RTRS_NATIVE_WRITE | RTRS_NATIVE_REGION;
+
+	if (record->slot >= rtrs_srv_params.queue_depth)
+		return "slot out of range";
+	if (record->len > rtrs_srv_params.max_chunk_size - record->usr_len)
+		return "request too long";
+	if ((record->flags & pull) == pull && !conn->reads)
+		return "write by region on a connection without RDMA reads";
+	return NULL;
+}
+
+static void rtrs_native_fill(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq,
+			     const struct rtrs_native_request *record)
+{
+	struct rtrs_srv_req *req = &nreq->req;
+
+	req->op.sess = rtrs_srv_sess_of(conn);
+	req->op.tag = array_index_nospec(record->slot, rtrs_srv_params.queue_depth);
+	req->op.dir = record->flags & RTRS_NATIVE_WRITE ? WRITE : READ;
+	req->data = nreq->buf.data;
+	req->len = record->len;
+	req->seq = record->seq;
+	req->usr_len = record->usr_len;
+	req->usr = memcpy(record->usr_len > RTRS_USR_READABLE ? req->data + req->len :
+								nreq->short_usr,
+			  record->usr, record->usr_len);
+	if (record->data)
+		memcpy(req->data, record->data, req->len);
+
+	nreq->kind = record->flags & ~RTRS_NATIVE_REGION;
+	nreq->copy.addr = record->addr;
+	nreq->copy.key = record->key;
+	nreq->copy.attempt = record->attempt;
+	nreq->copy.region = record->flags & RTRS_NATIVE_REGION;
+
+	rtrs_delivery_begin(&req->to, conn);
+	rtrs_stats_count(&conn->core.path->stats, req->op.dir, req->len + req->usr_len);
+}
+
+/* Puts the next record's request on @taken. Returns false if the intake must stop. */
+static bool rtrs_native_take(struct rtrs_srv_conn *conn, struct list_head *taken)
+{
+	struct rtrs_native_msg rest = conn->unread;
+	struct rtrs_native_request record;
+	struct rtrs_native_req *nreq;
+	const char *wrong;
+
+	wrong = rtrs_native_request_decode(&record, &rest) ?: rtrs_native_check(conn, &record);
+	if (unlikely(wrong)) {
+		rtrs_path_violation(conn->core.path, wrong);
+		return false;
+	}
+
+	nreq = rtrs_native_get(conn, record.len +
+				     (record.usr_len > RTRS_USR_READABLE ? record.usr_len : 0));
+	if (unlikely(!nreq)) {
+		queue_delayed_work(rtrs_srv_io_wq, &conn->intake, RTRS_STARVED_RETRY);
+		return false;
+	}
+
+	rtrs_native_fill(conn, nreq, &record);
+	list_add_tail(&nreq->req.node, taken);
+	conn->unread = rest;
+	return true;
+}
+
+/* Hands on what has been taken. The caller holds the lock. */
+static void rtrs_native_dispatch(struct rtrs_srv_conn *conn, struct list_head *taken)
+{
+	struct rtrs_srv_req *req;
+
+	while ((req = rtrs_srv_first_req(taken))) {
+		list_del(&req->node);
+		if (req->op.dir == WRITE && to_native_req(req)->copy.region)
+			list_add_tail(&req->node, &conn->to_fetch);
+		else
+			rtrs_srv_req_ready(req);
+	}
+}
+
+/* Moves on to the next message if this one is used up. The caller holds the lock. */
+static bool rtrs_native_next_message(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_recv *recv;
+
+	if (conn->unread.records_len)
+		return true;
+	if (conn->reading)
+		rtrs_chan_repost(&conn->chan, conn->reading);
+
+	recv = list_first_entry_or_null(&conn->inbox, struct rtrs_recv, queued);
+	WRITE_ONCE(conn->reading, recv);
+	if (recv) {
+		list_del(&recv->queued);
+		/* It was checked when it came. */
+		rtrs_native_msg_decode(&conn->unread, recv->buf, recv->len);
+	}
+	return recv;
+}
+
+/*
+ * The teardown waits for this work once the connection is stopped. A later run
+ * finds it stopped, and touches no receive.
+ */
+void rtrs_native_intake(struct work_struct *work)
+{
+	struct rtrs_srv_conn *conn = container_of(work, struct rtrs_srv_conn, intake.work);
+	struct rtrs_conn *core = &conn->core;
+	bool going = true;
+	LIST_HEAD(taken);
+
+	spin_lock_irq(&core->lock);
+	while (going && core->open && rtrs_native_next_message(conn)) {
+		spin_unlock_irq(&core->lock);
+		while (going && conn->unread.records_len)
+			going = rtrs_native_take(conn, &taken);
+		spin_lock_irq(&core->lock);
+		rtrs_native_dispatch(conn, &taken);
+	}
+
+	/* A grant rides on the replies if they come before the flush. */
+	if (!list_empty(&conn->to_fetch))
+		rtrs_native_send(core);
+	else if (core->open && rtrs_chan_grant_due(&conn->chan))
+		queue_work(rtrs_srv_io_wq, &conn->flush);
+	spin_unlock_irq(&core->lock);
+}

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The native protocol's way out: RDMA reads of large writes, and replies.
+ *
+ * A buffer is mapped for just the work request that uses it, so one that the
+ * user has is tied to no device, and can be answered on any path. While it is
+ * mapped, its request is on the connection's list of posted ones. The completion
+ * takes it off; if the post fails or is flushed, the teardown does.
+ *
+ * The client gets no key to this memory, except that iWARP names the sink of an
+ * RDMA read by one. That key is invalidated by the read's own completion.
+ */
+#include "io_native.h"
+
+/* RDMA reads that an iWARP connection has under way. */
+#define RTRS_NATIVE_SINKS 8
+
+static enum dma_data_direction rtrs_native_dma_dir(const struct rtrs_native_req *nreq)
+{
+	return nreq->req.op.dir == WRITE ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
+}
+
+/* Moves the request to the posted ones. If it cannot be mapped, the path is dropped. */
+static bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+{
+	list_move_tail(&nreq->req.node, &conn->posted);
+	sg_init_one(&nreq->sg, nreq->req.data, nreq->req.len);
+	nreq->mapped = ib_dma_map_sg(conn->core.ib, &nreq->sg, 1, rtrs_native_dma_dir(nreq));
+	if (unlikely(!nreq->mapped))
+		rtrs_path_lacks(conn->core.path, -ENOMEM, "a DMA mapping");
+	return nreq->mapped;
+}
+
+static void rtrs_native_unmap(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+{
+	if (nreq->sink) {
+		rtrs_mr_unmap(conn->core.path, nreq->sink);
+		__set_bit(nreq->sink - conn->sinks, &conn->free_sinks);
+	}
+	if (nreq->mapped)
+		ib_dma_unmap_sg(conn->core.ib, &nreq->sg, 1, rtrs_native_dma_dir(nreq));
+	nreq->sink = NULL;
+	nreq->mapped = false;
+}
+
+int rtrs_native_sinks_create(struct rtrs_srv_conn *conn)
+{
+	u32 pages = rtrs_srv_params.max_chunk_size / RTRS_MR_PAGE_SIZE;
+	int i, err = 0;
+
+	conn->sinks = kcalloc(RTRS_NATIVE_SINKS, sizeof(*conn->sinks), GFP_KERNEL);
+	if (!conn->sinks)
+		return -ENOMEM;
+	for (i = 0; !err && i < RTRS_NATIVE_SINKS; i++)
+		err = rtrs_mr_alloc(conn->core.path, &conn->sinks[i], pages);
+	conn->free_sinks = GENMASK(RTRS_NATIVE_SINKS - 1, 0);
+	return err;
+}
+
+/* Takes all keys and mappings from a connection that has drained. */
+void rtrs_native_revoke(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_srv_req *req;
+	int i;
+
+	for (i = 0; conn->sinks && i < RTRS_NATIVE_SINKS; i++)
+		rtrs_mr_free(conn->core.path, &conn->sinks[i]);
+	list_for_each_entry(req, &conn->posted, node)
+		rtrs_native_unmap(conn, to_native_req(req));
+	kfree(conn->sinks);
+}
+
+static void rtrs_native_fetched(struct rtrs_conn *core, void *context)
+{
+	struct rtrs_srv_conn *conn = to_srv_conn(core);
+	struct rtrs_native_req *nreq = context;
+
+	spin_lock_irq(&core->lock);
+	if (nreq->sink)
+		rtrs_mr_invalidated(core->path, nreq->sink, RTRS_BY_US);
+	rtrs_native_unmap(conn, nreq);
+	list_del(&nreq->req.node);
+	rtrs_srv_req_ready(&nreq->req);
+	if (!list_empty(&conn->to_fetch))
+		rtrs_native_send(core);
+	spin_unlock_irq(&core->lock);
+}
+
+static bool rtrs_native_add_sink(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq,
+				 struct rtrs_post *post, struct ib_reg_wr *reg)
+{
+	struct rtrs_mr *sink = &conn->sinks[__ffs(conn->free_sinks)];
+	struct rtrs_path *path = conn->core.path;
+	int err = rtrs_mr_map(path, sink, post->req, &nreq->sg, 1, DMA_FROM_DEVICE);
+
+	if (err) {
+		rtrs_path_lacks(path, err, "a region for an RDMA read");
+		return false;
+	}
+	__clear_bit(sink - conn->sinks, &conn->free_sinks);
+	nreq->sink = sink;
+	rtrs_mr_register(path, sink, reg);
+	rtrs_post_add(post, &reg->wr);
+	return true;
+}
+
+static bool rtrs_native_fetch(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+{
+	struct rtrs_conn *core = &conn->core;
+	struct ib_sge sge;
+	struct ib_rdma_wr read = {
+		.wr		= { .opcode = IB_WR_RDMA_READ, .sg_list = &sge, .num_sge = 1 },
+		.remote_addr	= nreq->copy.addr,
+		.rkey		= nreq->copy.key,
+	};
+	struct rtrs_post post = {
+		.req		= rtrs_srv_req_id(&nreq->req),
+		.sent		= rtrs_native_fetched,
+		.context	= nreq,
+	};
+	struct ib_reg_wr reg;
+
+	if ((core->iwarp && !conn->free_sinks) || !rtrs_send_room(core, 2) ||
+	    !rtrs_native_map(conn, nreq))
+		return false;
+
+	sge = rtrs_conn_sge(core, sg_dma_address(&nreq->sg), nreq->req.len);
+	if (core->iwarp) {
+		if (!rtrs_native_add_sink(conn, nreq, &post, &reg))
+			return false;
+		sge.addr = nreq->sink->addr;
+		sge.lkey = nreq->sink->ib->lkey;
+		read.wr.opcode = IB_WR_RDMA_READ_WITH_INV;
+		read.wr.ex.invalidate_rkey = sge.lkey;
+	}
+	rtrs_post_add(&post, &read.wr);
+	rtrs_send_post(core, &post);
+	return true;
+}
+
+static void rtrs_native_data_sent(struct rtrs_conn *core, void *context)
+{
+	struct rtrs_native_req *nreq, *next;
+
+	spin_lock_irq(&core->lock);
+	for (nreq = context; nreq; nreq = next) {
+		next = nreq->next;
+		rtrs_native_unmap(to_srv_conn(core), nreq);
+		list_del(&nreq->req.node);
+		rtrs_native_release(&nreq->req);
+	}
+	spin_unlock_irq(&core->lock);
+}
+
+/* A message of replies, on the sender's stack. */
+struct rtrs_replies {
+	struct rtrs_outgoing out;
+	struct ib_rdma_wr write;
+	struct ib_sge write_sge;
+};
+
+/* The buffer is the device's until the message has completed. */
+static void rtrs_native_add_read_data(struct rtrs_srv_conn *conn, struct rtrs_replies *msg,
+				      struct rtrs_native_req *nreq)
+{
+	struct rtrs_post *post = &msg->out.post;
+	u64 dma = sg_dma_address(&nreq->sg);
+
+	nreq->next = post->context;
+	post->context = nreq;
+	post->sent = rtrs_native_data_sent;
+
+	if (!nreq->copy.region) {
+		rtrs_chan_add_data(&conn->chan, &msg->out, dma, nreq->req.len);
+		return;
+	}
+	msg->write_sge = rtrs_conn_sge(&conn->core, dma, nreq->req.len);
+	msg->write = (struct ib_rdma_wr){
+		.wr		= { .opcode = IB_WR_RDMA_WRITE, .sg_list = &msg->write_sge, .num_sge = 1 },
+		.remote_addr	= nreq->copy.addr,
+		.rkey		= nreq->copy.key,
+	};
+	rtrs_post_add(post, &msg->write.wr);
+}
+
+/*
+ * Returns 1 if more replies may follow this one in the message, 0 if not or if
+ * it did not fit, or an errno. A message can invalidate only one key.
+ */
+static int rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replies *msg,
+				 struct rtrs_native_req *nreq)
+{
+	struct rtrs_srv_req *req = &nreq->req;
+	bool data = req->op.dir == READ && req->len && !req->status;
+	bool region = nreq->copy.region;
+	struct rtrs_native_reply reply = {
+		.slot		= req->op.tag,
+		.seq		= req->seq,
+		.attempt	= nreq->copy.attempt,
+		.status		= req->status,
+		.inline_len	= data && !region ? req->len : 0,
+	};
+	struct rtrs_native_wire_reply *record;
+
+	record = rtrs_chan_add_record(&conn->chan, &msg->out, sizeof(*record), reply.inline_len,
+				      data && !region, data && region);
+	if (!record)
+		return 0;
+	rtrs_native_reply_encode(record, &reply);
+	if (!msg->out.post.req.seq)
+		msg->out.post.req = rtrs_srv_req_id(req);
+	if (region) {
+		msg->out.wr.opcode = IB_WR_SEND_WITH_INV;
+		msg->out.wr.ex.invalidate_rkey = nreq->copy.key;
+	}
+
+	if (!data) {
+		list_del(&req->node);
+		rtrs_native_release(req);
+	} else if (rtrs_native_map(conn, nreq)) {
+		rtrs_native_add_read_data(conn, msg, nreq);
+	} else {
+		return -ENOMEM;
+	}
+	return !region;
+}
+
+static bool rtrs_native_send_replies(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_replies msg;
+	struct rtrs_srv_req *req;
+	int more = 1;
+
+	if (!rtrs_chan_begin(&conn->chan, &msg.out))
+		return false;
+	while (more > 0 && (req = rtrs_srv_first_req(&conn->to_reply)))
+		more = rtrs_native_add_reply(conn, &msg, to_native_req(req));
+	if (unlikely(more < 0))
+		return false;
+	rtrs_chan_send(&conn->chan, &msg.out, RTRS_NATIVE_REPLIES);
+	return true;
+}
+
+void rtrs_native_send(struct rtrs_conn *core)
+{
+	struct rtrs_srv_conn *conn = to_srv_conn(core);
+	struct rtrs_srv_req *req;
+
+	while (!list_empty(&conn->to_reply) && rtrs_native_send_replies(conn))
+		;
+	rtrs_chan_send_control(&conn->chan);
+	while ((req = rtrs_srv_first_req(&conn->to_fetch)) &&
+	       rtrs_native_fetch(conn, to_native_req(req)))
+		;
+}

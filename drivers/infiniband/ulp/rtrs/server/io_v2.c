@@ -1,0 +1,314 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The server's end of wire protocol v2.0.
+ *
+ * Immediate data says that a request is in its chunk. With always_invalidate the
+ * chunk's key is revoked before the header is read, and a new one goes back with
+ * the response.
+ *
+ * Nothing marks a resend, so it is run again. But a tag has one owner in the
+ * session: a copy that comes on another path waits until the first has been
+ * answered, so the client hears of a write only when no copy of it is running.
+ */
+#include <linux/nospec.h>
+
+#include "../core/io_v2.h"
+#include "chunks.h"
+#include "handshake.h"
+
+#define RTRS_V2_SEND_WRS	254
+
+/* What a mainline client counts on: for its requests, a heartbeat and an ack. */
+#define RTRS_V2_CONTROL_RECVS	512
+
+/* The data, its invalidation, the chunk's registration and the response. */
+#define RTRS_V2_RESPONSE_WRS	4
+
+static struct rtrs_chunk *to_chunk(struct rtrs_srv_req *req)
+{
+	return container_of(req, struct rtrs_chunk, req);
+}
+
+static struct rtrs_conn_shape rtrs_v2_shape(u32 cid)
+{
+	return (struct rtrs_conn_shape){
+		.send_wrs	= RTRS_V2_SEND_WRS,
+		.recv_wrs	= cid ? rtrs_srv_params.queue_depth : RTRS_V2_CONTROL_RECVS + 1,
+		.send_sge	= 1,
+	};
+}
+
+static int rtrs_v2_conn_init(struct rtrs_srv_conn *conn)
+{
+	u32 info = conn->core.cid ? 0 : 1;
+
+	return rtrs_recv_add(&conn->core, info, sizeof(struct rtrs_v2_info_req), GFP_KERNEL) ?:
+	       rtrs_recv_add(&conn->core, conn->core.rq.depth - info, 0, GFP_KERNEL);
+}
+
+static void rtrs_v2_release(struct rtrs_srv_req *req)
+{
+	struct rtrs_chunk *chunk = to_chunk(req);
+	struct rtrs_delivery to = req->to;
+
+	kfree(chunk->usr_copy);
+	chunk->usr_copy = NULL;
+	put_page(chunk->page);
+	clear_bit_unlock(0, &chunk->busy);
+	rtrs_delivery_end(&to);
+}
+
+/* The part of the chunk that its request uses. */
+static u32 rtrs_chunk_extent(const struct rtrs_chunk *chunk)
+{
+	return min_t(u32, chunk->offset + sizeof(struct rtrs_v2_header), chunk->sg.length);
+}
+
+/* Reads the header, and queues the request. The caller holds the lock. */
+static const char *rtrs_v2_take(struct rtrs_srv_conn *conn, struct rtrs_chunk *chunk)
+{
+	struct rtrs_srv_req *req = &chunk->req;
+	const char *wrong;
+
+	ib_dma_sync_single_for_cpu(conn->core.ib, sg_dma_address(&chunk->sg),
+				   rtrs_chunk_extent(chunk), DMA_BIDIRECTIONAL);
+	wrong = rtrs_v2_request_decode(&chunk->header, req->data, chunk->sg.length, chunk->offset);
+	if (unlikely(wrong)) {
+		rtrs_v2_release(req);
+		return wrong;
+	}
+
+	req->op.dir = chunk->header.write ? WRITE : READ;
+	req->len = chunk->header.len;
+	req->usr = req->data + req->len;
+	req->usr_len = chunk->header.usr_len;
+	rtrs_stats_count(&conn->core.path->stats, req->op.dir, chunk->offset);
+	rtrs_srv_req_ready(req);
+	return NULL;
+}
+
+static void rtrs_v2_key_revoked(struct rtrs_conn *core, void *context)
+{
+	struct rtrs_chunk *chunk = context;
+	const char *wrong;
+
+	spin_lock_irq(&core->lock);
+	rtrs_mr_invalidated(core->path, &chunk->mr, RTRS_BY_US);
+	list_del(&chunk->req.node);
+	wrong = rtrs_v2_take(to_srv_conn(core), chunk);
+	spin_unlock_irq(&core->lock);
+	if (unlikely(wrong))
+		rtrs_path_violation(core->path, wrong);
+}
+
+static void rtrs_v2_revoke_key(struct rtrs_srv_conn *conn, struct rtrs_chunk *chunk)
+{
+	struct ib_send_wr wr = rtrs_mr_invalidate_wr(&chunk->mr);
+	struct rtrs_post post = {
+		.req.tag	= chunk->req.op.tag,
+		.sent		= rtrs_v2_key_revoked,
+		.context	= chunk,
+	};
+
+	list_move_tail(&chunk->req.node, &conn->posted);
+	rtrs_post_add(&post, &wr);
+	rtrs_send_post(&conn->core, &post);
+}
+
+/* The work requests of a response, on the sender's stack. */
+struct rtrs_v2_response {
+	struct rtrs_post post;
+	struct ib_rdma_wr data;
+	struct ib_sge data_sge;
+	struct ib_send_wr invalidate;
+	struct ib_reg_wr reg;
+	struct ib_rdma_wr final;
+	struct ib_sge final_sge;
+};
+
+/* The chunk stays mapped, and the client leaves it alone until it has the response. */
+static void rtrs_v2_add_data(struct rtrs_conn *conn, struct rtrs_chunk *chunk,
+			     struct rtrs_v2_response *rsp)
+{
+	const struct rtrs_v2_remote *buffer = &chunk->header.buffer;
+
+	if (buffer->len && !chunk->req.status) {
+		rsp->data_sge = rtrs_conn_sge(conn, sg_dma_address(&chunk->sg), buffer->len);
+		rsp->data = (struct ib_rdma_wr){
+			.wr.opcode	= IB_WR_RDMA_WRITE,
+			.wr.sg_list	= &rsp->data_sge,
+			.wr.num_sge	= 1,
+			.remote_addr	= buffer->addr,
+			.rkey		= buffer->key,
+		};
+		rtrs_post_add(&rsp->post, &rsp->data.wr);
+	}
+	if (chunk->header.need_inval) {
+		rsp->invalidate = (struct ib_send_wr){
+			.opcode			= IB_WR_SEND_WITH_INV,
+			.ex.invalidate_rkey	= buffer->key,
+		};
+		rtrs_post_add(&rsp->post, &rsp->invalidate);
+	}
+}
+
+static void rtrs_v2_add_new_key(struct rtrs_conn *conn, struct rtrs_chunk *chunk,
+				struct rtrs_v2_response *rsp, struct rtrs_v2_rkey_rsp *msg)
+{
+	rtrs_mr_next_key(&chunk->mr);
+	rtrs_mr_register(conn->path, &chunk->mr, &rsp->reg);
+	rtrs_post_add(&rsp->post, &rsp->reg.wr);
+
+	rtrs_v2_rkey_rsp_encode(msg, chunk->req.op.tag, chunk->mr.key);
+	rtrs_send_commit(conn, sizeof(*msg), &rsp->final_sge);
+	rsp->final.wr.opcode = IB_WR_SEND_WITH_IMM;
+	rsp->final.wr.sg_list = &rsp->final_sge;
+	rsp->final.wr.num_sge = 1;
+}
+
+static bool rtrs_v2_respond(struct rtrs_conn *conn, struct rtrs_chunk *chunk)
+{
+	struct rtrs_v2_rkey_rsp *msg = rtrs_send_reserve(conn, RTRS_V2_RESPONSE_WRS, sizeof(*msg));
+	struct rtrs_srv_req *req = &chunk->req;
+	struct rtrs_v2_response rsp;
+
+	if (!msg)
+		return false;
+	ib_dma_sync_single_for_device(conn->ib, sg_dma_address(&chunk->sg),
+				      rtrs_chunk_extent(chunk), DMA_BIDIRECTIONAL);
+
+	rsp.post = (struct rtrs_post){ .req = rtrs_srv_req_id(req) };
+	rsp.final = rtrs_v2_imm_wr(rtrs_v2_response_imm(chunk->header.need_inval ?
+							RTRS_V2_IMM_RESPONSE_INV :
+							RTRS_V2_IMM_RESPONSE,
+							req->op.tag, req->status));
+	rtrs_v2_add_data(conn, chunk, &rsp);
+	if (rtrs_srv_params.always_invalidate)
+		rtrs_v2_add_new_key(conn, chunk, &rsp, msg);
+	rtrs_post_add(&rsp.post, &rsp.final.wr);
+
+	/* The tag's next request may come, on any connection, before the post returns. */
+	list_del(&req->node);
+	rtrs_v2_release(req);
+	rtrs_send_post(conn, &rsp.post);
+	return true;
+}
+
+static void rtrs_v2_send(struct rtrs_conn *core)
+{
+	struct rtrs_srv_conn *conn = to_srv_conn(core);
+	struct rtrs_srv_req *req;
+
+	/* The info response must be the first thing that the client receives here. */
+	if (unlikely(!core->cid && !to_srv_path(core->path)->greeted)) {
+		wake_up_all(&core->path->wait);
+		return;
+	}
+
+	rtrs_v2_send_heartbeats(core);
+	while ((req = rtrs_srv_first_req(&conn->to_reply)) && rtrs_v2_respond(core, to_chunk(req)))
+		;
+	while ((req = rtrs_srv_first_req(&conn->to_fetch)) && rtrs_send_room(core, 1))
+		rtrs_v2_revoke_key(conn, to_chunk(req));
+}
+
+static const char *rtrs_v2_recv_request(struct rtrs_srv_conn *conn, __be32 imm)
+{
+	u32 depth = rtrs_srv_params.queue_depth, tag = rtrs_v2_request_id(depth, imm);
+	struct rtrs_chunk *chunk;
+
+	if (unlikely(!rtrs_path_is_up(conn->core.path)))
+		return "request before the handshake";
+	if (tag >= depth)
+		return "request id out of range";
+	if (rtrs_v2_request_offset(depth, imm) >= rtrs_srv_params.max_chunk_size)
+		return "request offset out of range";
+	chunk = &to_srv_path(conn->core.path)->chunks[array_index_nospec(tag, depth)];
+	if (test_and_set_bit_lock(0, &chunk->busy))
+		return "request id already in flight";
+
+	get_page(chunk->page);
+	chunk->offset = rtrs_v2_request_offset(depth, imm);
+	rtrs_delivery_begin(&chunk->req.to, conn);
+	if (!rtrs_srv_params.always_invalidate)
+		return rtrs_v2_take(conn, chunk);
+
+	list_add_tail(&chunk->req.node, &conn->to_fetch);
+	rtrs_v2_send(&conn->core);
+	return NULL;
+}
+
+static const char *rtrs_v2_recv_info(struct rtrs_srv_conn *conn, struct rtrs_recv *recv,
+				     struct rtrs_hello *hello)
+{
+	const char *wrong;
+
+	wrong = rtrs_v2_info_req_decode(hello->name, hello->hostname, recv->buf, recv->len);
+	rtrs_recv_retire(&conn->core, recv);
+	if (!wrong)
+		rtrs_srv_hello_received(conn);
+	return wrong;
+}
+
+static const char *rtrs_v2_recv_locked(struct rtrs_srv_conn *conn, struct rtrs_recv *recv,
+				       const struct ib_wc *wc)
+{
+	struct rtrs_hello *hello = unlikely(recv->size) ? rtrs_srv_hello_expected(conn) : NULL;
+
+	if (hello)
+		return rtrs_v2_recv_info(conn, recv, hello);
+	if (wc->opcode != IB_WC_RECV_RDMA_WITH_IMM)
+		return "message that is no RDMA write with immediate data";
+
+	rtrs_recv_repost(&conn->core, recv);
+	if (rtrs_v2_imm_type(wc->ex.imm_data) == RTRS_V2_IMM_REQUEST)
+		return rtrs_v2_recv_request(conn, wc->ex.imm_data);
+	return rtrs_v2_receive_heartbeat(&conn->core, wc->ex.imm_data);
+}
+
+static void rtrs_v2_recv(struct rtrs_conn *core, struct rtrs_recv *recv, const struct ib_wc *wc)
+{
+	const char *wrong;
+
+	spin_lock_irq(&core->lock);
+	wrong = rtrs_v2_recv_locked(to_srv_conn(core), recv, wc);
+	spin_unlock_irq(&core->lock);
+	if (unlikely(wrong))
+		rtrs_path_violation(core->path, wrong);
+}
+
+static bool rtrs_v2_admit(struct rtrs_slot *slot, struct rtrs_srv_req *req)
+{
+	struct rtrs_chunk *chunk = to_chunk(req);
+	bool free;
+
+	if (unlikely(chunk->sg.length - req->len < RTRS_USR_READABLE && !chunk->usr_copy)) {
+		chunk->usr_copy = kzalloc(RTRS_USR_READABLE, GFP_NOIO | __GFP_NOFAIL);
+		req->usr = memcpy(chunk->usr_copy, req->usr, req->usr_len);
+	}
+
+	spin_lock_irq(&slot->lock);
+	free = !slot->owner;
+	if (likely(free)) {
+		req->seq = rtrs_next_seq(slot->last.seq);
+		rtrs_slot_occupy(slot, req);
+	} else {
+		rtrs_trace(srv_repeat, &req->to.conn->core.path->who, req->op.tag, slot->last.seq,
+			   0U, "waits for the tag's owner");
+		list_add_tail(&req->node, &slot->waiters);
+	}
+	spin_unlock_irq(&slot->lock);
+	return free;
+}
+
+const struct rtrs_srv_io rtrs_srv_io_v2 = {
+	.conn_ops	= { .recv = rtrs_v2_recv, .send = rtrs_v2_send },
+	.shape		= rtrs_v2_shape,
+	.conn_init	= rtrs_v2_conn_init,
+	.path_init	= rtrs_chunks_create,
+	.welcome	= rtrs_chunks_advertise,
+	.admit		= rtrs_v2_admit,
+	.release	= rtrs_v2_release,
+	.drained	= rtrs_chunks_revoke,
+	.path_free	= rtrs_chunks_free,
+};

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A server's paths and their connections. */
+#ifndef RTRS_SERVER_PATH_H
+#define RTRS_SERVER_PATH_H
+
+#include "../core/io_native.h"
+#include "../core/mr.h"
+#include "session.h"
+
+/**
+ * struct rtrs_srv_path - a path, from one connect to its drop
+ * @core: the common part
+ * @refs: one for each connection that still has references, and one until the
+ *	teardown has ended
+ * @release: frees it then
+ * @handshake: answers @hello
+ * @hello: the client's greeting
+ * @greeting: @hello has come; under the control connection's lock
+ * @greeted: it has been answered; under the control connection's lock
+ * @chunks: v2.0: one for each tag
+ * @info: v2.0: the answer to @hello, while it is mapped
+ * @info_dma: v2.0: its address for the device
+ * @aside: native: the bytes that the pool has set aside for it
+ * @reserve_taken: native: a request has those
+ * @starved: native: a connection waits for a buffer
+ */
+struct rtrs_srv_path {
+	struct rtrs_path core;
+	refcount_t refs;
+	struct work_struct release;
+	struct work_struct handshake;
+	struct rtrs_hello hello;
+	bool greeting;
+	bool greeted;
+	struct rtrs_chunk *chunks;
+	void *info;
+	u64 info_dma;
+	long aside;
+	atomic_t reserve_taken;
+	bool starved;
+};
+
+/**
+ * struct rtrs_srv_conn - a server's connection
+ * @core: the common part, whose lock guards the lists
+ * @refs: one for each request that is to be answered here, and one until the
+ *	teardown has ended
+ * @to_fetch: requests that need a work request before they can run
+ * @to_run: requests for the user, in their order
+ * @to_reply: answered requests that wait for room or a credit
+ * @posted: requests that wait for a completion
+ * @run: calls the user
+ * @flush: posts replies that were left to gather
+ * @accepted: it has its queue pair and its receives
+ * @reads: RDMA reads that the client answers at once
+ * @chan: native: the credits
+ * @inbox: native: messages that @intake has not begun
+ * @intake: native: turns messages into requests
+ * @reading: native: the message that @intake is in, or NULL
+ * @unread: native: what is left of it
+ * @sinks: native, on iWARP: regions for RDMA reads to land in
+ * @free_sinks: a bit for each that is unused
+ */
+struct rtrs_srv_conn {
+	struct rtrs_conn core;
+	refcount_t refs;
+	struct list_head to_fetch;
+	struct list_head to_run;
+	struct list_head to_reply;
+	struct list_head posted;
+	struct work_struct run;
+	struct work_struct flush;
+	bool accepted;
+	u8 reads;
+	struct rtrs_chan chan;
+	struct list_head inbox;
+	struct delayed_work intake;
+	struct rtrs_recv *reading;
+	struct rtrs_native_msg unread;
+	struct rtrs_mr *sinks;
+	unsigned long free_sinks;
+};
+
+static inline struct rtrs_srv_path *to_srv_path(struct rtrs_path *path)
+{
+	return container_of(path, struct rtrs_srv_path, core);
+}
+
+static inline struct rtrs_srv_conn *to_srv_conn(struct rtrs_conn *conn)
+{
+	return container_of(conn, struct rtrs_srv_conn, core);
+}
+
+static inline struct rtrs_srv_sess *rtrs_srv_sess_of(struct rtrs_srv_conn *conn)
+{
+	return to_srv_sess(conn->core.path->sess);
+}
+
+struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rdma_cm_id *id,
+					   const struct rtrs_connect *req);
+struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid);
+void rtrs_srv_conn_put(struct rtrs_srv_conn *conn);
+void rtrs_srv_path_state_changed(struct rtrs_path *core, enum rtrs_state old);
+void rtrs_srv_path_stopping(struct rtrs_path *core);
+void rtrs_srv_path_drained(struct rtrs_path *core);
+void rtrs_srv_path_down(struct rtrs_path *core);
+
+#endif /* RTRS_SERVER_PATH_H */

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A server's requests, and the seam to the protocols. */
+#ifndef RTRS_SERVER_REQUEST_H
+#define RTRS_SERVER_REQUEST_H
+
+#include "path.h"
+
+/* RNBD reads a user message as its type says, up to 264 bytes, whatever its length. */
+#define RTRS_USR_READABLE 272
+
+/**
+ * struct rtrs_delivery - where a request is to be answered
+ * @conn: the connection, to which this is a reference
+ * @clock: for the latency histogram
+ * @inflight: it counts in that path's requests in flight
+ */
+struct rtrs_delivery {
+	struct rtrs_srv_conn *conn;
+	ktime_t clock;
+	bool inflight;
+};
+
+/**
+ * struct rtrs_srv_req - a request; each protocol has more around it
+ * @op: what the user holds
+ * @to: where its answer goes. While the user has it, the slot's lock guards this.
+ * @node: in one of the connection's lists, or among a slot's waiters
+ * @data: its buffer
+ * @usr: its user message, of which %RTRS_USR_READABLE bytes may always be read
+ * @len: of the data
+ * @seq: for the slot
+ * @status: its answer
+ * @usr_len: of the user message
+ */
+struct rtrs_srv_req {
+	struct rtrs_srv_op op;
+	struct rtrs_delivery to;
+	struct list_head node;
+	void *data;
+	const void *usr;
+	u32 len;
+	u32 seq;
+	int status;
+	u16 usr_len;
+};
+
+/**
+ * struct rtrs_srv_io - a wire protocol, as the server uses it
+ * @conn_ops: receives requests, and posts what is waiting
+ * @batches: several replies can share a message, so they are worth gathering
+ * @sess_init: optional; returns 0 or an errno
+ * @shape: of a connection
+ * @conn_init: posts the receives
+ * @path_init: readies a path that has its name; on failure the path is dropped
+ * @decline: optional; tells the client why its greeting has cost it the path
+ * @welcome: answers the greeting of a path that is up
+ * @admit: a request's turn has come. Returns true if it has made it the slot's
+ *	owner, to be run; otherwise it has dealt with it.
+ * @finish: optional; the owner has been answered. Called under the slot's lock.
+ * @release: is done with a request, answered or not. Any context.
+ * @drained: frees what the path has on its device, as far as it got
+ * @path_free: frees the rest, when no request is left
+ */
+struct rtrs_srv_io {
+	struct rtrs_conn_ops conn_ops;
+	bool batches;
+	int (*sess_init)(struct rtrs_srv_sess *sess);
+	struct rtrs_conn_shape (*shape)(u32 cid);
+	int (*conn_init)(struct rtrs_srv_conn *conn);
+	int (*path_init)(struct rtrs_srv_path *path);
+	void (*decline)(struct rtrs_srv_path *path);
+	void (*welcome)(struct rtrs_srv_path *path);
+	bool (*admit)(struct rtrs_slot *slot, struct rtrs_srv_req *req);
+	void (*finish)(struct rtrs_slot *slot, struct rtrs_srv_req *req);
+	void (*release)(struct rtrs_srv_req *req);
+	void (*drained)(struct rtrs_srv_path *path);
+	void (*path_free)(struct rtrs_srv_path *path);
+};
+
+extern const struct rtrs_srv_io rtrs_srv_io_v2;
+extern const struct rtrs_srv_io rtrs_srv_io_native;
+
+static inline struct rtrs_srv_req *rtrs_srv_first_req(struct list_head *list)
+{
+	return list_first_entry_or_null(list, struct rtrs_srv_req, node);
+}
+
+static inline struct rtrs_req_id rtrs_srv_req_id(const struct rtrs_srv_req *req)
+{
+	return (struct rtrs_req_id){ req->op.tag, req->seq };
+}
+
+/* The caller holds the slot's lock. */
+static inline void rtrs_slot_occupy(struct rtrs_slot *slot, struct rtrs_srv_req *req)
+{
+	slot->owner = req;
+	slot->last.seq = req->seq;
+	WRITE_ONCE(slot->since, rtrs_stamp());
+}
+
+void rtrs_srv_queues_init(struct rtrs_srv_conn *conn);
+void rtrs_srv_queues_purge(struct rtrs_srv_conn *conn);
+void rtrs_delivery_begin(struct rtrs_delivery *to, struct rtrs_srv_conn *conn);
+void rtrs_delivery_end(struct rtrs_delivery *to);
+void rtrs_srv_req_ready(struct rtrs_srv_req *req);
+bool rtrs_srv_req_reply(struct rtrs_srv_req *req);
+
+#endif /* RTRS_SERVER_REQUEST_H */

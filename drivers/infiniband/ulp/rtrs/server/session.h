@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A server's contexts and sessions. */
+#ifndef RTRS_SERVER_SESSION_H
+#define RTRS_SERVER_SESSION_H
+
+#include "../core/path.h"
+#include "../core/wire_cm.h"
+#include "../rtrs-srv.h"
+#include "buffers.h"
+#include "main.h"
+#include "slots.h"
+
+/* IPv4, IPv6 and GIDs. */
+#define RTRS_NR_LISTENERS 3
+
+/**
+ * struct rtrs_srv_ctx - a user of the server, and its port
+ * @user: its callbacks
+ * @listeners: NULL for an address family that the kernel lacks
+ * @sessions: under rtrs_srv_mutex
+ */
+struct rtrs_srv_ctx {
+	struct rtrs_srv_ops user;
+	struct rdma_cm_id *listeners[RTRS_NR_LISTENERS];
+	struct list_head sessions;
+};
+
+/**
+ * struct rtrs_slot - what a session knows of one tag, across its paths
+ * @lock: guards the rest. It is never held together with a connection's.
+ * @owner: the request that the user has, or NULL
+ * @since: an rtrs_stamp() while there is one
+ * @last: the latest request. With v2.0 it only numbers them, for the trace.
+ * @waiters: v2.0: requests from other paths that wait for @owner's answer
+ * @len: native: of the latest request, which a repeat must match
+ * @kind: native: its flags, which a repeat must match
+ * @status: native: its outcome
+ * @kept: native: its data, if it was an admin read that is not too long
+ */
+struct rtrs_slot {
+	spinlock_t lock;	/* see above */
+	struct rtrs_srv_req *owner;
+	unsigned long since;
+	struct rtrs_slot_history last;
+	u32 len;
+	struct list_head waiters;
+	u16 kind;
+	s16 status;
+	void *kept;
+};
+
+/**
+ * struct rtrs_hello - what a client says of itself in the handshake
+ * @name: of the session, not yet checked
+ * @hostname: empty unless the client is ours
+ * @client_id: native: the same for all sessions of one loaded client module
+ */
+struct rtrs_hello {
+	char name[RTRS_NAME_SIZE];
+	char hostname[RTRS_HOSTNAME_SIZE];
+	uuid_t client_id;
+};
+
+/**
+ * struct rtrs_srv_sess - a server's session
+ * @core: the common part
+ * @ctx: its user
+ * @priv: the user's own
+ * @io: its protocol
+ * @slots: one for each tag
+ * @account: native: its buffers
+ * @epoch: native: the client's incarnation of it; 0 for v2.0
+ * @instance: native: random, so that a client can tell it from any other
+ * @client_id: native: from the first handshake
+ * @nr_active: paths that are connecting or up; under the core's lock
+ * @ending: it takes no more paths; under the core's lock
+ * @connected: the user has accepted it; under @link_mutex
+ * @link_mutex: serialises the first steps of its paths that concern the session
+ * @by_uuid: in the table of sessions
+ * @by_name: in the table of names, once it holds its name
+ * @in_ctx: in @ctx
+ * @stale: copies of requests that were dropped
+ * @repeated: copies that were answered without a new run, or were reads run again
+ */
+struct rtrs_srv_sess {
+	struct rtrs_sess core;
+	struct rtrs_srv_ctx *ctx;
+	void *priv;
+	const struct rtrs_srv_io *io;
+	struct rtrs_slot *slots;
+	struct rtrs_account account;
+	u64 epoch;
+	u64 instance;
+	uuid_t client_id;
+	unsigned int nr_active;
+	bool ending;
+	bool connected;
+	struct mutex link_mutex;	/* see above */
+	struct hlist_node by_uuid;
+	struct hlist_node by_name;
+	struct list_head in_ctx;
+	atomic_long_t stale;
+	atomic_long_t repeated;
+};
+
+/*
+ * Guards the tables of sessions, and the adding and removing of paths and
+ * connections. The CM's handlers take it, so nothing slow is done under it.
+ */
+extern struct mutex rtrs_srv_mutex;
+
+static inline struct rtrs_srv_sess *to_srv_sess(struct rtrs_sess *sess)
+{
+	return container_of(sess, struct rtrs_srv_sess, core);
+}
+
+struct rtrs_srv_sess *rtrs_srv_sess_find(struct rtrs_srv_ctx *ctx, const struct rtrs_connect *req,
+					 enum rtrs_protocol protocol);
+struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
+					   const struct rtrs_connect *req,
+					   enum rtrs_protocol protocol);
+void rtrs_srv_sess_drop_paths(struct rtrs_srv_sess *sess, enum rtrs_reason reason,
+			      const char *detail);
+int rtrs_srv_sess_claim_name(struct rtrs_path *path, const struct rtrs_hello *hello);
+void rtrs_srv_sess_finish(struct rtrs_srv_sess *sess);
+void rtrs_srv_sess_discard(struct rtrs_srv_sess *sess);
+void rtrs_srv_close_sessions(struct rtrs_srv_ctx *ctx);
+
+unsigned int rtrs_srv_changes(void);
+void rtrs_srv_changed(void);
+int rtrs_srv_await_change(struct rtrs_path *path, unsigned int seen);
+
+#endif /* RTRS_SERVER_SESSION_H */

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The server's own sysfs files: of a path, of a session, and of the module.
+ *
+ * Tools take every entry of the class for a session, so the module's files are
+ * in /sys/kernel/rtrs-server.
+ */
+#include "../core/sysfs.h"
+#include "drops.h"
+#include "session.h"
+#include "sysfs.h"
+
+/* The teardown removes the directory as soon as it has stopped the connections. */
+static int disconnect_trigger(struct rtrs_path *path)
+{
+	rtrs_path_close(path, RTRS_REASON_ADMIN_DISCONNECT, "disconnect was written");
+	wait_event_killable(path->wait, !READ_ONCE(path->stats_dir));
+	return 0;
+}
+static RTRS_PATH_ATTR(disconnect, 0644, .trigger = disconnect_trigger, .removes_path = true);
+
+static struct attribute *rtrs_srv_path_attrs[] = {
+	&rtrs_attr_disconnect.attr,
+	NULL
+};
+
+const struct attribute_group rtrs_srv_path_group = {
+	.attrs = rtrs_srv_path_attrs,
+};
+
+static ssize_t rdma_show(struct rtrs_path *path, char *page)
+{
+	struct rtrs_totals sum;
+
+	rtrs_stats_read(&path->stats, &sum);
+	return sysfs_emit(page, "%llu %llu %llu %llu %ld\n", sum.requests[READ], sum.bytes[READ],
+			  sum.requests[WRITE], sum.bytes[WRITE], sum.inflight);
+}
+
+static int rdma_reset(struct rtrs_path *path)
+{
+	rtrs_stats_reset(&path->stats);
+	return 0;
+}
+static RTRS_PATH_ATTR(rdma, 0644, .show = rdma_show, .trigger = rdma_reset);
+
+static struct attribute *rtrs_srv_stats_attrs[] = {
+	&rtrs_attr_rdma.attr,
+	NULL
+};
+
+const struct attribute_group rtrs_srv_stats_group = {
+	.attrs = rtrs_srv_stats_attrs,
+};
+
+static struct rtrs_srv_sess *dev_to_sess(struct device *dev)
+{
+	return container_of(dev, struct rtrs_srv_sess, core.dev);
+}
+
+static ssize_t stale_requests_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	return sysfs_emit(page, "%ld\n", atomic_long_read(&dev_to_sess(dev)->stale));
+}
+static DEVICE_ATTR_RO(stale_requests);
+
+static ssize_t repeated_requests_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	return sysfs_emit(page, "%ld\n", atomic_long_read(&dev_to_sess(dev)->repeated));
+}
+static DEVICE_ATTR_RO(repeated_requests);
+
+static ssize_t pool_bytes_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	return sysfs_emit(page, "%ld\n", atomic_long_read(&dev_to_sess(dev)->account.held));
+}
+static DEVICE_ATTR_RO(pool_bytes);
+
+static struct attribute *rtrs_srv_sess_attrs[] = {
+	&dev_attr_stale_requests.attr,
+	&dev_attr_repeated_requests.attr,
+	&dev_attr_pool_bytes.attr,
+	NULL
+};
+
+static const struct attribute_group rtrs_srv_sess_group = {
+	.attrs = rtrs_srv_sess_attrs,
+};
+
+static DEVICE_ATTR(clt_hostname, 0444, rtrs_hostname_show, NULL);
+
+static struct attribute *rtrs_srv_hostname_attrs[] = {
+	&dev_attr_clt_hostname.attr,
+	NULL
+};
+
+static const struct attribute_group rtrs_srv_hostname_group = {
+	.attrs		= rtrs_srv_hostname_attrs,
+	.is_visible	= rtrs_hostname_mode,
+};
+
+const struct attribute_group *rtrs_srv_sess_groups[] = {
+	&rtrs_sess_group,
+	&rtrs_srv_sess_group,
+	&rtrs_srv_hostname_group,
+	NULL
+};
+
+static ssize_t recent_drops_show(struct kobject *kobj, struct kobj_attribute *attr, char *page)
+{
+	return rtrs_srv_recent_drops_show(page);
+}
+
+static ssize_t drops_show(struct kobject *kobj, struct kobj_attribute *attr, char *page)
+{
+	return rtrs_srv_drop_counts_show(page);
+}
+
+static ssize_t pool_total_show(struct kobject *kobj, struct kobj_attribute *attr, char *page)
+{
+	return sysfs_emit(page, "%ld\n", rtrs_pool_used());
+}
+
+static struct kobj_attribute rtrs_recent_drops_attr = __ATTR_RO(recent_drops);
+static struct kobj_attribute rtrs_drops_attr = __ATTR_RO(drops);
+static struct kobj_attribute rtrs_pool_bytes_attr = __ATTR(pool_bytes, 0444, pool_total_show, NULL);
+
+static struct attribute *rtrs_srv_module_attrs[] = {
+	&rtrs_recent_drops_attr.attr,
+	&rtrs_drops_attr.attr,
+	&rtrs_pool_bytes_attr.attr,
+	NULL
+};
+
+static const struct attribute_group rtrs_srv_module_group = {
+	.attrs = rtrs_srv_module_attrs,
+};
+
+static struct kobject *rtrs_srv_module_dir;
+
+int __init rtrs_srv_sysfs_init(void)
+{
+	int err;
+
+	rtrs_srv_module_dir = kobject_create_and_add("rtrs-server", kernel_kobj);
+	if (!rtrs_srv_module_dir)
+		return -ENOMEM;
+	err = sysfs_create_group(rtrs_srv_module_dir, &rtrs_srv_module_group) ?:
+	      class_register(&rtrs_srv_class);
+	if (err)
+		rtrs_sysfs_remove_dir(rtrs_srv_module_dir);
+	return err;
+}
+
+void rtrs_srv_sysfs_exit(void)
+{
+	class_unregister(&rtrs_srv_class);
+	rtrs_sysfs_remove_dir(rtrs_srv_module_dir);
+}
