@@ -105,7 +105,7 @@ static void rtrs_native_send(struct rtrs_conn *core)
 
 	rtrs_clt_send_invalidations(conn);
 	while (!list_empty(&conn->waiting) && rtrs_chan_begin(&conn->chan, &out)) {
-		while ((req = rtrs_clt_next_waiting(conn)) &&
+		while ((req = rtrs_clt_first_req(&conn->waiting)) &&
 		       rtrs_native_add_request(conn, &out, req, regs))
 			;
 		rtrs_chan_send(&conn->chan, &out, RTRS_NATIVE_REQUESTS);

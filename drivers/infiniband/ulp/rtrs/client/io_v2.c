@@ -69,11 +69,12 @@ static void rtrs_v2_greet(struct rtrs_clt_conn *conn)
 static int rtrs_v2_prepare(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
 	size_t header = req->dir == WRITE ? RTRS_V2_WRITE_HDR_SIZE : sizeof(struct rtrs_v2_header);
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
 
 	if (!req->len)
 		return 0;
 	/* The request may be older than this path, and this server's chunks smaller. */
-	if (unlikely(req->len + req->usr_len + header > rtrs_clt_chunk_size(rtrs_clt_path_of(conn))))
+	if (unlikely(req->len + req->usr_len + header > rtrs_clt_chunk_size(path)))
 		return -EMSGSIZE;
 	return req->dir == WRITE ? rtrs_clt_req_map(conn, req) : rtrs_clt_req_expose(conn, req);
 }
@@ -165,7 +166,7 @@ static void rtrs_v2_send(struct rtrs_conn *core)
 
 	rtrs_v2_send_heartbeats(core);
 	rtrs_clt_send_invalidations(conn);
-	while ((req = rtrs_clt_next_waiting(conn)) && rtrs_v2_send_request(conn, req))
+	while ((req = rtrs_clt_first_req(&conn->waiting)) && rtrs_v2_send_request(conn, req))
 		;
 }
 

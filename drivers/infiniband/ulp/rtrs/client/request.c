@@ -178,7 +178,7 @@ static void rtrs_clt_invalidated(struct rtrs_conn *core, void *context)
 void rtrs_clt_send_invalidations(struct rtrs_clt_conn *conn)
 {
 	while (unlikely(!list_empty(&conn->invalidating)) && rtrs_send_room(&conn->core, 1)) {
-		struct rtrs_clt_req *req = list_first_entry(&conn->invalidating, typeof(*req), node);
+		struct rtrs_clt_req *req = rtrs_clt_first_req(&conn->invalidating);
 		struct ib_send_wr wr = rtrs_mr_invalidate_wr(req->mr);
 		struct rtrs_post post = {
 			.req		= rtrs_clt_req_id(req),
@@ -228,7 +228,8 @@ void rtrs_clt_req_replied(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
 {
 	u8 event = RTRS_AWAIT_REPLY;
 
-	rtrs_trace(reply, &conn->core.path->who, req->permit.mem_id, req->seq, req->status, credits);
+	rtrs_trace(reply, &conn->core.path->who, req->permit.mem_id, req->seq, req->status,
+		   credits);
 	rtrs_clt_count_migration(conn);
 
 	if (req->mr && invalidated_key && *invalidated_key == req->mr->key) {

@@ -130,9 +130,9 @@ static inline void *rtrs_clt_req_usr(struct rtrs_clt_req *req)
 	return req->usr_len > RTRS_SHORT_USR_SIZE ? req->long_usr : req->short_usr;
 }
 
-static inline struct rtrs_clt_req *rtrs_clt_next_waiting(struct rtrs_clt_conn *conn)
+static inline struct rtrs_clt_req *rtrs_clt_first_req(struct list_head *list)
 {
-	return list_first_entry_or_null(&conn->waiting, struct rtrs_clt_req, node);
+	return list_first_entry_or_null(list, struct rtrs_clt_req, node);
 }
 
 /* submit.c */

@@ -117,7 +117,7 @@ static const struct attribute_group rtrs_clt_sess_group = {
 	.attrs = rtrs_clt_sess_attrs,
 };
 
-static DEVICE_ATTR(srv_hostname, 0444, rtrs_hostname_show, NULL);
+static RTRS_HOSTNAME_ATTR(srv_hostname);
 
 static struct attribute *rtrs_clt_hostname_attrs[] = {
 	&dev_attr_srv_hostname.attr,

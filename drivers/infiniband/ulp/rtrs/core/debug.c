@@ -61,10 +61,24 @@ static const struct {
 	RTRS_EVENTS(RTRS_EVENT_ENTRY)
 };
 
-#define RTRS_EVENT_EXPORT(name, format, module, bits) EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_##name);
-RTRS_EVENTS(RTRS_EVENT_EXPORT)
+/* Those that the client and the server raise. */
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_reconnect_timer);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_failover);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_failback);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_req_failover);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_path_choice);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_reply);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_req_confirm);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_req_submit);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_marshal);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_refuse);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_srv_repeat);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_srv_request);
+EXPORT_TRACEPOINT_SYMBOL_GPL(rtrs_srv_answer);
 
-DEFINE_STATIC_KEY_ARRAY_FALSE(rtrs_debug_keys, RTRS_NR_EVENTS);
+struct static_key_false rtrs_debug_keys[RTRS_NR_EVENTS] = {
+	[0 ... RTRS_NR_EVENTS - 1] = STATIC_KEY_FALSE_INIT,
+};
 EXPORT_SYMBOL_GPL(rtrs_debug_keys);
 
 static struct ratelimit_state rtrs_log_limits[RTRS_NR_EVENTS];

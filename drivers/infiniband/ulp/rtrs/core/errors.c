@@ -5,7 +5,7 @@
 /* ib_wc_status_msg() gives phrases; a trace needs one word. */
 const char *rtrs_wc_status_name(enum ib_wc_status status)
 {
-#define RTRS_WC(name) [IB_WC_##name] = #name
+#define RTRS_WC(name)[IB_WC_##name] = #name
 	static const char * const names[] = {
 		RTRS_WC(SUCCESS), RTRS_WC(LOC_LEN_ERR), RTRS_WC(LOC_QP_OP_ERR),
 		RTRS_WC(LOC_PROT_ERR), RTRS_WC(WR_FLUSH_ERR), RTRS_WC(MW_BIND_ERR),

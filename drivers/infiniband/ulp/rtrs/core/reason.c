@@ -7,7 +7,7 @@
 #include "debug.h"
 #include "reason.h"
 
-#define RTRS_REASON_ENTRY(id, text, errno) [RTRS_REASON_##id] = { #text, -(errno) },
+#define RTRS_REASON_ENTRY(id, text, errno) { #text, -(errno) },
 static const struct {
 	const char *name;
 	int err;

@@ -10,7 +10,7 @@
 
 #include "stats.h"
 
-DEFINE_STATIC_KEY_FALSE(rtrs_histograms_key);
+struct static_key_false rtrs_histograms_key = STATIC_KEY_FALSE_INIT;
 EXPORT_SYMBOL_GPL(rtrs_histograms_key);
 
 /* Serialises those who read, reset and switch; counting takes no lock. */
@@ -34,10 +34,10 @@ static void rtrs_totals_add(struct rtrs_totals *sum, const struct rtrs_totals *m
 	int dir;
 
 	for (dir = READ; dir <= WRITE; dir++) {
-		sum->requests[dir] += sign * data_race(more->requests[dir]);
-		sum->bytes[dir] += sign * data_race(more->bytes[dir]);
+		sum->requests[dir] += sign * READ_ONCE(more->requests[dir]);
+		sum->bytes[dir] += sign * READ_ONCE(more->bytes[dir]);
 	}
-	sum->failovers += sign * data_race(more->failovers);
+	sum->failovers += sign * READ_ONCE(more->failovers);
 }
 
 static void rtrs_stats_sum(struct rtrs_stats *stats, struct rtrs_totals *sum)
@@ -113,7 +113,7 @@ void rtrs_histogram_reset(struct rtrs_stats *stats)
 	mutex_lock(&rtrs_stats_mutex);
 	if (stats->histogram)
 		for_each_possible_cpu(cpu)
-			*per_cpu_ptr(stats->histogram, cpu) = (struct rtrs_histogram){};
+			memset(per_cpu_ptr(stats->histogram, cpu), 0, sizeof(*stats->histogram));
 	mutex_unlock(&rtrs_stats_mutex);
 }
 EXPORT_SYMBOL_GPL(rtrs_histogram_reset);

@@ -29,6 +29,9 @@ struct rtrs_path_attr {
 		__VA_ARGS__					\
 	}
 
+#define RTRS_HOSTNAME_ATTR(file) \
+	struct device_attribute dev_attr_##file = __ATTR(file, 0444, rtrs_hostname_show, NULL)
+
 extern const struct kobj_type rtrs_path_type;
 extern const struct attribute_group rtrs_sess_group;
 

@@ -41,9 +41,13 @@ EXPORT_SYMBOL_GPL(rtrs_connect_encode);
 const char *rtrs_connect_decode(struct rtrs_connect *req, const void *data, size_t len)
 {
 	const struct rtrs_wire_connect *wire = data;
+	const char *wrong;
 
 	if (len < RTRS_CM_SIZE)
 		return "connect request too short";
+	wrong = rtrs_cm_check(wire->magic, wire->version);
+	if (wrong)
+		return wrong;
 
 	*req = (struct rtrs_connect){
 		.path_uuid	= wire->path_uuid,
@@ -60,8 +64,8 @@ const char *rtrs_connect_decode(struct rtrs_connect *req, const void *data, size
 		req->epoch = le64_to_cpu(wire->ext_epoch);
 	}
 	if (req->cid_num > RTRS_MAX_CONNS || req->cid >= req->cid_num)
-		return rtrs_cm_check(wire->magic, wire->version) ?: "connection number out of range";
-	return rtrs_cm_check(wire->magic, wire->version);
+		return "connection number out of range";
+	return NULL;
 }
 EXPORT_SYMBOL_GPL(rtrs_connect_decode);
 

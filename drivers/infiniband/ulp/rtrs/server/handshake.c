@@ -78,8 +78,7 @@ static int rtrs_srv_take_name(struct rtrs_srv_path *path)
 		return rtrs_srv_decline(path, RTRS_REASON_SUPERSEDED, 0,
 					"its client has begun anew");
 	case -ECONNABORTED:
-		return rtrs_srv_decline(path, RTRS_REASON_SESSION_LOST, 0,
-					"the session lost its last path meanwhile");
+		return rtrs_srv_decline(path, RTRS_REASON_SESSION_LOST, 0, RTRS_SESSION_LOST);
 	default:
 		return rtrs_path_lacks(&path->core, err, "the session's name");
 	}
@@ -118,8 +117,7 @@ static int rtrs_srv_publish(struct rtrs_path *path)
 		err = rtrs_srv_await_change(path, seen);
 	}
 	if (err == -ECONNABORTED)
-		rtrs_path_fail(path, RTRS_REASON_SESSION_LOST, 0,
-			       "the session lost its last path meanwhile");
+		rtrs_path_fail(path, RTRS_REASON_SESSION_LOST, 0, RTRS_SESSION_LOST);
 	else if (err)
 		rtrs_path_lacks(path, err, "the directories");
 	return err;
@@ -153,7 +151,7 @@ static int rtrs_srv_bring_up(struct rtrs_path *path)
 	spin_unlock_irq(&path->sess->lock);
 	if (up)
 		return 0;
-	rtrs_path_fail(path, RTRS_REASON_SESSION_LOST, 0, "the session lost its last path meanwhile");
+	rtrs_path_fail(path, RTRS_REASON_SESSION_LOST, 0, RTRS_SESSION_LOST);
 	return -ECONNABORTED;
 }
 

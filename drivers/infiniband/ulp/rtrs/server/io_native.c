@@ -251,7 +251,7 @@ static bool rtrs_native_admit(struct rtrs_slot *slot, struct rtrs_srv_req *req)
 
 	rtrs_trace(srv_repeat, &path->who, req->op.tag, req->seq, attempt, verdicts[verdict]);
 	if (verdict == RTRS_VERDICT_VIOLATION)
-		rtrs_path_violation(path, "request for a slot that is running, or a changed repeat");
+		rtrs_path_violation(path, "request for a running slot, or a changed repeat");
 	else
 		atomic_long_inc(verdict == RTRS_VERDICT_DROP ? &sess->stale : &sess->repeated);
 

@@ -176,7 +176,9 @@ static void rtrs_native_add_read_data(struct rtrs_srv_conn *conn, struct rtrs_re
 	}
 	msg->write_sge = rtrs_conn_sge(&conn->core, dma, nreq->req.len);
 	msg->write = (struct ib_rdma_wr){
-		.wr		= { .opcode = IB_WR_RDMA_WRITE, .sg_list = &msg->write_sge, .num_sge = 1 },
+		.wr.opcode	= IB_WR_RDMA_WRITE,
+		.wr.sg_list	= &msg->write_sge,
+		.wr.num_sge	= 1,
 		.remote_addr	= nreq->copy.addr,
 		.rkey		= nreq->copy.key,
 	};

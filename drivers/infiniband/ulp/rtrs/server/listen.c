@@ -223,7 +223,8 @@ static struct rtrs_srv_conn *rtrs_srv_admit(struct rtrs_caller *caller)
 	if (path && !conn) {
 		rtrs_path_lacks(&path->core, -ENOMEM, "a connection");
 		rtrs_path_unhold(&path->core);
-		return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES, "cannot set up a connection");
+		return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES,
+				      "cannot set up a connection");
 	}
 	return conn;
 }

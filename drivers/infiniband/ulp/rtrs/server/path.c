@@ -141,8 +141,7 @@ void rtrs_srv_path_stopping(struct rtrs_path *core)
 
 	if (READ_ONCE(sess->ending) && READ_ONCE(sess->nr_active)) {
 		mutex_lock(&rtrs_srv_mutex);
-		rtrs_srv_sess_drop_paths(sess, RTRS_REASON_SESSION_LOST,
-					 "the session lost its last path meanwhile");
+		rtrs_srv_sess_drop_paths(sess, RTRS_REASON_SESSION_LOST, RTRS_SESSION_LOST);
 		mutex_unlock(&rtrs_srv_mutex);
 	}
 }

@@ -21,7 +21,7 @@
 
 #define RTRS_TABLE_BITS 8
 
-DEFINE_MUTEX(rtrs_srv_mutex);
+DEFINE_MUTEX(rtrs_srv_mutex);	/* see session.h */
 static DEFINE_HASHTABLE(rtrs_by_uuid, RTRS_TABLE_BITS);
 static DEFINE_HASHTABLE(rtrs_by_name, RTRS_TABLE_BITS);
 

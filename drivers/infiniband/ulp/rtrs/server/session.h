@@ -10,6 +10,9 @@
 #include "main.h"
 #include "slots.h"
 
+/* The detail of RTRS_REASON_SESSION_LOST. */
+#define RTRS_SESSION_LOST "the session lost its last path meanwhile"
+
 /* IPv4, IPv6 and GIDs. */
 #define RTRS_NR_LISTENERS 3
 

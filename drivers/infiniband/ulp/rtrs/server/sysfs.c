@@ -87,7 +87,7 @@ static const struct attribute_group rtrs_srv_sess_group = {
 	.attrs = rtrs_srv_sess_attrs,
 };
 
-static DEVICE_ATTR(clt_hostname, 0444, rtrs_hostname_show, NULL);
+static RTRS_HOSTNAME_ATTR(clt_hostname);
 
 static struct attribute *rtrs_srv_hostname_attrs[] = {
 	&dev_attr_clt_hostname.attr,

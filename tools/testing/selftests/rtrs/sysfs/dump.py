@@ -34,7 +34,7 @@ NETLINK_KOBJECT_UEVENT = 15
 # What the driver core puts into every device's directory.
 GENERIC = {"power", "subsystem", "uevent"}
 # Files whose numbers vary from run to run.
-VOLATILE = re.compile(r"/stats/(?!reset_all)|latency|_ms$")
+VOLATILE = re.compile(r"/stats/(?!reset_all)|latency|_ms$|pool_bytes$")
 
 NONSENSE = ["\n", "x", "x" * 4095]
 NOT_ONE = NONSENSE + ["0", "2", "11", "1 1"]
