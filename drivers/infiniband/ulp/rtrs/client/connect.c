@@ -50,22 +50,26 @@ static void rtrs_clt_cm_accepted(struct rtrs_clt_conn *conn, const struct rdma_c
 		rtrs_path_violation(&path->core, wrong);
 }
 
+static void rtrs_clt_no_listener(struct rtrs_path *path)
+{
+	rtrs_path_fail(path, RTRS_REASON_NO_LISTENER, 0, "nobody listens on that port");
+}
+
 static void rtrs_clt_cm_rejected(struct rtrs_path *path, struct rdma_cm_id *id,
 				 struct rdma_cm_event *event)
 {
+	const struct rdma_conn_param *param = &event->param.conn;
+	bool iwarp = rdma_protocol_iwarp(id->device, id->port_num);
 	unsigned int reason;
-	const void *data;
 	int err;
-	u8 len;
 
-	data = rdma_consumer_reject_data(id, event, &len);
-	if (data && len) {
-		err = rtrs_reject_decode(&reason, data, len);
+	/* rdma_consumer_reject_data() would miss siw's, which come with another status. */
+	if (iwarp ? param->private_data_len : event->status == IB_CM_REJ_CONSUMER_DEFINED) {
+		err = rtrs_reject_decode(&reason, param->private_data, param->private_data_len);
 		rtrs_path_fail(path, RTRS_REASON_REJECTED, err, "the server's reason: %s",
 			       reason ? rtrs_reason_name(reason) : "not given");
-	} else if (data || rdma_protocol_iwarp(id->device, id->port_num) ||
-		   event->status == IB_CM_REJ_INVALID_SERVICE_ID) {
-		rtrs_path_fail(path, RTRS_REASON_NO_LISTENER, 0, "nobody listens on that port");
+	} else if (iwarp || event->status == IB_CM_REJ_INVALID_SERVICE_ID) {
+		rtrs_clt_no_listener(path);
 	} else {
 		rtrs_path_fail(path, RTRS_REASON_REJECTED, 0, "by the peer's CM: %s",
 			       rdma_reject_msg(id, event->status));
@@ -111,6 +115,9 @@ static int rtrs_clt_cm_wait(struct rtrs_clt_conn *conn, int err, enum rdma_cm_ev
 	struct rtrs_path *path = conn->core.path;
 	long left = max_t(long, deadline - jiffies, 1);
 
+	/* siw knows this at once. */
+	if (err == -ECONNREFUSED)
+		rtrs_clt_no_listener(path);
 	if (err) {
 		rtrs_path_fail(path, event == RDMA_CM_EVENT_ESTABLISHED ?
 			       RTRS_REASON_CONNECT_ERROR : RTRS_REASON_UNREACHABLE,

@@ -14,15 +14,28 @@ struct class rtrs_clt_class = {
 	.name = "rtrs-client",
 };
 
+struct workqueue_struct *rtrs_clt_reconnect_wq;
+
 static int __init rtrs_clt_init(void)
 {
+	int err;
+
 	uuid_gen(&rtrs_clt_id);
-	return class_register(&rtrs_clt_class);
+	rtrs_clt_reconnect_wq = alloc_workqueue("rtrs-reconnect", WQ_UNBOUND | WQ_MEM_RECLAIM,
+						WQ_UNBOUND_MAX_ACTIVE);
+	if (!rtrs_clt_reconnect_wq)
+		return -ENOMEM;
+
+	err = class_register(&rtrs_clt_class);
+	if (err)
+		destroy_workqueue(rtrs_clt_reconnect_wq);
+	return err;
 }
 
 static void __exit rtrs_clt_exit(void)
 {
 	class_unregister(&rtrs_clt_class);
+	destroy_workqueue(rtrs_clt_reconnect_wq);
 }
 
 module_init(rtrs_clt_init);

@@ -15,9 +15,10 @@
 /* Keeps the clients of a server that has restarted from returning all at once. */
 #define RTRS_RECONNECT_JITTER_MS 1000
 
+/* This can take minutes on siw, whose rdma_connect() waits for TCP and cannot be aborted. */
 static void rtrs_clt_path_wait_idle(struct rtrs_clt_path *path)
 {
-	wait_event(path->core.wait, !rtrs_state_in_teardown(rtrs_path_state(&path->core)));
+	wait_event_idle(path->core.wait, !rtrs_state_in_teardown(rtrs_path_state(&path->core)));
 }
 
 static bool rtrs_clt_path_may_retry(struct rtrs_clt_path *path)
@@ -53,7 +54,7 @@ static void rtrs_clt_path_schedule_retry(struct rtrs_clt_path *path)
 	if (path->core.drop.reason == RTRS_REASON_SUPERSEDED)
 		delay_ms = 0;
 	rtrs_trace(reconnect_timer, &path->core.who, path->attempts + 1, delay_ms);
-	mod_delayed_work(rtrs_wq, &path->reconnect, msecs_to_jiffies(delay_ms));
+	mod_delayed_work(rtrs_clt_reconnect_wq, &path->reconnect, msecs_to_jiffies(delay_ms));
 }
 
 void rtrs_clt_path_drained(struct rtrs_path *core)
@@ -183,7 +184,7 @@ void rtrs_clt_path_remove(struct rtrs_clt_path *path, enum rtrs_reason reason, c
 	struct rtrs_path *core = &path->core;
 
 	if (!rtrs_clt_path_kill(path, reason, detail)) {
-		wait_event(core->wait, !READ_ONCE(path->order));
+		wait_event_idle(core->wait, !READ_ONCE(path->order));
 		return;
 	}
 

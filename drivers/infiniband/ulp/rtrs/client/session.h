@@ -9,6 +9,9 @@
 extern unsigned int rtrs_clt_protocols;
 extern struct class rtrs_clt_class;
 
+/* An attempt may wait long for a peer, so it must not stand before a failover. */
+extern struct workqueue_struct *rtrs_clt_reconnect_wq;
+
 /* Drawn when the module loads. It lets a new session replace our own old one. */
 extern uuid_t rtrs_clt_id;
 

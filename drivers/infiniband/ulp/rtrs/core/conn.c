@@ -25,7 +25,6 @@ void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid)
 	INIT_LIST_HEAD(&conn->rq.all);
 	conn->path = path;
 	conn->cid = cid;
-	conn->heard = true;
 	/* Pairs with rtrs_next_conn(). */
 	smp_store_release(&path->conns[cid], conn);
 }

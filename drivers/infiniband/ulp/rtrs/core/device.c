@@ -212,7 +212,7 @@ static void rtrs_dev_remove(struct ib_device *ib, void *data)
 		reinit_completion(&dev->unused);
 	mutex_unlock(&rtrs_devs_mutex);
 
-	wait_for_completion(&dev->unused);
+	wait_for_completion_state(&dev->unused, TASK_IDLE);
 	rtrs_dev_free(dev);
 }
 

@@ -4,8 +4,8 @@
  *
  * Every tick pings the peer on the control connection, unless the last ping is
  * still unanswered. Any message on any connection proves that the peer is
- * alive. A peer that stays silent loses the path, whether the path is up or
- * still in its handshake.
+ * alive, and one that stays silent loses the path. Before the path is up nothing
+ * counts as proof, so the same ticks are the deadline of a server's handshake.
  *
  * This file only decides what is owed; each protocol sends it in its own form.
  */
@@ -13,6 +13,7 @@
 
 #define RTRS_HEARTBEAT_INTERVAL_SEC	5
 #define RTRS_HEARTBEAT_MAX_SILENT	6	/* ticks */
+#define RTRS_HANDSHAKE_MAX_TICKS	12
 
 /* Returns whether anything came since the last call. */
 static bool rtrs_heartbeat_heard(struct rtrs_path *path)
@@ -44,27 +45,33 @@ static void rtrs_heartbeat_tick_conn(struct rtrs_conn *conn)
 	spin_unlock_irq(&conn->lock);
 }
 
-static void rtrs_heartbeat_tick(struct work_struct *work)
+static void rtrs_heartbeat_tick_up(struct rtrs_path *path)
 {
-	struct rtrs_path *path = container_of(work, struct rtrs_path, heartbeat.work.work);
-	struct rtrs_heartbeat *heartbeat = &path->heartbeat;
-	bool up = rtrs_path_is_up(path);
 	struct rtrs_conn *conn;
 	u32 cid;
 
 	if (rtrs_heartbeat_heard(path))
-		heartbeat->silent_ticks = 0;
-	if (++heartbeat->silent_ticks > RTRS_HEARTBEAT_MAX_SILENT) {
-		rtrs_path_fail(path, up ? RTRS_REASON_HEARTBEAT_TIMEOUT :
-					  RTRS_REASON_CONNECT_TIMEOUT,
-			       0, "nothing from the peer for %d s",
+		path->heartbeat.silent_ticks = 0;
+	if (++path->heartbeat.silent_ticks > RTRS_HEARTBEAT_MAX_SILENT) {
+		rtrs_path_fail(path, RTRS_REASON_HEARTBEAT_TIMEOUT, 0,
+			       "nothing from the peer for %d s",
 			       RTRS_HEARTBEAT_MAX_SILENT * RTRS_HEARTBEAT_INTERVAL_SEC);
 		return;
 	}
+	rtrs_for_each_conn(path, cid, conn)
+		rtrs_heartbeat_tick_conn(conn);
+}
 
-	if (up)
-		rtrs_for_each_conn(path, cid, conn)
-			rtrs_heartbeat_tick_conn(conn);
+static void rtrs_heartbeat_tick(struct work_struct *work)
+{
+	struct rtrs_path *path = container_of(work, struct rtrs_path, heartbeat.work.work);
+	struct rtrs_heartbeat *heartbeat = &path->heartbeat;
+
+	if (rtrs_path_is_up(path))
+		rtrs_heartbeat_tick_up(path);
+	else if (++heartbeat->silent_ticks >= RTRS_HANDSHAKE_MAX_TICKS)
+		rtrs_path_fail(path, RTRS_REASON_CONNECT_TIMEOUT, 0, "no handshake within %d s",
+			       RTRS_HANDSHAKE_MAX_TICKS * RTRS_HEARTBEAT_INTERVAL_SEC);
 	queue_delayed_work(rtrs_wq, &heartbeat->work, RTRS_HEARTBEAT_INTERVAL_SEC * HZ);
 }
 

@@ -6,7 +6,6 @@
 #include "path.h"
 
 struct workqueue_struct *rtrs_wq;
-EXPORT_SYMBOL_GPL(rtrs_wq);
 
 static int __init rtrs_core_init(void)
 {

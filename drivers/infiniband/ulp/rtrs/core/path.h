@@ -9,7 +9,7 @@
 #include "session.h"
 #include "stats.h"
 
-/* For all that I/O needs in order to recover; it makes progress without memory. */
+/* Teardowns and heartbeats. Nothing on it waits for a peer, and it needs no memory. */
 extern struct workqueue_struct *rtrs_wq;
 
 /**

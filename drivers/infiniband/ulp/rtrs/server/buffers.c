@@ -111,7 +111,7 @@ static void rtrs_account_trim(struct work_struct *work)
 
 	rtrs_account_shrink(account, RTRS_BUF_IDLE_TIME);
 	if (atomic_long_read(&account->held))
-		queue_delayed_work(rtrs_srv_link_wq, &account->trim, RTRS_BUF_IDLE_TIME);
+		queue_delayed_work(rtrs_srv_io_wq, &account->trim, RTRS_BUF_IDLE_TIME);
 }
 
 int rtrs_account_init(struct rtrs_account *account, size_t struct_size)
@@ -133,7 +133,7 @@ int rtrs_account_init(struct rtrs_account *account, size_t struct_size)
 	return 0;
 }
 
-/* Every buffer has been put. Valid for a zeroed account too. */
+/* Every buffer has been put. Does nothing to a zeroed account, or a second time. */
 void rtrs_account_exit(struct rtrs_account *account)
 {
 	if (!account->caches)
@@ -142,6 +142,7 @@ void rtrs_account_exit(struct rtrs_account *account)
 	rtrs_account_shrink(account, 0);
 	WARN_ON_ONCE(atomic_long_read(&account->held));
 	free_percpu(account->caches);
+	account->caches = NULL;
 }
 
 static unsigned int rtrs_buf_order(size_t size)
@@ -163,7 +164,7 @@ static struct rtrs_buf *rtrs_buf_alloc(struct rtrs_account *account, unsigned in
 	}
 	buf->order = order;
 	buf->cache = raw_cpu_ptr(account->caches);
-	queue_delayed_work(rtrs_srv_link_wq, &account->trim, RTRS_BUF_IDLE_TIME);
+	queue_delayed_work(rtrs_srv_io_wq, &account->trim, RTRS_BUF_IDLE_TIME);
 	return buf;
 }
 

@@ -28,7 +28,7 @@ struct rtrs_hello *rtrs_srv_hello_expected(struct rtrs_srv_conn *conn)
 void rtrs_srv_hello_received(struct rtrs_srv_conn *conn)
 {
 	if (rtrs_path_hold(conn->core.path))
-		queue_work(rtrs_srv_link_wq, &to_srv_path(conn->core.path)->handshake);
+		queue_work(rtrs_srv_greet_wq, &to_srv_path(conn->core.path)->handshake);
 }
 
 static int rtrs_srv_decline(struct rtrs_srv_path *path, enum rtrs_reason reason, int err,

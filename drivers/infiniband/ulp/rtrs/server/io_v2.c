@@ -280,7 +280,7 @@ static void rtrs_v2_recv(struct rtrs_conn *core, struct rtrs_recv *recv, const s
 static bool rtrs_v2_admit(struct rtrs_slot *slot, struct rtrs_srv_req *req)
 {
 	struct rtrs_chunk *chunk = to_chunk(req);
-	bool free;
+	bool free, up;
 
 	if (unlikely(chunk->sg.length - req->len < RTRS_USR_READABLE && !chunk->usr_copy)) {
 		chunk->usr_copy = kzalloc(RTRS_USR_READABLE, GFP_NOIO | __GFP_NOFAIL);
@@ -289,16 +289,41 @@ static bool rtrs_v2_admit(struct rtrs_slot *slot, struct rtrs_srv_req *req)
 
 	spin_lock_irq(&slot->lock);
 	free = !slot->owner;
+	/* Under the lock, so that rtrs_v2_drained() finds every waiter of a dropped path. */
+	up = rtrs_path_is_up(req->to.conn->core.path);
 	if (likely(free)) {
 		req->seq = rtrs_next_seq(slot->last.seq);
 		rtrs_slot_occupy(slot, req);
-	} else {
+	} else if (up) {
 		rtrs_trace(srv_repeat, &req->to.conn->core.path->who, req->op.tag, slot->last.seq,
 			   0U, "waits for the tag's owner");
 		list_add_tail(&req->node, &slot->waiters);
 	}
 	spin_unlock_irq(&slot->lock);
+
+	if (unlikely(!free && !up))
+		rtrs_v2_release(req);
 	return free;
+}
+
+/* Behind a stalled backend, each failover would otherwise leave another set of waiters. */
+static void rtrs_v2_drained(struct rtrs_srv_path *path)
+{
+	struct rtrs_slot *slots = to_srv_sess(path->core.sess)->slots;
+	struct rtrs_srv_req *req, *next;
+	LIST_HEAD(orphans);
+	int tag;
+
+	for (tag = 0; tag < rtrs_srv_params.queue_depth; tag++) {
+		spin_lock_irq(&slots[tag].lock);
+		list_for_each_entry_safe(req, next, &slots[tag].waiters, node)
+			if (req->to.conn->core.path == &path->core)
+				list_move(&req->node, &orphans);
+		spin_unlock_irq(&slots[tag].lock);
+	}
+	list_for_each_entry_safe(req, next, &orphans, node)
+		rtrs_v2_release(req);
+	rtrs_chunks_revoke(path);
 }
 
 const struct rtrs_srv_io rtrs_srv_io_v2 = {
@@ -309,6 +334,6 @@ const struct rtrs_srv_io rtrs_srv_io_v2 = {
 	.welcome	= rtrs_chunks_advertise,
 	.admit		= rtrs_v2_admit,
 	.release	= rtrs_v2_release,
-	.drained	= rtrs_chunks_revoke,
+	.drained	= rtrs_v2_drained,
 	.path_free	= rtrs_chunks_free,
 };

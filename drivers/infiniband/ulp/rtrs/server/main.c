@@ -48,7 +48,7 @@ struct class rtrs_srv_class = {
 	.name = "rtrs-server",
 };
 
-struct workqueue_struct *rtrs_srv_io_wq, *rtrs_srv_run_wq, *rtrs_srv_link_wq;
+struct workqueue_struct *rtrs_srv_io_wq, *rtrs_srv_run_wq, *rtrs_srv_greet_wq, *rtrs_srv_release_wq;
 
 static int __init rtrs_srv_check_params(void)
 {
@@ -68,8 +68,10 @@ static int __init rtrs_srv_check_params(void)
 
 static void rtrs_srv_destroy_wqs(void)
 {
-	if (rtrs_srv_link_wq)
-		destroy_workqueue(rtrs_srv_link_wq);
+	if (rtrs_srv_release_wq)
+		destroy_workqueue(rtrs_srv_release_wq);
+	if (rtrs_srv_greet_wq)
+		destroy_workqueue(rtrs_srv_greet_wq);
 	if (rtrs_srv_run_wq)
 		destroy_workqueue(rtrs_srv_run_wq);
 	if (rtrs_srv_io_wq)
@@ -84,8 +86,12 @@ static int __init rtrs_srv_create_wqs(void)
 {
 	rtrs_srv_io_wq = alloc_workqueue("rtrs-srv-io", WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
 	rtrs_srv_run_wq = alloc_workqueue("rtrs-srv-run", WQ_HIGHPRI, WQ_MAX_ACTIVE);
-	rtrs_srv_link_wq = alloc_workqueue("rtrs-srv-link", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
-	return rtrs_srv_io_wq && rtrs_srv_run_wq && rtrs_srv_link_wq ? 0 : -ENOMEM;
+	rtrs_srv_greet_wq = alloc_workqueue("rtrs-srv-greet", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
+	rtrs_srv_release_wq = alloc_workqueue("rtrs-srv-release", WQ_UNBOUND,
+					      WQ_UNBOUND_MAX_ACTIVE);
+	if (!rtrs_srv_io_wq || !rtrs_srv_run_wq || !rtrs_srv_greet_wq || !rtrs_srv_release_wq)
+		return -ENOMEM;
+	return 0;
 }
 
 static int __init rtrs_srv_init(void)

@@ -22,7 +22,9 @@ extern struct class rtrs_srv_class;
 extern struct workqueue_struct *rtrs_srv_io_wq;
 /* Calls rdma_ev, which may sleep for as long as it likes. */
 extern struct workqueue_struct *rtrs_srv_run_wq;
-/* Handshakes and releases, which call link_ev. */
-extern struct workqueue_struct *rtrs_srv_link_wq;
+/* Handshakes. They wait for releases, so they must not stand before them. */
+extern struct workqueue_struct *rtrs_srv_greet_wq;
+/* Releases paths and sessions. */
+extern struct workqueue_struct *rtrs_srv_release_wq;
 
 #endif /* RTRS_SERVER_MAIN_H */

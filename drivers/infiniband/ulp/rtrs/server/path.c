@@ -45,7 +45,7 @@ static void rtrs_srv_path_release(struct work_struct *work)
 static void rtrs_srv_path_put(struct rtrs_srv_path *path)
 {
 	if (refcount_dec_and_test(&path->refs))
-		queue_work(rtrs_srv_link_wq, &path->release);
+		queue_work(rtrs_srv_release_wq, &path->release);
 }
 
 /* Any context. */

@@ -185,6 +185,8 @@ void rtrs_srv_sess_finish(struct rtrs_srv_sess *sess)
 	rtrs_sess_unpublish(&sess->core);
 	if (sess->connected)
 		sess->ctx->user.link_ev(sess, RTRS_SRV_LINK_EV_DISCONNECTED, sess->priv);
+	/* Its timer must be gone before rtrs_srv_close() can return. */
+	rtrs_account_exit(&sess->account);
 
 	mutex_lock(&rtrs_srv_mutex);
 	rtrs_srv_sess_unlist(sess);
@@ -212,7 +214,7 @@ void rtrs_srv_close_sessions(struct rtrs_srv_ctx *ctx)
 		rtrs_srv_sess_drop_paths(sess, RTRS_REASON_CLOSED, "the server is closing");
 	mutex_unlock(&rtrs_srv_mutex);
 
-	wait_event(rtrs_change_wait, list_empty(&ctx->sessions));
+	wait_event_idle(rtrs_change_wait, list_empty(&ctx->sessions));
 	/* Whoever emptied the list may not be done with it. */
 	mutex_lock(&rtrs_srv_mutex);
 	mutex_unlock(&rtrs_srv_mutex);

@@ -67,5 +67,5 @@ def gid(t):
     assert t.client.glob(f"{disk.client_dir}/paths/*") == [disk.client_path(t.links[0])]
     round_trip(disk, 1)
 
-    # On the idle device, the server's two listeners: one for IP addresses and one for GIDs.
-    assert rdma_resources(t.server)[device, "cm_id"] == 2
+    # On the idle device, the server's listeners: for IPv4, for IPv6 and for GIDs.
+    assert rdma_resources(t.server)[device, "cm_id"] == 3
