@@ -42,6 +42,8 @@ def measure(subjects: list[Subject], rows: list[Row]) -> Results:
             try:
                 # Reading fio from the host would otherwise fall within the first packet count.
                 rig.client.run("fio --version")
+                # Whether fio gets a huge page is luck, and changes the segments of a request.
+                rig.client.write("/sys/kernel/mm/transparent_hugepage/enabled", "never")
                 for subject in subjects:
                     measure_subject(rig, subject, [r for r in rows if r.cpus == cpus], results)
             except (LabError, OSError):

@@ -17,9 +17,9 @@ DEFAULT_ROWS = ("4k-read-qd1", "4k-write-qd1", "4k-read-qd32", "4k-write-qd32",
 PATTERNS: dict[str, Params] = {"read": {"rw": "randread"}, "write": {"rw": "randwrite"},
                                "mix": {"rw": "randrw", "rwmixread": 70}}
 
-# Enough for a run of a few hundred guest milliseconds, as fio counts whole ones.
+# Enough that neither fio's whole milliseconds nor the first touch of each buffer counts.
 MOST_IOS = 4000
-MOST_BYTES = 64 << 20
+MOST_BYTES = 256 << 20
 
 FURTHER_SESSIONS = 8
 IDLE_SECONDS = 30
