@@ -63,7 +63,8 @@ static void inline_too_long(struct path *path)
 static void region_too_long(struct path *path)
 {
 	send_record(path, (struct native_request){
-		.seq = 1, .flags = NATIVE_REGION, .len = path->response.max_io_size + 1,
+		.seq = 1, .flags = NATIVE_REGION,
+		.len = path->response.max_io_size + path->response.max_hdr_size + 1,
 	});
 }
 

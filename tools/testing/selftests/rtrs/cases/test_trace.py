@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Real traces have the documented order and pass the checker; with a flaw put in, they fail it."""
+
+import re
+from collections import Counter
+
+from diagnostics import (NATIVE, NATIVE_ON_SIW, TRACING, V2, StallingDisk, events, logged_events,
+                         read_trace, start_trace)
+from lab import ROOT, SINGLE, case, host, scratch, wait_for
+from paths import paths_of
+
+CHECKER = ROOT / "tools/rtrs/rtrs-trace-check"
+CLEAN, FAULTS = 0, 1
+
+# No other request has this length. It is too long to travel inline.
+LENGTH = 20480
+
+READ_ORDER = ["mr_map", "marshal", "mr_fastreg", "post_send", "wc_receive", "post_recvs", "reply",
+              "mr_reminv", "mr_unmap"]
+
+
+def check(text, expected):
+    done = host.run(CHECKER, stdin=text, check=False)
+    assert done.returncode == expected, done.stdout + done.stderr
+    return done.stdout
+
+
+def record(t):
+    """A session's whole life: reads and writes, then a failover of both, then its teardown."""
+    backend = StallingDisk(t.server)
+    t.client.write(f"{TRACING}/trace_clock", "global")
+    t.defer(t.client.write, f"{TRACING}/trace_clock", "local")
+    start_trace(t, t.client)
+    disk = t.map(backing=backend.dev)
+    read, write = (f"dd if={disk.dev} of=/dev/null iflag=direct",
+                   f"dd if=/dev/zero of={disk.dev} oflag=direct")
+    t.client.run(f"{read} bs={LENGTH} count=1\n{write} bs=4k count=2\n{write} bs=64k count=2")
+
+    paths = paths_of(t, disk)
+    with backend.stalled():
+        job = t.client.spawn(f"{read} bs=200k count=1 &\n{write} bs=200k count=1\nwait $!")
+        wait_for(lambda: [path.stats.in_flight for path in paths] == [2, 2], "stalled requests")
+        t.client.write(f"{paths[0].client_dir}/disconnect", 1)
+    job.wait()
+    disk.unmap()
+    wait_for(lambda: not t.server.exists(disk.server_dir), "the session to end")
+    t.server.rmmod("rnbd-server")
+    return read_trace(t.client)
+
+
+def request_of(event):
+    return event.fields.split()[0]
+
+
+def life_of_the_read(trace):
+    """The client's events from the submission of the first read to its confirmation."""
+    mine = [event for event in trace if event.side == "client"]
+    first = next(index for index, event in enumerate(mine)
+                 if event.name == "req_submit" and f" len={LENGTH} " in event.fields)
+    last = next(index for index, event in enumerate(mine)
+                if event.name == "req_confirm" and request_of(event) == request_of(mine[first]))
+    return [event for event in mine[first:last + 1]
+            if not event.fields.startswith("req=") or request_of(event) == request_of(mine[first])]
+
+
+def check_order(life):
+    names = [event.name for event in life]
+    remaining = iter(names)
+    assert all(name in remaining for name in READ_ORDER), names
+    regions = [event.fields for event in life if event.name.startswith("mr_")]
+    assert len(regions) == 4 and len(set(regions)) == 1, regions
+    assert re.fullmatch(rf"req=\S+ mr\.id=\d+ nents=\d+ {LENGTH}@0x\w+:0x\w+ \(FROM_DEVICE\)",
+                        regions[0]), regions[0]
+
+
+def check_pairing(trace):
+    """Each completion names an earlier post of its queue, and none completes twice."""
+    outstanding = set()
+    for event in trace:
+        if not (ids := re.search(r"cq\.id=(\d+) cid=(\d+)", event.fields)):
+            continue
+        post = (event.ends, "recv" in event.name or "receive" in event.name, *ids.groups())
+        if event.name.startswith("post_"):
+            outstanding.add(post)
+        elif "status=SUCCESS" in event.fields:
+            assert post in outstanding, event.line
+            outstanding.remove(post)
+
+
+def check_flaws(text, life):
+    invalidation, unmap = (next(event.line + "\n" for event in life if event.name == name)
+                           for name in ("mr_reminv", "mr_unmap"))
+    removed = text.replace(invalidation, "")
+    assert "no invalidation" in check(removed, FAULTS)
+    assert "already invalidated" in check(text.replace(invalidation, invalidation * 2), FAULTS)
+    assert "too late" in check(removed.replace(unmap, unmap + invalidation), FAULTS)
+
+
+def through_trace_cmd(guest):
+    guest.run("trace-cmd extract -o /run/trace.dat")
+    copy = scratch() / "trace.dat"
+    copy.write_bytes(guest.read_bytes("/run/trace.dat"))
+    return host.run("trace-cmd", "report", copy).stdout
+
+
+@case(SINGLE, variants=[V2, NATIVE, NATIVE_ON_SIW])
+def life_of_a_session(t):
+    mark = t.client.mark()
+    text = record(t)
+    assert not logged_events(t.client, mark), "tracefs alone must not turn the log on"
+    trace = events(text)
+    seen = Counter(event.name for event in trace)
+    assert seen["req_failover"] == 2 and seen["mr_dereg"], seen
+    assert t.variant != V2 or seen["mr_localinv"], seen
+
+    verdict = check(text, CLEAN)
+    assert f"paired {seen['mr_fastreg']} regions" in verdict, (verdict, seen)
+    life = life_of_the_read(trace)
+    check_order(life)
+    check_pairing(trace)
+    check_flaws(text, life)
+    if t.variant == NATIVE:
+        assert check(through_trace_cmd(t.client), CLEAN) == verdict
