@@ -205,3 +205,5 @@ def device_removal(t):
     watch.server_reported(*((disk.session, second, "device_removal") for disk in disks))
     for disk in disks:
         client_kept(t, disk, first, "device_removal")
+        # Unmapping would wait for this path's heartbeat timeout.
+        t.client.write(f"{disk.client_path(second)}/disconnect", 1)
