@@ -51,13 +51,17 @@ def fill_queue(t, disk, size):
     return fio
 
 
-def shows_marker(disk, size, after=""):
-    """Whether a read of this size has the marker. It uses one CPU's buffers."""
+def read(disk, size, after=""):
+    """Read from one CPU, so that the same buffers serve, straight after a command."""
     disk.client.run(f"taskset -p 1 $$\n{after}\n"
                     f"dd if={disk.dev} of=/run/seen bs={size} count=1 iflag=direct")
     seen = disk.client.read_bytes("/run/seen")
     assert len(seen) == size
-    return MARKER.encode() in seen
+    return seen
+
+
+def shows_marker(disk, size, after=""):
+    return MARKER.encode() in read(disk, size, after)
 
 
 # Debian's kernels zero every page that they hand out, which would hide a fault.
@@ -67,13 +71,15 @@ def markers(t):
     owner, other = blank_session(t, "owner"), blank_session(t, "other")
     sizes = (*SIZES, largest_request(owner))
     t.client.create("/run/marked", MARKER * (max(sizes) // len(MARKER)))
-    for size in sizes:
-        write = f"dd if=/run/marked of={owner.dev} bs={size} count=1 oflag=direct"
+    writes = {size: f"dd if=/run/marked of={owner.dev} bs={size} count=1 oflag=direct"
+              for size in sizes}
+    for size, write in writes.items():
         wait_for(lambda: shows_marker(owner, size, after=write), "a buffer to be used again", 20)
-        assert not shows_marker(other, size, after=write), size
 
+    # Which freed pages a session gets next is chance, so it must find nothing at all in them.
     wait_for(lambda: not pool_bytes(t), "the marked buffers to be freed", 30)
-    assert not [size for size in sizes if shows_marker(other, size)]
+    assert not [size for size in sizes if any(read(other, size))]
+    assert not [size for size, write in writes.items() if shows_marker(other, size, after=write)]
 
 
 def assert_within_limit(t, limit, disks, requests):
