@@ -33,6 +33,20 @@ bool rtrs_port_is_down(const struct rtrs_port *port)
 	       state != IB_PORT_ACTIVE;
 }
 
+static void rtrs_port_read_rate(struct rtrs_port *port)
+{
+	/* Of one lane, for each bit of enum ib_port_speed. */
+	static const u32 lane[] = { 2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000, 200000 };
+	struct ib_port_attr attr;
+	u32 rate = 0;
+
+	if (!ib_query_port(port->dev->ib, port->num, &attr) && attr.active_speed &&
+	    __fls(attr.active_speed) < ARRAY_SIZE(lane))
+		rate = lane[__fls(attr.active_speed)] *
+		       max(ib_width_enum_to_int(attr.active_width), 0);
+	WRITE_ONCE(port->rate, rate);
+}
+
 static struct rtrs_dev *rtrs_dev_find(const struct ib_device *ib)
 {
 	struct rtrs_dev *dev;
@@ -91,6 +105,7 @@ void rtrs_dev_detach(struct rtrs_path *path)
 	mutex_unlock(&rtrs_devs_mutex);
 }
 
+/* The RDMA core calls this from a work item. */
 static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *event)
 {
 	struct rtrs_ident who = { .side = "core", .sess = "-", .ends = "<-,-,0>" };
@@ -99,6 +114,10 @@ static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *ev
 	if (event->event != IB_EVENT_PORT_ACTIVE && event->event != IB_EVENT_PORT_ERR &&
 	    event->event != IB_EVENT_GID_CHANGE && event->event != IB_EVENT_LID_CHANGE)
 		return;
+
+	if (event->event == IB_EVENT_PORT_ACTIVE)
+		rtrs_port_read_rate(rtrs_dev_port(container_of(handler, struct rtrs_dev, events),
+						  event->element.port_num));
 
 	who.transport = rtrs_transport_bit(event->device, event->element.port_num);
 	snprintf(what, sizeof(what), "%s/%u %s", dev_name(&event->device->dev),
@@ -113,6 +132,7 @@ static int rtrs_port_publish(struct rtrs_dev *dev, u32 num)
 
 	port->dev = dev;
 	port->num = num;
+	rtrs_port_read_rate(port);
 	snprintf(name, sizeof(name), "%u", num);
 	port->dir = kobject_create_and_add(name, dev->ports_dir);
 	port->counters = rtrs_counters_alloc();

@@ -15,6 +15,7 @@ struct rtrs_port {
 	struct kobject *dir;
 	struct rtrs_counters *counters;
 	u32 num;
+	u32 rate;	/* nominal, in Mbit/s; 0 if it is not known */
 };
 
 /**

@@ -29,6 +29,7 @@ static bool rtrs_native_charge(struct rtrs_conn *core, long bytes)
 static int rtrs_native_conn_init(struct rtrs_srv_conn *conn)
 {
 	INIT_LIST_HEAD(&conn->inbox);
+	INIT_LIST_HEAD(&conn->held);
 	INIT_DELAYED_WORK(&conn->intake, rtrs_native_intake);
 	conn->chan.charge = rtrs_native_charge;
 
@@ -38,6 +39,7 @@ static int rtrs_native_conn_init(struct rtrs_srv_conn *conn)
 
 static int rtrs_native_path_init(struct rtrs_srv_path *path)
 {
+	path->rate = READ_ONCE(path->core.port->rate);
 	path->aside = PAGE_ALIGN(rtrs_srv_params.max_chunk_size);
 	rtrs_pool_set_aside(path->aside);
 	return 0;
@@ -60,6 +62,8 @@ static void rtrs_native_drained(struct rtrs_srv_path *path)
 
 	rtrs_native_stop_intake(path);
 	rtrs_for_each_conn(&path->core, cid, conn) {
+		if (!to_srv_conn(conn)->chan.conn)
+			continue;
 		rtrs_native_revoke(to_srv_conn(conn));
 		rtrs_chan_exit(&to_srv_conn(conn)->chan);
 	}
@@ -74,8 +78,12 @@ static void rtrs_native_path_free(struct rtrs_srv_path *path)
 
 static void rtrs_native_greeted(struct rtrs_conn *core, void *context)
 {
+	struct rtrs_srv_path *path = to_srv_path(core->path);
+
 	spin_lock_irq(&core->lock);
-	WRITE_ONCE(to_srv_path(core->path)->greeted, true);
+	atomic64_set(&path->core.heartbeat.latency_ns,
+		     ktime_to_ns(ktime_sub(ktime_get(), path->answered)));
+	WRITE_ONCE(path->greeted, true);
 	spin_unlock_irq(&core->lock);
 	wake_up_all(&core->path->wait);
 }
@@ -94,6 +102,7 @@ static bool rtrs_native_answer_hello(struct rtrs_srv_path *path, enum rtrs_reaso
 		rtrs_native_welcome_encode(welcome, reason ? 0 : rtrs_srv_sess_of(conn)->instance,
 					   reason);
 		out.post.sent = rtrs_native_greeted;
+		path->answered = ktime_get();
 		rtrs_chan_send(&conn->chan, &out, RTRS_NATIVE_WELCOME);
 	}
 	spin_unlock_irq(&conn->core.lock);

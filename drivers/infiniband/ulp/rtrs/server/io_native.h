@@ -28,6 +28,7 @@ struct rtrs_copy {
  * @copy: the one to answer; guarded as &rtrs_srv_req.to is
  * @kind: %RTRS_NATIVE_WRITE and %RTRS_NATIVE_ADMIN
  * @mapped: @sg is mapped, for one work request
+ * @let_through: it is a large read, and counts in what its connection is writing
  * @sg: the data
  * @sink: on iWARP, the region that a write's data is being read into
  * @next: the next request whose data the same post sends
@@ -39,6 +40,7 @@ struct rtrs_native_req {
 	struct rtrs_copy copy;
 	u16 kind;
 	bool mapped;
+	bool let_through;
 	struct scatterlist sg;
 	struct rtrs_mr *sink;
 	struct rtrs_native_req *next;

@@ -9,11 +9,27 @@
  *
  * The client gets no key to this memory, except that iWARP names the sink of an
  * RDMA read by one. That key is invalidated by the read's own completion.
+ *
+ * A queue pair sends in order, so a small reply or a pong would wait behind all
+ * the bulk data that was posted before it. As in TCP's small queues, a
+ * connection therefore gives the device only as much of that, in each direction,
+ * as the link carries in a round trip and a millisecond. The link stays full,
+ * and the rest waits here, where small messages can pass it.
  */
 #include "io_native.h"
 
 /* RDMA reads that an iWARP connection has under way. */
 #define RTRS_NATIVE_SINKS 8
+
+/* Returns whether more bulk data may join the @bytes that are under way. */
+static bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes)
+{
+	struct rtrs_srv_path *path = to_srv_path(conn->core.path);
+	u64 ns = atomic64_read(&path->core.heartbeat.latency_ns) + NSEC_PER_MSEC;
+
+	/* One Mbit/s carries a byte in 8000 ns. */
+	return !path->rate || (u64)bytes * BITS_PER_BYTE * NSEC_PER_USEC < ns * path->rate;
+}
 
 static enum dma_data_direction rtrs_native_dma_dir(const struct rtrs_native_req *nreq)
 {
@@ -68,6 +84,10 @@ void rtrs_native_revoke(struct rtrs_srv_conn *conn)
 	list_for_each_entry(req, &conn->posted, node)
 		rtrs_native_unmap(conn, to_native_req(req));
 	kfree(conn->sinks);
+
+	spin_lock_irq(&conn->core.lock);
+	list_splice_init(&conn->held, &conn->to_reply);
+	spin_unlock_irq(&conn->core.lock);
 }
 
 static void rtrs_native_fetched(struct rtrs_conn *core, void *context)
@@ -79,6 +99,7 @@ static void rtrs_native_fetched(struct rtrs_conn *core, void *context)
 	if (nreq->sink)
 		rtrs_mr_invalidated(core->path, nreq->sink, RTRS_BY_US);
 	rtrs_native_unmap(conn, nreq);
+	conn->fetching -= nreq->req.len;
 	list_del(&nreq->req.node);
 	rtrs_srv_req_ready(&nreq->req);
 	if (!list_empty(&conn->to_fetch))
@@ -120,9 +141,10 @@ static bool rtrs_native_fetch(struct rtrs_srv_conn *conn, struct rtrs_native_req
 	};
 	struct ib_reg_wr reg;
 
-	if ((core->iwarp && !conn->free_sinks) || !rtrs_send_room(core, 2) ||
-	    !rtrs_native_map(conn, nreq))
+	if (!rtrs_native_bulk_room(conn, conn->fetching) || (core->iwarp && !conn->free_sinks) ||
+	    !rtrs_send_room(core, 2) || !rtrs_native_map(conn, nreq))
 		return false;
+	conn->fetching += nreq->req.len;
 
 	sge = rtrs_conn_sge(core, sg_dma_address(&nreq->sg), nreq->req.len);
 	if (core->iwarp) {
@@ -138,17 +160,49 @@ static bool rtrs_native_fetch(struct rtrs_srv_conn *conn, struct rtrs_native_req
 	return true;
 }
 
+static bool rtrs_native_sends_data(const struct rtrs_srv_req *req)
+{
+	return req->op.dir == READ && req->len && !req->status;
+}
+
+/* Returns the next reply that may go, after holding the large reads that may not. */
+static struct rtrs_native_req *rtrs_native_next_reply(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_srv_req *req;
+
+	while ((req = rtrs_srv_first_req(&conn->to_reply))) {
+		struct rtrs_native_req *nreq = to_native_req(req);
+
+		if (!nreq->copy.region || !rtrs_native_sends_data(req) || nreq->let_through)
+			return nreq;
+		list_move_tail(&req->node, &conn->held);
+	}
+
+	req = rtrs_srv_first_req(&conn->held);
+	if (!req || !rtrs_native_bulk_room(conn, conn->writing))
+		return NULL;
+	conn->writing += req->len;
+	to_native_req(req)->let_through = true;
+	list_move_tail(&req->node, &conn->to_reply);
+	return to_native_req(req);
+}
+
 static void rtrs_native_data_sent(struct rtrs_conn *core, void *context)
 {
+	struct rtrs_srv_conn *conn = to_srv_conn(core);
 	struct rtrs_native_req *nreq, *next;
 
 	spin_lock_irq(&core->lock);
 	for (nreq = context; nreq; nreq = next) {
 		next = nreq->next;
-		rtrs_native_unmap(to_srv_conn(core), nreq);
+		if (nreq->let_through)
+			conn->writing -= nreq->req.len;
+		rtrs_native_unmap(conn, nreq);
 		list_del(&nreq->req.node);
 		rtrs_native_release(&nreq->req);
 	}
+	if (!list_empty(&conn->held))
+		rtrs_native_send(core);
 	spin_unlock_irq(&core->lock);
 }
 
@@ -185,15 +239,12 @@ static void rtrs_native_add_read_data(struct rtrs_srv_conn *conn, struct rtrs_re
 	rtrs_post_add(post, &msg->write.wr);
 }
 
-/*
- * Returns 1 if more replies may follow this one in the message, 0 if not or if
- * it did not fit, or an errno. A message can invalidate only one key.
- */
+/* Returns 1 if the reply has been added, 0 if it does not fit in the message, or an errno. */
 static int rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replies *msg,
 				 struct rtrs_native_req *nreq)
 {
 	struct rtrs_srv_req *req = &nreq->req;
-	bool data = req->op.dir == READ && req->len && !req->status;
+	bool data = rtrs_native_sends_data(req);
 	bool region = nreq->copy.region;
 	struct rtrs_native_reply reply = {
 		.slot		= req->op.tag,
@@ -204,6 +255,9 @@ static int rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replies
 	};
 	struct rtrs_native_wire_reply *record;
 
+	/* A message can invalidate only one key. */
+	if (region && msg->out.wr.opcode == IB_WR_SEND_WITH_INV)
+		return 0;
 	record = rtrs_chan_add_record(&conn->chan, &msg->out, sizeof(*record), reply.inline_len,
 				      data && !region, data && region);
 	if (!record)
@@ -224,19 +278,19 @@ static int rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replies
 	} else {
 		return -ENOMEM;
 	}
-	return !region;
+	return 1;
 }
 
 static bool rtrs_native_send_replies(struct rtrs_srv_conn *conn)
 {
+	struct rtrs_native_req *nreq;
 	struct rtrs_replies msg;
-	struct rtrs_srv_req *req;
 	int more = 1;
 
 	if (!rtrs_chan_begin(&conn->chan, &msg.out))
 		return false;
-	while (more > 0 && (req = rtrs_srv_first_req(&conn->to_reply)))
-		more = rtrs_native_add_reply(conn, &msg, to_native_req(req));
+	while (more > 0 && (nreq = rtrs_native_next_reply(conn)))
+		more = rtrs_native_add_reply(conn, &msg, nreq);
 	if (unlikely(more < 0))
 		return false;
 	rtrs_chan_send(&conn->chan, &msg.out, RTRS_NATIVE_REPLIES);
@@ -248,7 +302,7 @@ void rtrs_native_send(struct rtrs_conn *core)
 	struct rtrs_srv_conn *conn = to_srv_conn(core);
 	struct rtrs_srv_req *req;
 
-	while (!list_empty(&conn->to_reply) && rtrs_native_send_replies(conn))
+	while (rtrs_native_next_reply(conn) && rtrs_native_send_replies(conn))
 		;
 	rtrs_chan_send_control(&conn->chan);
 	while ((req = rtrs_srv_first_req(&conn->to_fetch)) &&

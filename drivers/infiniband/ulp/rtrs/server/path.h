@@ -21,6 +21,8 @@
  * @info: v2.0: the answer to @hello, while it is mapped
  * @info_dma: v2.0: its address for the device
  * @aside: native: the bytes that the pool has set aside for it
+ * @rate: native: of its port, in Mbit/s; 0 if it is not known
+ * @answered: native: when @hello was, which gives the first round trip
  * @reserve_taken: native: a request has those
  * @starved: native: a connection waits for a buffer
  */
@@ -36,6 +38,8 @@ struct rtrs_srv_path {
 	void *info;
 	u64 info_dma;
 	long aside;
+	u32 rate;
+	ktime_t answered;
 	atomic_t reserve_taken;
 	bool starved;
 };
@@ -58,6 +62,9 @@ struct rtrs_srv_path {
  * @intake: native: turns messages into requests
  * @reading: native: the message that @intake is in, or NULL
  * @unread: native: what is left of it
+ * @held: native: answered large reads that wait for @writing to fall
+ * @writing: native: bytes of large reads that have been let through
+ * @fetching: native: bytes of large writes that are being read from the client
  * @sinks: native, on iWARP: regions for RDMA reads to land in
  * @free_sinks: a bit for each that is unused
  */
@@ -77,6 +84,9 @@ struct rtrs_srv_conn {
 	struct delayed_work intake;
 	struct rtrs_recv *reading;
 	struct rtrs_native_msg unread;
+	struct list_head held;
+	u32 writing;
+	u32 fetching;
 	struct rtrs_mr *sinks;
 	unsigned long free_sinks;
 };
