@@ -71,6 +71,8 @@ def _build_rtrs(stack: Stack) -> None:
 
 def _build_user(stack: Stack, directory: Path, *args: str) -> None:
     """Build modules that use the stack's API."""
+    # Kbuild would not notice that the stack's symbol versions have changed.
+    (directory / "Module.symvers").unlink(missing_ok=True)
     make(stack.kernel.build, f"M={directory}", f"KCPPFLAGS=-I{stack.home / RTRS}",
          f"KBUILD_EXTRA_SYMBOLS={stack.home / RTRS}/Module.symvers", *args, "modules")
 
