@@ -85,7 +85,7 @@ class Path:
         """Strand requests in a black hole, and free them by `disconnect` or `remove_path`."""
         wait_until_moved = self.trap_requests()
         write = self.t.client.start_write(f"{self.client_dir}/{control}", 1)
-        # Mainline's client moves nothing until it has heard from the server.
+        # Mainline's client may wait for the server before it moves requests.
         if self.t.variant.client == OURS:
             wait_until_moved()
         self.link.heal()

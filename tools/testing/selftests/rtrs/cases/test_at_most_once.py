@@ -15,9 +15,7 @@ from diagnostics import (TRACING, StallingDisk, clear_trace, events, read_trace,
                          start_trace)
 from lab import DEBUG, MAINLINE, PAIR, Variant, case, ram_disk, wait_for
 from paths import paths_of
-from variants import V2, quick_case, shallow, speaking
-
-NATIVE = speaking("native")
+from variants import NATIVE, V2, quick_case, shallow
 
 BLOCK = 4096
 

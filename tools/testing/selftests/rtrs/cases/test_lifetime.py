@@ -3,7 +3,7 @@
 
 from lab import MAP_DEVICE, PAIR, SINGLE, case, null_disk, wait_for
 from paths import paths_of
-from variants import PROTOCOLS, quick_case, shallow
+from variants import NATIVE, NATIVE_ON_SIW, PROTOCOLS, V2, quick_case, shallow
 from workloads import round_trip
 
 
@@ -28,7 +28,8 @@ def remap_between_guests(t):
     map_and_unmap(t, 100)
 
 
-@case(PAIR, variants=shallow(PROTOCOLS))
+@case(PAIR, variants=shallow([NATIVE_ON_SIW]))
+@quick_case(PAIR, shallow([V2, NATIVE]))
 def device_removal(t):
     """Each end loses a device that has requests in flight, and gets it back."""
     disk = t.map()

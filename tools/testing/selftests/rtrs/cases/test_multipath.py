@@ -57,7 +57,7 @@ def many_faults(t):
     tours_under_load(t, 20)
 
 
-@case(PAIR, variants=shallow([V2]))
+@quick_case(PAIR, shallow([V2]))
 def heartbeat_timeout(t):
     """With nobody's help, both ends drop a silent path. The idle one beside it stays."""
     disk = t.map()

@@ -35,9 +35,11 @@ def quick_case(topology, variants, **options):
 
 V2 = speaking("v2")
 V2_WITHOUT_INVALIDATION = in_mode(V2, "N")
+NATIVE = speaking("native")
+NATIVE_ON_SIW = speaking("native", SIW)
 
 # Each protocol, over each driver that can carry it.
-PROTOCOLS = [V2, speaking("native"), speaking("native", SIW)]
+PROTOCOLS = [V2, NATIVE, NATIVE_ON_SIW]
 PROTOCOLS_AND_MODES = [*PROTOCOLS, V2_WITHOUT_INVALIDATION]
 
 INTEROP = [in_mode(Variant(client=client, server=server), mode)
