@@ -33,19 +33,23 @@ bool rtrs_port_is_down(const struct rtrs_port *port)
 	       state != IB_PORT_ACTIVE;
 }
 
-static void rtrs_port_read_rate(struct rtrs_port *port)
+/* Returns the nominal rate in Mbit/s, or 0 if it is not known. It may take the RTNL. */
+u32 rtrs_port_rate(struct rtrs_port *port)
 {
 	/* Of one lane, for each bit of enum ib_port_speed. */
 	static const u32 lane[] = { 2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000, 200000 };
 	struct ib_port_attr attr;
-	u32 rate = 0;
+	u32 rate = READ_ONCE(port->rate);
 
-	if (!ib_query_port(port->dev->ib, port->num, &attr) && attr.active_speed &&
-	    __fls(attr.active_speed) < ARRAY_SIZE(lane))
-		rate = lane[__fls(attr.active_speed)] *
-		       max(ib_width_enum_to_int(attr.active_width), 0);
+	if (rate || ib_query_port(port->dev->ib, port->num, &attr) || !attr.active_speed ||
+	    __fls(attr.active_speed) >= ARRAY_SIZE(lane))
+		return rate;
+
+	rate = lane[__fls(attr.active_speed)] * max(ib_width_enum_to_int(attr.active_width), 0);
 	WRITE_ONCE(port->rate, rate);
+	return rate;
 }
+EXPORT_SYMBOL_GPL(rtrs_port_rate);
 
 static struct rtrs_dev *rtrs_dev_find(const struct ib_device *ib)
 {
@@ -105,19 +109,19 @@ void rtrs_dev_detach(struct rtrs_path *path)
 	mutex_unlock(&rtrs_devs_mutex);
 }
 
-/* The RDMA core calls this from a work item. */
 static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *event)
 {
 	struct rtrs_ident who = { .side = "core", .sess = "-", .ends = "<-,-,0>" };
+	struct rtrs_dev *dev = container_of(handler, struct rtrs_dev, events);
 	char what[IB_DEVICE_NAME_MAX + 48];
 
 	if (event->event != IB_EVENT_PORT_ACTIVE && event->event != IB_EVENT_PORT_ERR &&
 	    event->event != IB_EVENT_GID_CHANGE && event->event != IB_EVENT_LID_CHANGE)
 		return;
 
+	/* The link may have a new rate. Asking here would invert the core's lock order. */
 	if (event->event == IB_EVENT_PORT_ACTIVE)
-		rtrs_port_read_rate(rtrs_dev_port(container_of(handler, struct rtrs_dev, events),
-						  event->element.port_num));
+		WRITE_ONCE(rtrs_dev_port(dev, event->element.port_num)->rate, 0);
 
 	who.transport = rtrs_transport_bit(event->device, event->element.port_num);
 	snprintf(what, sizeof(what), "%s/%u %s", dev_name(&event->device->dev),
@@ -132,7 +136,6 @@ static int rtrs_port_publish(struct rtrs_dev *dev, u32 num)
 
 	port->dev = dev;
 	port->num = num;
-	rtrs_port_read_rate(port);
 	snprintf(name, sizeof(name), "%u", num);
 	port->dir = kobject_create_and_add(name, dev->ports_dir);
 	port->counters = rtrs_counters_alloc();

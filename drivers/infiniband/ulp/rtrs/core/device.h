@@ -15,7 +15,7 @@ struct rtrs_port {
 	struct kobject *dir;
 	struct rtrs_counters *counters;
 	u32 num;
-	u32 rate;	/* nominal, in Mbit/s; 0 if it is not known */
+	u32 rate;	/* as rtrs_port_rate() last found it, or 0 */
 };
 
 /**
@@ -50,6 +50,7 @@ static inline u32 rtrs_transport_bit(const struct ib_device *ib, u32 port_num)
 int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id);
 void rtrs_dev_detach(struct rtrs_path *path);
 bool rtrs_port_is_down(const struct rtrs_port *port);
+u32 rtrs_port_rate(struct rtrs_port *port);
 int rtrs_devices_init(void);
 void rtrs_devices_exit(void);
 

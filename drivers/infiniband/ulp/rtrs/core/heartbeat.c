@@ -104,6 +104,7 @@ void rtrs_heartbeat_ping_received(struct rtrs_conn *conn)
 
 void rtrs_heartbeat_pong_received(struct rtrs_conn *conn)
 {
+	struct rtrs_heartbeat *heartbeat = &conn->path->heartbeat;
 	u64 rtt;
 
 	lockdep_assert_held(&conn->lock);
@@ -112,6 +113,8 @@ void rtrs_heartbeat_pong_received(struct rtrs_conn *conn)
 
 	rtt = ktime_to_ns(ktime_sub(ktime_get(), conn->pinged));
 	conn->pinged = 0;
-	atomic64_set(&conn->path->heartbeat.latency_ns, rtt);
+	atomic64_set(&heartbeat->latency_ns, rtt);
+	WRITE_ONCE(heartbeat->least_us,
+		   min_not_zero(heartbeat->least_us, (u32)DIV_ROUND_UP_ULL(rtt, NSEC_PER_USEC)));
 	rtrs_trace(heartbeat, &conn->path->who, "answered", conn->cid, rtt);
 }

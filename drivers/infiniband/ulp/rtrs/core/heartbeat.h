@@ -13,11 +13,13 @@ struct rtrs_path;
  * @work: the tick
  * @silent_ticks: since the peer was last heard
  * @latency_ns: the latest round trip, or 0
+ * @least_us: the shortest one, which has the least queueing in it; or 0
  */
 struct rtrs_heartbeat {
 	struct delayed_work work;
 	unsigned int silent_ticks;
 	atomic64_t latency_ns;
+	u32 least_us;
 };
 
 void rtrs_heartbeat_init(struct rtrs_path *path);

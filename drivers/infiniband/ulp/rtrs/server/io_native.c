@@ -29,7 +29,6 @@ static bool rtrs_native_charge(struct rtrs_conn *core, long bytes)
 static int rtrs_native_conn_init(struct rtrs_srv_conn *conn)
 {
 	INIT_LIST_HEAD(&conn->inbox);
-	INIT_LIST_HEAD(&conn->held);
 	INIT_DELAYED_WORK(&conn->intake, rtrs_native_intake);
 	conn->chan.charge = rtrs_native_charge;
 
@@ -39,7 +38,7 @@ static int rtrs_native_conn_init(struct rtrs_srv_conn *conn)
 
 static int rtrs_native_path_init(struct rtrs_srv_path *path)
 {
-	path->rate = READ_ONCE(path->core.port->rate);
+	path->rate = rtrs_port_rate(path->core.port);
 	path->aside = PAGE_ALIGN(rtrs_srv_params.max_chunk_size);
 	rtrs_pool_set_aside(path->aside);
 	return 0;
@@ -62,8 +61,6 @@ static void rtrs_native_drained(struct rtrs_srv_path *path)
 
 	rtrs_native_stop_intake(path);
 	rtrs_for_each_conn(&path->core, cid, conn) {
-		if (!to_srv_conn(conn)->chan.conn)
-			continue;
 		rtrs_native_revoke(to_srv_conn(conn));
 		rtrs_chan_exit(&to_srv_conn(conn)->chan);
 	}
@@ -81,8 +78,7 @@ static void rtrs_native_greeted(struct rtrs_conn *core, void *context)
 	struct rtrs_srv_path *path = to_srv_path(core->path);
 
 	spin_lock_irq(&core->lock);
-	atomic64_set(&path->core.heartbeat.latency_ns,
-		     ktime_to_ns(ktime_sub(ktime_get(), path->answered)));
+	WRITE_ONCE(path->first_trip_us, ktime_us_delta(ktime_get(), path->answered));
 	WRITE_ONCE(path->greeted, true);
 	spin_unlock_irq(&core->lock);
 	wake_up_all(&core->path->wait);

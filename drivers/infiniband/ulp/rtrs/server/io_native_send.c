@@ -25,10 +25,10 @@
 static bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes)
 {
 	struct rtrs_srv_path *path = to_srv_path(conn->core.path);
-	u64 ns = atomic64_read(&path->core.heartbeat.latency_ns) + NSEC_PER_MSEC;
+	u64 trip_us = READ_ONCE(path->core.heartbeat.least_us) ?: READ_ONCE(path->first_trip_us);
 
-	/* One Mbit/s carries a byte in 8000 ns. */
-	return !path->rate || (u64)bytes * BITS_PER_BYTE * NSEC_PER_USEC < ns * path->rate;
+	/* One Mbit/s is a bit in each microsecond. */
+	return !path->rate || (u64)bytes * BITS_PER_BYTE < (trip_us + USEC_PER_MSEC) * path->rate;
 }
 
 static enum dma_data_direction rtrs_native_dma_dir(const struct rtrs_native_req *nreq)
@@ -84,10 +84,6 @@ void rtrs_native_revoke(struct rtrs_srv_conn *conn)
 	list_for_each_entry(req, &conn->posted, node)
 		rtrs_native_unmap(conn, to_native_req(req));
 	kfree(conn->sinks);
-
-	spin_lock_irq(&conn->core.lock);
-	list_splice_init(&conn->held, &conn->to_reply);
-	spin_unlock_irq(&conn->core.lock);
 }
 
 static void rtrs_native_fetched(struct rtrs_conn *core, void *context)
@@ -165,26 +161,35 @@ static bool rtrs_native_sends_data(const struct rtrs_srv_req *req)
 	return req->op.dir == READ && req->len && !req->status;
 }
 
-/* Returns the next reply that may go, after holding the large reads that may not. */
-static struct rtrs_native_req *rtrs_native_next_reply(struct rtrs_srv_conn *conn)
+/* Large reads join the other replies in their own order, as there is room for them. */
+static void rtrs_native_let_through(struct rtrs_srv_conn *conn)
 {
 	struct rtrs_srv_req *req;
 
-	while ((req = rtrs_srv_first_req(&conn->to_reply))) {
-		struct rtrs_native_req *nreq = to_native_req(req);
+	while ((req = rtrs_srv_first_req(&conn->held)) &&
+	       rtrs_native_bulk_room(conn, conn->writing)) {
+		conn->writing += req->len;
+		to_native_req(req)->let_through = true;
+		list_move_tail(&req->node, &conn->to_reply);
+	}
+}
 
+/* Returns the next reply that may go, or NULL. */
+static struct rtrs_native_req *rtrs_native_next_reply(struct rtrs_srv_conn *conn)
+{
+	for (;;) {
+		struct rtrs_native_req *nreq;
+		struct rtrs_srv_req *req;
+
+		rtrs_native_let_through(conn);
+		req = rtrs_srv_first_req(&conn->to_reply);
+		if (!req)
+			return NULL;
+		nreq = to_native_req(req);
 		if (!nreq->copy.region || !rtrs_native_sends_data(req) || nreq->let_through)
 			return nreq;
 		list_move_tail(&req->node, &conn->held);
 	}
-
-	req = rtrs_srv_first_req(&conn->held);
-	if (!req || !rtrs_native_bulk_room(conn, conn->writing))
-		return NULL;
-	conn->writing += req->len;
-	to_native_req(req)->let_through = true;
-	list_move_tail(&req->node, &conn->to_reply);
-	return to_native_req(req);
 }
 
 static void rtrs_native_data_sent(struct rtrs_conn *core, void *context)

@@ -22,7 +22,8 @@
  * @info_dma: v2.0: its address for the device
  * @aside: native: the bytes that the pool has set aside for it
  * @rate: native: of its port, in Mbit/s; 0 if it is not known
- * @answered: native: when @hello was, which gives the first round trip
+ * @answered: native: when @hello was
+ * @first_trip_us: native: how long that took; the round trip until a ping has measured it
  * @reserve_taken: native: a request has those
  * @starved: native: a connection waits for a buffer
  */
@@ -40,6 +41,7 @@ struct rtrs_srv_path {
 	long aside;
 	u32 rate;
 	ktime_t answered;
+	u32 first_trip_us;
 	atomic_t reserve_taken;
 	bool starved;
 };
@@ -52,6 +54,7 @@ struct rtrs_srv_path {
  * @to_fetch: requests that need a work request before they can run
  * @to_run: requests for the user, in their order
  * @to_reply: answered requests that wait for room or a credit
+ * @held: answered large reads that wait for @writing to fall
  * @posted: requests that wait for a completion
  * @run: calls the user
  * @flush: posts replies that were left to gather
@@ -62,7 +65,6 @@ struct rtrs_srv_path {
  * @intake: native: turns messages into requests
  * @reading: native: the message that @intake is in, or NULL
  * @unread: native: what is left of it
- * @held: native: answered large reads that wait for @writing to fall
  * @writing: native: bytes of large reads that have been let through
  * @fetching: native: bytes of large writes that are being read from the client
  * @sinks: native, on iWARP: regions for RDMA reads to land in
@@ -74,6 +76,7 @@ struct rtrs_srv_conn {
 	struct list_head to_fetch;
 	struct list_head to_run;
 	struct list_head to_reply;
+	struct list_head held;
 	struct list_head posted;
 	struct work_struct run;
 	struct work_struct flush;
@@ -84,7 +87,6 @@ struct rtrs_srv_conn {
 	struct delayed_work intake;
 	struct rtrs_recv *reading;
 	struct rtrs_native_msg unread;
-	struct list_head held;
 	u32 writing;
 	u32 fetching;
 	struct rtrs_mr *sinks;

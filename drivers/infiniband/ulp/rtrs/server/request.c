@@ -126,7 +126,7 @@ bool rtrs_srv_req_reply(struct rtrs_srv_req *req)
 			queue_work(rtrs_srv_io_wq, &conn->flush);
 		else
 			conn->core.ops->send(&conn->core);
-		sent = list_empty(&conn->to_reply);
+		sent = list_empty(&conn->to_reply) && list_empty(&conn->held);
 	}
 	spin_unlock_irqrestore(&conn->core.lock, flags);
 
@@ -190,6 +190,7 @@ void rtrs_srv_queues_init(struct rtrs_srv_conn *conn)
 	INIT_LIST_HEAD(&conn->to_fetch);
 	INIT_LIST_HEAD(&conn->to_run);
 	INIT_LIST_HEAD(&conn->to_reply);
+	INIT_LIST_HEAD(&conn->held);
 	INIT_LIST_HEAD(&conn->posted);
 	INIT_WORK(&conn->run, rtrs_srv_run);
 	INIT_WORK(&conn->flush, rtrs_srv_flush);
@@ -205,6 +206,7 @@ void rtrs_srv_queues_purge(struct rtrs_srv_conn *conn)
 	list_splice_init(&conn->to_fetch, &reqs);
 	list_splice_init(&conn->to_run, &reqs);
 	list_splice_init(&conn->to_reply, &reqs);
+	list_splice_init(&conn->held, &reqs);
 	list_splice_init(&conn->posted, &reqs);
 	spin_unlock_irq(&conn->core.lock);
 
