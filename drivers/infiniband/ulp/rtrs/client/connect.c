@@ -11,6 +11,7 @@
  * lets go, and the teardown undoes however much was done.
  */
 #include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
 #include <rdma/ib_cm.h>
 
 #include "../core/addr.h"
@@ -96,9 +97,10 @@ static int rtrs_clt_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *even
 /* Judges how a wait for @what ended. Returns 0 if the attempt goes on. */
 static int rtrs_clt_waited(struct rtrs_path *path, long left, const char *what)
 {
-	if (left < 0)
+	/* A wait whose condition holds at once does not look for signals. */
+	if (signal_pending(current))
 		rtrs_path_fail(path, RTRS_REASON_INTERRUPTED, 0, "a signal came");
-	else if (!left)
+	else if (left <= 0)
 		rtrs_path_fail(path, RTRS_REASON_CONNECT_TIMEOUT, 0, "waited in vain for %s", what);
 	return rtrs_path_is_connecting(path) ? 0 : -ECONNABORTED;
 }

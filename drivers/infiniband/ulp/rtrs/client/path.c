@@ -31,7 +31,12 @@ static bool rtrs_clt_path_may_retry(struct rtrs_clt_path *path)
 static void rtrs_clt_path_retry(struct work_struct *work)
 {
 	struct rtrs_clt_path *path = container_of(work, struct rtrs_clt_path, reconnect.work);
+	u32 jitter_ms = get_random_u32() % RTRS_RECONNECT_JITTER_MS;
 	struct rtrs_path *core = &path->core;
+
+	/* Added to the long delay, the jitter would be lost in the timer wheel's rounding. */
+	wait_event_idle_timeout(core->wait, rtrs_path_state(core) != RTRS_PATH_WAITING,
+				msecs_to_jiffies(jitter_ms));
 
 	/* The limit may have been lowered while we waited. */
 	spin_lock_irq(&core->sess->lock);
@@ -47,8 +52,7 @@ static void rtrs_clt_path_retry(struct work_struct *work)
 
 static void rtrs_clt_path_schedule_retry(struct rtrs_clt_path *path)
 {
-	u32 delay_ms = rtrs_clt_sess_of(path)->reconnect_delay_sec * MSEC_PER_SEC +
-		       get_random_u32() % RTRS_RECONNECT_JITTER_MS;
+	u32 delay_ms = rtrs_clt_sess_of(path)->reconnect_delay_sec * MSEC_PER_SEC;
 
 	/* Nothing is wrong with a path whose attempt merely began in the previous epoch. */
 	if (path->core.drop.reason == RTRS_REASON_SUPERSEDED)
