@@ -13,6 +13,10 @@ from .stack import MAINLINE
 # Most reports panic the guest, but lockdep's and the scheduler's do not.
 _REPORT = re.compile(r"\b(BUG|WARNING|UBSAN|ODEBUG):|INFO: (task|rcu|trying to register)")
 
+# siw loses a socket's endpoint if the peer hangs up before its connect request has been read.
+# No user of the device ever hears of that connection.
+_SIW_ENDPOINT = re.compile(r"kmalloc\S+\s+(siw_cep_alloc\S+ \[siw\]\s+)?siw_cm_work_handler\+")
+
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
 # kmemleak reports no object that is younger than this.
 KMEMLEAK_MIN_AGE = 5
@@ -67,9 +71,10 @@ def check_memory(guests: list[Guest]) -> None:
     _scan(guests)
     reports = []
     for guest in guests:
-        if leaks := guest.read(KMEMLEAK):
+        found = re.split(r"(?=unreferenced object)", guest.read(KMEMLEAK))[1:]
+        if leaks := [leak for leak in found if not _SIW_ENDPOINT.search(leak)]:
             guest.write(KMEMLEAK, "clear")
-            reports.append(f"{guest.name}: kmemleak found {leaks.count('unreferenced object')}:")
-            reports += leaks.splitlines()[:80]
+            reports.append(f"{guest.name}: kmemleak found {len(leaks)}:")
+            reports += "".join(leaks).splitlines()[:80]
     if reports:
         raise LabError("\n".join([*reports, "Frames of unloaded modules have no true names."]))
