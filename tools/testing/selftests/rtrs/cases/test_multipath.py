@@ -3,8 +3,8 @@
 
 from lab import PAIR, case, wait_for
 from paths import paths_of
-from variants import (PROTOCOLS, PROTOCOLS_AND_MODES, V2, V2_WITHOUT_INVALIDATION, quick_case,
-                      shallow)
+from variants import (NATIVE, NATIVE_ON_SIW, PROTOCOLS, PROTOCOLS_AND_MODES, V2,
+                      V2_WITHOUT_INVALIDATION, quick_case, shallow)
 from workloads import (FileSystem, caching_disk, discard_loop, every_size, flushes_and_discards,
                        round_trip)
 
@@ -46,8 +46,8 @@ def tours_under_load(t, count):
     assert first.stats.in_flight == 0
 
 
-@case(PAIR, variants=shallow(PROTOCOLS))
-@quick_case(PAIR, shallow([V2_WITHOUT_INVALIDATION]))
+@case(PAIR, variants=shallow([NATIVE, NATIVE_ON_SIW]))
+@quick_case(PAIR, shallow([V2, V2_WITHOUT_INVALIDATION]))
 def faults(t):
     tours_under_load(t, 1)
 

@@ -112,8 +112,8 @@ def checksum(disk):
     return disk.client.run(f"dd if={disk.dev} bs=64k count=16 iflag=direct | md5sum")
 
 
-@case(PAIR, kernels=["6.12"], variants=[Variant(OURS, MAINLINE)])
-@case(PAIR, kernels=["6.12"], variants=[Variant(MAINLINE, MAINLINE)], soak=True)
+@case(PAIR, kernels=["6.12"], variants=[Variant(OURS, MAINLINE), Variant(MAINLINE, MAINLINE)],
+      soak=True)
 def server_swap(t):
     """From mainline to ours and back, with default settings. The client is only watched."""
     disk = t.map()

@@ -4,7 +4,7 @@
 import inspect
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -82,10 +82,20 @@ def _show_blocked_tasks(rig: GuestContext) -> None:
             guest.write("/proc/sysrq-trigger", "w", timeout=20)
 
 
-class Batch:
-    """Tests that share a boot. A test that ruins the guests costs the next one a new boot."""
+def _build(test: Test) -> None:
+    kernel = get_kernel(test.kernel)
+    get_initramfs(kernel)
+    get_stack(kernel, test.variant.client)
+    get_stack(kernel, test.variant.server)
 
-    def __init__(self, tests: list[Test], options: Options, report: Report) -> None:
+
+class Batch:
+    """Tests that share a boot. A test that ruins the guests costs the next one a new boot.
+
+    Two batches may take their tests from one queue, so that neither ends long before the other.
+    """
+
+    def __init__(self, tests: deque[Test], options: Options, report: Report) -> None:
         self._tests = tests
         self._options = options
         self._report = report
@@ -96,24 +106,27 @@ class Batch:
         self._unscanned = False
 
     def run(self) -> None:
-        tests = [test for test in self._tests if self._built(test)]
-        if not tests:
-            return
+        # Build before taking a slot. A failure is reported when its test's turn comes.
+        for test in self._tests.copy():
+            with suppress(LabError):
+                _build(test)
         with guest_slots(self._topology):
             try:
-                for test in tests:
+                for test in filter(self._built, self._remaining()):
                     self._boot_and_run(test)
                 if self._rig and self._unscanned:
                     self._final_scan(self._rig)
             finally:
                 self._shut_down()
 
+    def _remaining(self) -> Iterator[Test]:
+        with suppress(IndexError):
+            while True:
+                yield self._tests.popleft()
+
     def _built(self, test: Test) -> bool:
         try:
-            kernel = get_kernel(test.kernel)
-            get_initramfs(kernel)
-            get_stack(kernel, test.variant.client)
-            get_stack(kernel, test.variant.server)
+            _build(test)
         except LabError as error:
             self._fail_early(test, error)
             return False
@@ -189,7 +202,7 @@ class Batch:
                          time.monotonic() - start)
 
 
-def _batches(tests: list[Test]) -> list[list[Test]]:
+def _batches(tests: list[Test]) -> list[deque[Test]]:
     """Group tests by the boot that they need: single guests first, and Debian's kernels last."""
     groups = defaultdict(list)
     for test in sorted(tests, key=lambda test: (
@@ -198,7 +211,7 @@ def _batches(tests: list[Test]) -> list[list[Test]]:
     batches = []
     for (topology, _, _), group in groups.items():
         ways = SLOTS // topology if len(group) >= WORTH_SPLITTING else 1
-        batches += [group[way::ways] for way in range(ways)]
+        batches += [deque(group)] * ways
     return batches
 
 
