@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 from lab import MAINLINE
 
-from .rows import Figures
+from .rows import Figures, parse_row
 
 # By row, and then by subject.
 Results = dict[str, dict[str, Figures]]
+
+PROJECTED_CPUS = 128
 
 
 def add_ratios(results: Results) -> None:
@@ -32,9 +34,26 @@ def _table(results: Results, title: str, key: str, show: Callable[[float], str])
         for name, *values in cells)
 
 
+def _projection(results: Results) -> str:
+    """Memory as a line through the fewest and the most CPUs that were measured."""
+    rows = {parse_row(name).cpus: row for name, row in results.items()
+            if all("mib" in figures for figures in row.values())}
+    if len(rows) < 2:
+        return ""
+    few, many = min(rows), max(rows)
+    text = f"Projected to {PROJECTED_CPUS} CPUs\n"
+    for subject, figures in rows[few].items():
+        each = (rows[many][subject]["mib"] - figures["mib"]) / (many - few)
+        base = figures["mib"] - few * each
+        text += (f"{subject}: {base:.1f} + {each:.2f} x CPUs = "
+                 f"{base + PROJECTED_CPUS * each:.0f} MiB\n")
+    return text
+
+
 def render(results: Results) -> str:
     tables = [_table(results, "IOPS at 1 instr/ns", "iops", "{:,.0f}".format),
               _table(results, "Against mainline", "ratio", "{:.2f}x".format),
               _table(results, "Packets per I/O", "packets", "{:.1f}".format),
-              _table(results, "MiB per idle session", "mib", "{:.1f}".format)]
+              _table(results, "MiB per idle session", "mib", "{:.1f}".format),
+              _projection(results)]
     return "\n".join(filter(None, tables))
