@@ -8,7 +8,7 @@ kbuild = -C $(KDIR) M=$(CURDIR)/drivers/infiniband/ulp/rtrs \
 	 CONFIG_INFINIBAND_RTRS_CLIENT=m \
 	 CONFIG_INFINIBAND_RTRS_SERVER=m
 
-lab-goals := demo shell test lint soak bench
+lab-goals := demo shell test lint soak coverage bench
 
 .PHONY: modules clean help $(lab-goals)
 
@@ -26,5 +26,6 @@ help:
 	@echo 'make test        the linters and the tests; T=glob and K=kernel choose some'
 	@echo 'make lint        the linters alone'
 	@echo 'make soak        the long tests'
+	@echo 'make coverage    the tests of the debug kernel, and the lines that they run'
 	@echo 'make bench       compare with mainline RTRS and NVMe over RDMA'
 	@echo 'See Documentation/infiniband/rtrs/testing.rst.'

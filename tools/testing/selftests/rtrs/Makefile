@@ -10,7 +10,7 @@ stack = $(call option,--stack,STACK)
 cases = $(stack) $(call option,--name,T) $(call option,--kernel,K) \
 	$(if $(LEAKS),--leaks) $(if $(LIST),--list) $(if $(V),--verbose)
 
-.PHONY: test lint soak demo shell bench packages
+.PHONY: test lint soak coverage demo shell bench packages
 
 test: packages
 	@$(python) run_tests.py $(cases)
@@ -20,6 +20,9 @@ lint: packages
 
 soak: packages
 	@$(python) run_tests.py --soak $(cases)
+
+coverage: packages
+	@RTRS_COVERAGE=1 $(python) run_tests.py $(cases) --kernel=debug $(if $(SOAK),--all)
 
 demo shell: packages
 	@$(python) $@.py $(stack) $(call option,--kernel,K)

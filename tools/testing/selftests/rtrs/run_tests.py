@@ -8,8 +8,10 @@ from fnmatch import fnmatchcase
 
 from lab import ALL_KERNELS, MAINLINE, OURS, Outcome, say
 from lab.case import Test, discover
+from lab.coverage import Coverage
 from lab.report import Report, explain
 from lab.runner import Options, run_tests
+from lab.stack import COVERAGE
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -19,6 +21,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--stack", choices=(OURS, MAINLINE), default=OURS,
                         help="the stack to test in place of ours")
     parser.add_argument("--soak", action="store_true", help="the long tests instead")
+    parser.add_argument("--all", action="store_true", help="the long tests as well")
     parser.add_argument("--leaks", action="store_true", help="ask kmemleak after each test")
     parser.add_argument("--list", action="store_true", help="only print the tests' names")
     parser.add_argument("--verbose", action="store_true", help="show logs after a pass too")
@@ -33,7 +36,7 @@ def matches(test: Test, globs: list[str]) -> bool:
 
 def choose(tests: list[Test], args: argparse.Namespace) -> list[Test]:
     chosen = [replace(test, variant=test.variant.with_subject(args.stack)) for test in tests
-              if test.case.soak == args.soak and args.kernel in (None, test.kernel)
+              if (args.all or test.case.soak == args.soak) and args.kernel in (None, test.kernel)
               and matches(test, args.name.split(","))]
     # With another stack in place of ours, variants can coincide.
     return list({test.name: test for test in chosen}.values())
@@ -51,7 +54,10 @@ def main() -> int:
     elif args.list:
         say("\n".join(test.name for test in tests))
         return bool(broken)
-    run_tests(tests, Options(args.leaks, args.verbose), report)
+    coverage = Coverage() if COVERAGE and tests else None
+    run_tests(tests, Options(args.leaks, args.verbose, coverage), report)
+    if coverage:
+        coverage.report()
     return not report.finish()
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from . import checks
 from .case import Test
 from .context import GuestContext, HostContext
+from .coverage import Coverage
 from .errors import LabError
 from .guest import Guest
 from .host import say
@@ -27,10 +28,11 @@ WORTH_SPLITTING = 16
 
 @dataclass(frozen=True)
 class Options:
-    """Whether to ask kmemleak after every test, and to show the logs of those that pass."""
+    """Whether to ask kmemleak after every test, show the logs of a pass, and collect coverage."""
 
     leaks: bool
     verbose: bool
+    coverage: Coverage | None
 
 
 def _succeeds(action: Callable[[], object], problems: list[str]) -> bool:
@@ -148,9 +150,16 @@ class Batch:
 
     def _shut_down(self) -> None:
         if self._rig:
+            if self._options.coverage:
+                self._collect(self._rig, self._options.coverage)
             self._rig.stop()
         self._rig = None
         self._unscanned = False
+
+    def _collect(self, rig: GuestContext, coverage: Coverage) -> None:
+        problems: list[str] = []
+        if not _succeeds(lambda: rig.each(coverage.add), problems):
+            self._report.add(Outcome(f"coverage:{self._name}", False, problems[0]))
 
     def _boot_and_run(self, test: Test) -> None:
         try:

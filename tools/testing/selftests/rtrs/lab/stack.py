@@ -7,7 +7,7 @@ the results, so that an edit and a second run do not disturb it.
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import debian
@@ -22,6 +22,9 @@ MAINLINE = "mainline"
 
 SOURCE = Path(os.environ.get("RTRS_SRC") or ROOT).resolve()
 
+# Whether our modules count the lines that they run, on the debug kernel.
+COVERAGE = bool(os.environ.get("RTRS_COVERAGE"))
+
 STRICT = ("W=1", "KCFLAGS=-Werror")
 
 
@@ -33,6 +36,15 @@ class Stack:
     kernel: Kernel
     home: Path
     modules: Path
+
+    @property
+    def profiled(self) -> bool:
+        return COVERAGE and self.name == OURS and self.kernel.name == DEBUG
+
+    @property
+    def snapshot(self) -> Path:
+        """If profiled, the sources that this run's modules came from, with gcov's notes."""
+        return self.modules / "snapshot"
 
     def module(self, name: str) -> Path:
         """The file of a module: RTRS's, RNBD's, or else one from kmod/."""
@@ -60,7 +72,8 @@ def _build_rtrs(stack: Stack) -> None:
     kernel = stack.kernel
     if stack.name == OURS:
         kunit = ["CONFIG_INFINIBAND_RTRS_KUNIT_TEST=m"] if kernel.name == DEBUG else []
-        make(stack.home, f"KDIR={kernel.build}", *STRICT, *kunit)
+        make(stack.home, f"KDIR={kernel.build}", *STRICT, *kunit,
+             *(["GCOV_PROFILE=y"] if stack.profiled else []))
         return
     try:
         make(stack.home, "-f", ROOT / "Makefile", f"KDIR={kernel.build}")
@@ -96,12 +109,17 @@ def get_stack(kernel: Kernel, name: str) -> Stack:
     tree = debian.source(kernel.series)
     home = build_directory(kernel, name)
     stack = Stack(name, kernel, home if name == OURS else home.with_name(name), scratch())
+    if stack.profiled:
+        stack = replace(stack, home=build_directory(kernel, "profiled"))
     with locked(stack.home):
         rtrs = mirror_ours(stack.home) if name == OURS else mirror(tree / RTRS, stack.home / RTRS)
         rnbd = mirror(tree / RNBD, stack.home / "rnbd")
         refresh(stack.home, rtrs + rnbd, lambda: _build_stack(stack))
         _collect(stack.home / RTRS, stack.modules)
         _collect(stack.home / "rnbd", stack.modules)
+        if stack.profiled:
+            shutil.copytree(stack.home / RTRS, stack.snapshot,
+                            ignore=shutil.ignore_patterns(".*", "*.o", "*.ko"))
     return stack
 
 
