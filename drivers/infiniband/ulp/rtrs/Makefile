@@ -12,6 +12,7 @@ rtrs-core-y := $(addprefix core/, \
 	addr.o conn.o counters.o debug.o device.o errors.o heartbeat.o io_native.o \
 	io_v2.o main.o mr.o path.o protocol.o reason.o recv.o send.o session.o stats.o \
 	sysfs.o text.o wire_cm.o wire_native.o wire_v2.o)
+rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/fault.o
 
 rtrs-client-y := $(addprefix client/, \
 	connect.o io_native.o io_v2.o main.o path.o permit.o request.o session.o \

@@ -7,6 +7,7 @@
  * the connection at whichever stage it has reached.
  */
 #include "conn.h"
+#include "fault.h"
 
 /* A request with RTRS_MAX_SEGMENTS must fit in half a send queue. */
 #define RTRS_MIN_SGE 3
@@ -94,13 +95,14 @@ int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *sh
 
 	conn->rq.depth = attr.cap.max_recv_wr - 1;
 	err = rtrs_send_init(conn, shape->send_wrs, attr.cap.max_send_sge) ?:
+	      rtrs_fault(path, ALLOC) ?:
 	      rtrs_conn_create_cq(conn, attr.cap.max_send_wr + attr.cap.max_recv_wr, context);
 	if (err)
 		return rtrs_path_lacks(path, err, "a connection's queues");
 
 	attr.send_cq = conn->cq;
 	attr.recv_cq = conn->cq;
-	err = rdma_create_qp(conn->cm_id, path->port->dev->pd, &attr);
+	err = rtrs_fault(path, ALLOC) ?: rdma_create_qp(conn->cm_id, path->port->dev->pd, &attr);
 	if (err)
 		return rtrs_path_lacks(path, err, "a queue pair");
 	conn->qp = conn->cm_id->qp;

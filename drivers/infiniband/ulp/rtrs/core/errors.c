@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What goes wrong on a connection: each error is counted, traced and given its reason. */
 #include "conn.h"
+#include "fault.h"
 
 /* ib_wc_status_msg() gives phrases; a trace needs one word. */
 const char *rtrs_wc_status_name(enum ib_wc_status status)
@@ -129,6 +130,8 @@ void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *even
 	enum rtrs_reason reason = rtrs_cm_reason(event->event);
 
 	rtrs_trace(cm_event, &conn->path->who, rdma_event_msg(event->event), event->status);
+	if (reason == RTRS_REASON_NONE && rtrs_fault(conn->path, CM))
+		reason = RTRS_REASON_CONNECT_ERROR;
 	if (reason == RTRS_REASON_DEVICE_REMOVAL)
 		rtrs_path_close(conn->path, reason, "the RDMA device is going away");
 	else if (reason != RTRS_REASON_NONE)

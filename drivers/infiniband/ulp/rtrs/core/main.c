@@ -3,6 +3,7 @@
 #include <linux/module.h>
 
 #include "device.h"
+#include "fault.h"
 #include "path.h"
 
 struct workqueue_struct *rtrs_wq;
@@ -21,11 +22,14 @@ static int __init rtrs_core_init(void)
 	err = rtrs_devices_init();
 	if (err)
 		destroy_workqueue(rtrs_wq);
+	else
+		rtrs_faults_init();
 	return err;
 }
 
 static void __exit rtrs_core_exit(void)
 {
+	rtrs_faults_exit();
 	rtrs_devices_exit();
 	destroy_workqueue(rtrs_wq);
 }

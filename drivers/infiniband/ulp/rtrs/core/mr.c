@@ -9,6 +9,7 @@
  *
  * The caller maps the memory for DMA, and serialises the calls for one region.
  */
+#include "fault.h"
 #include "mr.h"
 
 static const char *rtrs_dir_name(enum dma_data_direction dir)
@@ -24,7 +25,8 @@ static const char *rtrs_dir_name(enum dma_data_direction dir)
 
 int rtrs_mr_alloc(struct rtrs_path *path, struct rtrs_mr *mr, u32 pages)
 {
-	struct ib_mr *ib = ib_alloc_mr(path->port->dev->pd, IB_MR_TYPE_MEM_REG, pages);
+	struct ib_mr *ib = ERR_PTR(rtrs_fault(path, ALLOC)) ?:
+			   ib_alloc_mr(path->port->dev->pd, IB_MR_TYPE_MEM_REG, pages);
 
 	if (IS_ERR(ib))
 		return PTR_ERR(ib);
@@ -59,7 +61,8 @@ EXPORT_SYMBOL_GPL(rtrs_mr_next_key);
 int rtrs_mr_map(struct rtrs_path *path, struct rtrs_mr *mr, struct rtrs_req_id req,
 		struct scatterlist *sg, int nents, enum dma_data_direction dir)
 {
-	if (ib_map_mr_sg(mr->ib, sg, nents, NULL, RTRS_MR_PAGE_SIZE) != nents)
+	if (rtrs_fault(path, MAP) ||
+	    ib_map_mr_sg(mr->ib, sg, nents, NULL, RTRS_MR_PAGE_SIZE) != nents)
 		return -EINVAL;
 
 	rtrs_mr_next_key(mr);
@@ -90,6 +93,8 @@ void rtrs_mr_register(struct rtrs_path *path, struct rtrs_mr *mr, struct ib_reg_
 		.access		= mr->dir == DMA_TO_DEVICE ? IB_ACCESS_REMOTE_READ :
 				  IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE,
 	};
+	if (rtrs_fault(path, REG))
+		wr->access = 0;
 	mr->registered = true;
 	rtrs_trace_mr(mr_fastreg, path, mr);
 }

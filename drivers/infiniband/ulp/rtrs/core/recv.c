@@ -7,6 +7,7 @@
  * with the connection.
  */
 #include "conn.h"
+#include "fault.h"
 
 static void rtrs_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 {
@@ -43,7 +44,7 @@ static struct rtrs_recv *rtrs_recv_alloc(struct rtrs_conn *conn, u32 size, gfp_t
 		return recv;
 
 	recv->buf = kmalloc(size, gfp | __GFP_NOWARN);
-	if (recv->buf) {
+	if (recv->buf && !rtrs_fault(conn->path, ALLOC)) {
 		recv->dma = ib_dma_map_single(conn->ib, recv->buf, size, DMA_FROM_DEVICE);
 		if (!ib_dma_mapping_error(conn->ib, recv->dma))
 			return recv;
@@ -69,7 +70,7 @@ static void rtrs_recv_post(struct rtrs_conn *conn, struct rtrs_recv *recv)
 
 	recv->cid = ++conn->rq.posts;
 	rtrs_trace(post_recv, &conn->path->who, conn->cq->res.id, recv->cid, recv->size);
-	err = ib_post_recv(conn->qp, &wr, NULL);
+	err = rtrs_fault(conn->path, RECV) ?: ib_post_recv(conn->qp, &wr, NULL);
 	if (unlikely(err))
 		rtrs_conn_post_failed(conn, err);
 }

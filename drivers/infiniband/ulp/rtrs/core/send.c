@@ -17,6 +17,7 @@
  * once: each only adds to the free space, and a later one implies the earlier.
  */
 #include "conn.h"
+#include "fault.h"
 
 #define RTRS_RING_SIZE SZ_16K
 static_assert(RTRS_RING_SIZE / 4 + 2 * RTRS_SEND_MAX_BYTES <= RTRS_RING_SIZE);
@@ -203,7 +204,7 @@ void rtrs_send_post(struct rtrs_conn *conn, struct rtrs_post *post)
 
 	rtrs_trace(post_send, &conn->path->who, post->req.tag, post->req.seq, conn->cq->res.id,
 		   sq->last_cid, post->last->num_sge, post->wrs, signalled);
-	err = ib_post_send(conn->qp, post->first, NULL);
+	err = rtrs_fault(conn->path, SEND) ?: ib_post_send(conn->qp, post->first, NULL);
 	if (unlikely(err))
 		rtrs_conn_post_failed(conn, err);
 }

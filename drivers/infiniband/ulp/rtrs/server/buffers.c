@@ -17,6 +17,7 @@
 #include <linux/percpu.h>
 #include <linux/slab.h>
 
+#include "../core/fault.h"
 #include "buffers.h"
 #include "main.h"
 
@@ -118,7 +119,7 @@ int rtrs_account_init(struct rtrs_account *account, size_t struct_size)
 {
 	int cpu, order;
 
-	account->caches = alloc_percpu(struct rtrs_cache);
+	account->caches = rtrs_fault(NULL, ALLOC) ? NULL : alloc_percpu(struct rtrs_cache);
 	if (!account->caches)
 		return -ENOMEM;
 	for_each_possible_cpu(cpu) {
@@ -156,7 +157,8 @@ static struct rtrs_buf *rtrs_buf_alloc(struct rtrs_account *account, unsigned in
 	struct rtrs_buf *buf = kmalloc(account->struct_size, RTRS_BUF_GFP);
 
 	if (buf)
-		buf->data = (void *)__get_free_pages(RTRS_BUF_GFP, order);
+		buf->data = rtrs_fault(NULL, ALLOC) ? NULL :
+			    (void *)__get_free_pages(RTRS_BUF_GFP, order);
 	if (!buf || !buf->data) {
 		kfree(buf);
 		rtrs_account_add(account, -(PAGE_SIZE << order));

@@ -9,6 +9,7 @@
  *
  * They are made in the handshake, so a connect alone costs no such memory.
  */
+#include "../core/fault.h"
 #include "chunks.h"
 
 static size_t rtrs_info_size(void)
@@ -22,6 +23,8 @@ static int rtrs_chunk_create(struct rtrs_srv_path *path, u32 tag)
 	struct rtrs_chunk *chunk = &path->chunks[tag];
 	u32 size = rtrs_srv_params.max_chunk_size;
 
+	if (rtrs_fault(&path->core, ALLOC))
+		return -ENOMEM;
 	/* Zeroed, since a backend may leave a read's buffer unwritten. */
 	chunk->page = alloc_pages(GFP_KERNEL | __GFP_ZERO | __GFP_COMP | __GFP_NOWARN |
 				  __GFP_RETRY_MAYFAIL, get_order(size));

@@ -16,6 +16,7 @@
  * as the link carries in a round trip and a millisecond. The link stays full,
  * and the rest waits here, where small messages can pass it.
  */
+#include "../core/fault.h"
 #include "io_native.h"
 
 /* RDMA reads that an iWARP connection has under way. */
@@ -41,7 +42,8 @@ static bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *
 {
 	list_move_tail(&nreq->req.node, &conn->posted);
 	sg_init_one(&nreq->sg, nreq->req.data, nreq->req.len);
-	nreq->mapped = ib_dma_map_sg(conn->core.ib, &nreq->sg, 1, rtrs_native_dma_dir(nreq));
+	nreq->mapped = !rtrs_fault(conn->core.path, MAP) &&
+		       ib_dma_map_sg(conn->core.ib, &nreq->sg, 1, rtrs_native_dma_dir(nreq));
 	if (unlikely(!nreq->mapped))
 		rtrs_path_lacks(conn->core.path, -ENOMEM, "a DMA mapping");
 	return nreq->mapped;

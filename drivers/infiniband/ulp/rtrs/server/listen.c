@@ -9,6 +9,7 @@
 #include <rdma/ib_cm.h>
 
 #include "../core/addr.h"
+#include "../core/fault.h"
 #include "drops.h"
 #include "request.h"
 
@@ -172,7 +173,7 @@ static int rtrs_srv_send_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *
 	spin_lock_irq(&conn->core.lock);
 	conn->accepted = true;
 	spin_unlock_irq(&conn->core.lock);
-	return rdma_accept(caller->id, &param);
+	return rtrs_fault(conn->core.path, CM) ?: rdma_accept(caller->id, &param);
 }
 
 /* On failure the path is dropped, and the caller told why. */
