@@ -30,7 +30,7 @@ KVM_PROBE_SECONDS = 15
 COMMAND_LINE = """
     console=ttyS0 loglevel=5 log_buf_len=4M printk.devkmsg=on nokaslr no_timer_check tsc=reliable
     panic=-1 oops=panic panic_on_warn=1 kasan.fault=panic sysctl.kernel.hung_task_panic=1
-    rcupdate.rcu_cpu_stall_timeout=120 nosoftlockup cryptomgr.notests
+    rcupdate.rcu_cpu_stall_timeout=120 nosoftlockup cryptomgr.notests lockdep.lock_stat=0
 """.split()
 
 
