@@ -196,8 +196,8 @@ static void rtrs_srv_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *call
 		return;
 	}
 
-	conn->reads = min3(theirs->initiator_depth, theirs->responder_resources,
-			   rtrs_conn_max_reads(&conn->core));
+	/* The CM gives the depths from our point of view. irdma on iWARP gives only this one. */
+	conn->reads = min(theirs->initiator_depth, rtrs_conn_max_reads(&conn->core));
 	err = rtrs_srv_send_accept(conn, caller);
 	if (err)
 		rtrs_path_fail(path, RTRS_REASON_CONNECT_ERROR, err, "the CM refused to accept");
