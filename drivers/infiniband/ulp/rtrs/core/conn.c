@@ -6,6 +6,8 @@
  * after that drops the path, and the path's teardown stops, drains and destroys
  * the connection at whichever stage it has reached.
  */
+#include <linux/sched/mm.h>
+
 #include "conn.h"
 #include "fault.h"
 
@@ -18,12 +20,24 @@
 /* Receives are reposted within microseconds; the default would wait 655 ms. */
 #define RTRS_RNR_TIMER IB_RNR_TIMER_000_64
 
+static void rtrs_conn_shut(struct work_struct *work)
+{
+	struct rtrs_conn *conn = container_of(work, struct rtrs_conn, shut);
+	unsigned int noio = memalloc_noio_save();
+
+	/* This tells the peer, or answers it. It fails harmlessly if we never connected. */
+	rdma_disconnect(conn->cm_id);
+	ib_drain_qp(conn->qp);
+	memalloc_noio_restore(noio);
+}
+
 /* @conn is at the start of zeroed memory from kmalloc(). The caller holds the path. */
 void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid)
 {
 	spin_lock_init(&conn->lock);
 	spin_lock_init(&conn->poll_lock);
 	INIT_LIST_HEAD(&conn->rq.all);
+	INIT_WORK(&conn->shut, rtrs_conn_shut);
 	conn->path = path;
 	conn->cid = cid;
 	/* Pairs with rtrs_next_conn(). */
@@ -128,6 +142,9 @@ EXPORT_SYMBOL_GPL(rtrs_conn_poll);
 /*
  * Afterwards nothing is posted, and only the interrupt handles completions. So
  * when the drain's own completion has been handled, all others have been too.
+ *
+ * The drain begins here, so that those of a path's connections overlap. Each
+ * takes firmware commands, and on irdma 40 ms, while failover waits for them all.
  */
 void rtrs_conn_stop(struct rtrs_conn *conn)
 {
@@ -137,15 +154,15 @@ void rtrs_conn_stop(struct rtrs_conn *conn)
 	spin_unlock_irq(&conn->lock);
 	spin_unlock(&conn->poll_lock);
 
-	/* This tells the peer, or answers it. It fails harmlessly if we never connected. */
 	if (conn->qp)
-		rdma_disconnect(conn->cm_id);
+		queue_work(rtrs_wq, &conn->shut);
 }
 
+/* Waits for the drain, or does it if no worker has begun: under reclaim, none may come. */
 void rtrs_conn_drain(struct rtrs_conn *conn)
 {
-	if (conn->qp)
-		ib_drain_qp(conn->qp);
+	if (cancel_work_sync(&conn->shut))
+		rtrs_conn_shut(&conn->shut);
 }
 
 /*

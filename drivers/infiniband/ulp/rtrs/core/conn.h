@@ -55,6 +55,7 @@ struct rtrs_conn_shape {
  * @pinged: when the unanswered ping was made, or 0
  * @poll_lock: held while a caller of rtrs_conn_poll() handles completions
  * @cm_id: its identity with the RDMA CM
+ * @shut: disconnects and drains it
  */
 struct rtrs_conn {
 	spinlock_t lock;	/* see above */
@@ -75,6 +76,7 @@ struct rtrs_conn {
 	ktime_t pinged;
 	spinlock_t poll_lock;	/* see above */
 	struct rdma_cm_id *cm_id;
+	struct work_struct shut;
 };
 
 static inline struct ib_sge rtrs_conn_sge(const struct rtrs_conn *conn, u64 dma, u32 len)
