@@ -76,11 +76,20 @@ static bool rtrs_conn_fit(const struct ib_device_attr *dev, const struct rtrs_co
 	return true;
 }
 
+/*
+ * A client's interrupts follow its CPUs. A server's workers run wherever the
+ * interrupt comes, so by that rule all small clients would share its first few.
+ */
 static int rtrs_conn_create_cq(struct rtrs_conn *conn, int entries, enum ib_poll_context context)
 {
-	int vector = rtrs_conn_home_cpu(conn) % conn->ib->num_comp_vectors;
-	struct ib_cq *cq = ib_alloc_cq(conn->ib, conn, entries, vector, context);
+	struct ib_device *ib = conn->ib;
+	struct ib_cq *cq;
 
+	if (context == IB_POLL_WORKQUEUE)
+		cq = ib_alloc_cq_any(ib, conn, entries, context);
+	else
+		cq = ib_alloc_cq(ib, conn, entries, rtrs_conn_home_cpu(conn) % ib->num_comp_vectors,
+				 context);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	cq->event_handler = rtrs_conn_async_event;
