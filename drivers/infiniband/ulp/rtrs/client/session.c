@@ -166,8 +166,9 @@ int rtrs_clt_sess_adopt_terms(struct rtrs_clt_path *path)
 		rtrs_clt_lower(&limits->max_io_size, path->terms.max_io_size);
 		rtrs_clt_lower(&limits->max_hdr_size, path->terms.max_hdr_size);
 		rtrs_clt_lower(&limits->chunk_size, rtrs_clt_chunk_size(path));
+		/* Data that begins inside a page takes one more. */
 		rtrs_clt_lower(&limits->max_segments,
-			       path->core.port->dev->ib->attrs.max_fast_reg_page_list_len);
+			       path->core.port->dev->ib->attrs.max_fast_reg_page_list_len - 1);
 	}
 	mutex_unlock(&sess->core.mutex);
 	return err;

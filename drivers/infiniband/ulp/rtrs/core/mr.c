@@ -32,6 +32,7 @@ int rtrs_mr_alloc(struct rtrs_path *path, struct rtrs_mr *mr, u32 pages)
 		return PTR_ERR(ib);
 	mr->ib = ib;
 	mr->id = ib->res.id;
+	mr->pages = pages;
 	return 0;
 }
 EXPORT_SYMBOL_GPL(rtrs_mr_alloc);
@@ -57,11 +58,23 @@ void rtrs_mr_next_key(struct rtrs_mr *mr)
 }
 EXPORT_SYMBOL_GPL(rtrs_mr_next_key);
 
+/* bnxt_re checks a rounded-up size, and would write past the end of its page list. */
+static bool rtrs_mr_fits(const struct rtrs_mr *mr, struct scatterlist *list, int nents)
+{
+	u64 span = sg_dma_address(list) & (RTRS_MR_PAGE_SIZE - 1);
+	struct scatterlist *sg;
+	int i;
+
+	for_each_sg(list, sg, nents, i)
+		span += sg_dma_len(sg);
+	return span <= (u64)mr->pages * RTRS_MR_PAGE_SIZE;
+}
+
 /* Points the region at @nents entries that are mapped for DMA, and gives it a key. */
 int rtrs_mr_map(struct rtrs_path *path, struct rtrs_mr *mr, struct rtrs_req_id req,
 		struct scatterlist *sg, int nents, enum dma_data_direction dir)
 {
-	if (rtrs_fault(path, MAP) ||
+	if (rtrs_fault(path, MAP) || !rtrs_mr_fits(mr, sg, nents) ||
 	    ib_map_mr_sg(mr->ib, sg, nents, NULL, RTRS_MR_PAGE_SIZE) != nents)
 		return -EINVAL;
 

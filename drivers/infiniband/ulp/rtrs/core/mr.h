@@ -12,6 +12,7 @@
  * @len: its length
  * @key: of its latest registration
  * @id: as "rdma resource" shows it
+ * @pages: the most that it can span
  * @req: the request that it serves
  * @nents: the entries of its scatterlist
  * @dir: an &enum dma_data_direction
@@ -23,6 +24,7 @@ struct rtrs_mr {
 	u32 len;
 	u32 key;
 	u32 id;
+	u32 pages;
 	struct rtrs_req_id req;
 	u16 nents;
 	u8 dir;
