@@ -112,6 +112,8 @@ static bool connect_one(struct path *path, unsigned int cid)
 	struct rdma_conn_param param = path->param;
 	struct event event;
 
+	/* This is how irdma on iWARP shows every client to a server, which must still read. */
+	param.initiator_depth = 0;
 	request.cid += cid;
 	param.private_data = &request;
 	param.private_data_len = sizeof(request);
