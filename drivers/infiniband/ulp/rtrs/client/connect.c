@@ -20,8 +20,10 @@
 #include "request.h"
 #include "sysfs.h"
 
-/* For one connection, and again for the handshake. */
+/* For each step of a connection, and for the handshake. */
 #define RTRS_CONNECT_TIMEOUT_MS	30000
+/* With a round trip, the least time that an attempt has to be answered. */
+#define RTRS_LEAST_PATIENCE_MS	750
 
 /* The most that the CM allows. For receiver-not-ready it means for ever. */
 #define RTRS_RETRY_COUNT	7
@@ -69,6 +71,10 @@ static void rtrs_clt_cm_rejected(struct rtrs_path *path, struct rdma_cm_id *id,
 		err = rtrs_reject_decode(&reason, param->private_data, param->private_data_len);
 		rtrs_path_fail(path, RTRS_REASON_REJECTED, err, "the server's reason: %s",
 			       reason ? rtrs_reason_name(reason) : "not given");
+		/* Mainline gives the same errno for a session that it does not know. */
+		if (err == rtrs_reason_errno(RTRS_REASON_UNKNOWN_SESSION) ||
+		    reason == RTRS_REASON_PROTOCOL_MISMATCH)
+			rtrs_clt_resume_refused(to_clt_path(path));
 	} else if (iwarp || event->status == IB_CM_REJ_INVALID_SERVICE_ID) {
 		rtrs_clt_no_listener(path);
 	} else {
@@ -88,7 +94,7 @@ static int rtrs_clt_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *even
 		rtrs_clt_cm_rejected(path, id, event);
 	rtrs_conn_cm_event(&conn->core, event);
 
-	/* Pairs with rtrs_clt_cm_wait(). */
+	/* Pairs with rtrs_clt_cm_reached(). */
 	smp_store_release(&conn->cm_event, event->event);
 	wake_up_all(&path->wait);
 	return 0;
@@ -110,12 +116,31 @@ static int rtrs_clt_waited(struct rtrs_path *path, long left, const char *what)
 	wait_event_interruptible_timeout((path)->wait, \
 					 !rtrs_path_is_connecting(path) || (condition), timeout)
 
+static bool rtrs_clt_cm_reached(struct rtrs_clt_conn *conn, enum rdma_cm_event_type event)
+{
+	/* Pairs with rtrs_clt_cm_handler(). */
+	return smp_load_acquire(&conn->cm_event) == event;
+}
+
+/* Waits as long as an automatic attempt may, before the server has answered it. */
+static bool rtrs_clt_cm_wait_unanswered(struct rtrs_clt_conn *conn, enum rdma_cm_event_type event)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
+	u32 least_ms = RTRS_LEAST_PATIENCE_MS + rtrs_trip_due_ms(&path->core.heartbeat.trip);
+
+	rtrs_clt_wait(&path->core, rtrs_clt_cm_reached(conn, event), msecs_to_jiffies(least_ms));
+	if (path->patience_ms > least_ms)
+		rtrs_clt_wait(&path->core,
+			      rtrs_clt_cm_reached(conn, event) || !READ_ONCE(path->reconnect.step_ms),
+			      msecs_to_jiffies(path->patience_ms - least_ms));
+	return rtrs_clt_cm_reached(conn, event);
+}
+
 /* Waits for the event that follows a call of the CM, which returned @err. */
-static int rtrs_clt_cm_wait(struct rtrs_clt_conn *conn, int err, enum rdma_cm_event_type event,
-			    unsigned long deadline)
+static int rtrs_clt_cm_wait(struct rtrs_clt_conn *conn, int err, enum rdma_cm_event_type event)
 {
 	struct rtrs_path *path = conn->core.path;
-	long left = max_t(long, deadline - jiffies, 1);
+	long left;
 
 	/* siw knows this at once. */
 	if (err == -ECONNREFUSED)
@@ -126,8 +151,12 @@ static int rtrs_clt_cm_wait(struct rtrs_clt_conn *conn, int err, enum rdma_cm_ev
 			       err, "the CM refused the step to \"%s\"", rdma_event_msg(event));
 		return err;
 	}
-	/* Pairs with rtrs_clt_cm_handler(). */
-	left = rtrs_clt_wait(path, smp_load_acquire(&conn->cm_event) == event, left);
+	/* On iWARP, TCP repeats a lost request soon enough. */
+	if (!conn->core.cid && !conn->core.iwarp && to_clt_path(path)->patience_ms)
+		left = rtrs_clt_cm_wait_unanswered(conn, event);
+	else
+		left = rtrs_clt_wait(path, rtrs_clt_cm_reached(conn, event),
+				     msecs_to_jiffies(RTRS_CONNECT_TIMEOUT_MS));
 	return rtrs_clt_waited(path, left, rdma_event_msg(event));
 }
 
@@ -145,7 +174,7 @@ static void rtrs_clt_pin_source(struct rtrs_path *path, struct rdma_cm_id *id)
 	rtrs_path_set_addrs(path, &src, &path->server_addr);
 }
 
-static int rtrs_clt_resolve(struct rtrs_clt_conn *conn, unsigned long deadline)
+static int rtrs_clt_resolve(struct rtrs_clt_conn *conn)
 {
 	struct rtrs_path *path = conn->core.path;
 	struct rdma_cm_id *id;
@@ -156,21 +185,27 @@ static int rtrs_clt_resolve(struct rtrs_clt_conn *conn, unsigned long deadline)
 	if (IS_ERR(id))
 		return rtrs_path_lacks(path, PTR_ERR(id), "a CM identity");
 	conn->core.cm_id = id;
+	if (path->tos >= 0)
+		rdma_set_service_type(id, path->tos);
 
 	err = rdma_set_reuseaddr(id, 1) ?:
 	      rdma_resolve_addr(id, (struct sockaddr *)&path->client_addr,
 				(struct sockaddr *)&path->server_addr, RTRS_CONNECT_TIMEOUT_MS);
-	err = rtrs_clt_cm_wait(conn, err, RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
+	err = rtrs_clt_cm_wait(conn, err, RDMA_CM_EVENT_ADDR_RESOLVED);
 	if (err)
 		return err;
 	if (!conn->core.cid)
 		rtrs_clt_pin_source(path, id);
+	if (rtrs_link_is_down(id)) {
+		rtrs_path_fail(path, RTRS_REASON_LINK_DOWN, -EHOSTUNREACH, "its link is down");
+		return -EHOSTUNREACH;
+	}
 
 	err = rdma_resolve_route(id, RTRS_CONNECT_TIMEOUT_MS);
-	return rtrs_clt_cm_wait(conn, err, RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
+	return rtrs_clt_cm_wait(conn, err, RDMA_CM_EVENT_ROUTE_RESOLVED);
 }
 
-/* A path that joins others must use their protocol; otherwise the choice is open. */
+/* A path that joins or resumes a session must use its protocol; otherwise the choice is open. */
 static unsigned int rtrs_clt_offer(struct rtrs_clt_conn *conn)
 {
 	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
@@ -178,11 +213,19 @@ static unsigned int rtrs_clt_offer(struct rtrs_clt_conn *conn)
 
 	if (conn->core.cid)
 		return BIT(path->terms.protocol);
-	return (READ_ONCE(sess->nr_up) ? BIT(sess->protocol) : READ_ONCE(rtrs_clt_protocols)) &
+	return (rtrs_sess_is_alive(sess) ? BIT(sess->protocol) : READ_ONCE(rtrs_clt_protocols)) &
 	       rtrs_protocols_of_port(conn->core.cm_id);
 }
 
-static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer, unsigned long deadline)
+/* A native session that the server has lost cannot go on, so it is not made anew. */
+static bool rtrs_clt_may_create(struct rtrs_clt_path *path)
+{
+	struct rtrs_sess *sess = path->core.sess;
+
+	return !rtrs_sess_is_alive(sess) || (path->known && !rtrs_protocol_fences(sess->protocol));
+}
+
+static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer)
 {
 	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
 	struct rtrs_connect req = {
@@ -193,7 +236,7 @@ static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer, unsigne
 		.cid		= conn->core.cid,
 		.cid_num	= path->core.nr_conns,
 		.recon_cnt	= path->core.recon_cnt,
-		.first_conn	= path->known || !READ_ONCE(path->core.sess->nr_up),
+		.first_conn	= rtrs_clt_may_create(path),
 	};
 	u8 reads = offer == BIT(RTRS_PROTO_V2) ? 0 : rtrs_conn_max_reads(&conn->core);
 	struct rtrs_wire_connect wire;
@@ -208,7 +251,7 @@ static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer, unsigne
 
 	rtrs_connect_encode(&wire, &req);
 	return rtrs_clt_cm_wait(conn, rdma_connect(conn->core.cm_id, &param),
-				RDMA_CM_EVENT_ESTABLISHED, deadline);
+				RDMA_CM_EVENT_ESTABLISHED);
 }
 
 /* A region must hold the largest request, which may begin in the middle of a page. */
@@ -260,7 +303,6 @@ static struct rtrs_clt_conn *rtrs_clt_conn_alloc(struct rtrs_clt_path *path, u32
 
 static int rtrs_clt_connect_conn(struct rtrs_clt_path *path, u32 cid)
 {
-	unsigned long deadline = jiffies + msecs_to_jiffies(RTRS_CONNECT_TIMEOUT_MS);
 	struct rtrs_conn_shape shape = cid ? path->io->shape(path) : rtrs_control_shape;
 	struct rtrs_clt_conn *conn = rtrs_clt_conn_alloc(path, cid);
 	unsigned int offer;
@@ -268,8 +310,7 @@ static int rtrs_clt_connect_conn(struct rtrs_clt_path *path, u32 cid)
 
 	if (!conn)
 		return rtrs_path_lacks(&path->core, -ENOMEM, "a connection");
-	err = rtrs_clt_resolve(conn, deadline) ?:
-	      rtrs_conn_create_qp(&conn->core, &shape, IB_POLL_SOFTIRQ);
+	err = rtrs_clt_resolve(conn) ?: rtrs_conn_create_qp(&conn->core, &shape, IB_POLL_SOFTIRQ);
 	if (err)
 		return err;
 
@@ -279,7 +320,7 @@ static int rtrs_clt_connect_conn(struct rtrs_clt_path *path, u32 cid)
 			       "v2 cannot run on iWARP");
 		return -EPROTONOSUPPORT;
 	}
-	err = rtrs_clt_dial(conn, offer, deadline);
+	err = rtrs_clt_dial(conn, offer);
 	if (!err && !cid)
 		err = rtrs_clt_agree(path, offer);
 	if (err)
@@ -324,7 +365,8 @@ static int rtrs_clt_await_turn(struct rtrs_clt_path *path)
 	spin_lock_irq(&core->sess->lock);
 	quiet = rtrs_clt_sess_of(path)->quiet_until - get_jiffies_64();
 	spin_unlock_irq(&core->sess->lock);
-	if (quiet > 0)
+	/* An automatic attempt that comes too soon is simply made again. */
+	if (quiet > 0 && !path->patience_ms)
 		rtrs_clt_wait(core, false, quiet);
 
 	left = rtrs_clt_wait(core, rtrs_clt_sess_ready_for(path),
@@ -344,6 +386,18 @@ static int rtrs_clt_publish(struct rtrs_clt_path *path)
 	return err;
 }
 
+/* Measures a path that is about to come up, and tells the server how long to keep the session. */
+static void rtrs_clt_introduce(struct rtrs_path *path)
+{
+	struct rtrs_conn *control = path->conns[0];
+
+	spin_lock_irq(&control->lock);
+	path->heartbeat.trip = (struct rtrs_trip){};
+	control->owes_notice = true;
+	rtrs_heartbeat_ping(control);
+	spin_unlock_irq(&control->lock);
+}
+
 static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 {
 	struct rtrs_path *core = &path->core;
@@ -356,7 +410,12 @@ static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 		err = rtrs_clt_connect_conn(path, cid);
 
 	err = err ?: rtrs_clt_alloc_mrs(path) ?: rtrs_clt_handshake(path) ?:
-	      rtrs_clt_publish(path) ?: rtrs_clt_sess_join(path);
+	      rtrs_clt_publish(path);
+	if (err)
+		return err;
+
+	rtrs_clt_introduce(core);
+	err = rtrs_clt_sess_join(path);
 	if (err)
 		return err;
 
@@ -367,15 +426,17 @@ static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 
 /*
  * Connects a path for which rtrs_path_begin() has succeeded, and lets go of it.
+ * @patience_ms is 0 unless the attempt is automatic; see reconnect.c.
  * Returns 0, or the errno of its drop; the teardown may still be running then.
  */
-int rtrs_clt_connect(struct rtrs_clt_path *path)
+int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms)
 {
 	/* I/O may be waiting for this path, so reclaim must not wait for I/O. */
 	unsigned int noio = memalloc_noio_save();
 	int err;
 
 	path->core.recon_cnt++;
+	path->patience_ms = patience_ms;
 	path->greeted = false;
 	path->instance = 0;
 	err = rtrs_clt_attempt(path) ? path->core.drop.err : 0;

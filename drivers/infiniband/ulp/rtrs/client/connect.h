@@ -3,9 +3,11 @@
 #ifndef RTRS_CLIENT_CONNECT_H
 #define RTRS_CLIENT_CONNECT_H
 
+#include <linux/types.h>
+
 struct rtrs_clt_path;
 
-int rtrs_clt_connect(struct rtrs_clt_path *path);
+int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms);
 void rtrs_clt_connect_undo(struct rtrs_clt_path *path);
 void rtrs_clt_greeted(struct rtrs_clt_path *path);
 

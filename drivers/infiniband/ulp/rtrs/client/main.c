@@ -8,6 +8,10 @@ unsigned int rtrs_clt_protocols = RTRS_ALL_PROTOCOLS;
 module_param_cb(protocol, &rtrs_protocol_param_ops, &rtrs_clt_protocols, 0644);
 MODULE_PARM_DESC(protocol, "Wire protocol: auto (the default), v2 or native");
 
+struct rtrs_setting rtrs_clt_tos = { .initial = -1, .min = -1, .max = U8_MAX };
+module_param_cb(tos, &rtrs_setting_ops, &rtrs_clt_tos, 0644);
+MODULE_PARM_DESC(tos, "Type of service of new paths, 0 to 255 (default -1: the RDMA CM's)");
+
 uuid_t rtrs_clt_id;
 
 struct class rtrs_clt_class = {

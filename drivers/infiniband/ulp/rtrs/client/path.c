@@ -6,59 +6,14 @@
  * The state table does: whoever makes the change from down to connecting has
  * the attempt, and whoever makes it from down to dead has the removal.
  */
-#include <linux/random.h>
-
 #include "../core/sysfs.h"
 #include "connect.h"
 #include "request.h"
-
-/* Keeps the clients of a server that has restarted from returning all at once. */
-#define RTRS_RECONNECT_JITTER_MS 1000
 
 /* This can take minutes on siw, whose rdma_connect() waits for TCP and cannot be aborted. */
 static void rtrs_clt_path_wait_idle(struct rtrs_clt_path *path)
 {
 	wait_event_idle(path->core.wait, !rtrs_state_in_teardown(rtrs_path_state(&path->core)));
-}
-
-static bool rtrs_clt_path_may_retry(struct rtrs_clt_path *path)
-{
-	int limit = READ_ONCE(rtrs_clt_sess_of(path)->max_reconnect_attempts);
-
-	return path->established && (limit < 0 || path->attempts < limit);
-}
-
-static void rtrs_clt_path_retry(struct work_struct *work)
-{
-	struct rtrs_clt_path *path = container_of(work, struct rtrs_clt_path, reconnect.work);
-	u32 jitter_ms = get_random_u32() % RTRS_RECONNECT_JITTER_MS;
-	struct rtrs_path *core = &path->core;
-
-	/* Added to the long delay, the jitter would be lost in the timer wheel's rounding. */
-	wait_event_idle_timeout(core->wait, rtrs_path_state(core) != RTRS_PATH_WAITING,
-				msecs_to_jiffies(jitter_ms));
-
-	/* The limit may have been lowered while we waited. */
-	spin_lock_irq(&core->sess->lock);
-	if (core->state == RTRS_PATH_WAITING && !rtrs_clt_path_may_retry(path))
-		rtrs_path_set_state(core, RTRS_PATH_DOWN);
-	spin_unlock_irq(&core->sess->lock);
-
-	if (rtrs_path_begin(core, RTRS_PATH_WAITING)) {
-		path->attempts++;
-		rtrs_clt_connect(path);
-	}
-}
-
-static void rtrs_clt_path_schedule_retry(struct rtrs_clt_path *path)
-{
-	u32 delay_ms = rtrs_clt_sess_of(path)->reconnect_delay_sec * MSEC_PER_SEC;
-
-	/* Nothing is wrong with a path whose attempt merely began in the previous epoch. */
-	if (path->core.drop.reason == RTRS_REASON_SUPERSEDED)
-		delay_ms = 0;
-	rtrs_trace(reconnect_timer, &path->core.who, path->attempts + 1, delay_ms);
-	mod_delayed_work(rtrs_clt_reconnect_wq, &path->reconnect, msecs_to_jiffies(delay_ms));
 }
 
 void rtrs_clt_path_drained(struct rtrs_path *core)
@@ -75,15 +30,12 @@ void rtrs_clt_path_down(struct rtrs_path *core)
 	struct rtrs_clt_path *path = to_clt_path(core);
 
 	/* A submitter who saw the path up may still be about to find its connection stopped. */
-	if (path->established)
+	if (path->greeted)
 		synchronize_rcu();
 	rtrs_path_free_conns(core);
 
 	spin_lock_irq(&core->sess->lock);
-	if (rtrs_clt_path_may_retry(path) && rtrs_path_set_state(core, RTRS_PATH_WAITING))
-		rtrs_clt_path_schedule_retry(path);
-	else
-		rtrs_path_set_state(core, RTRS_PATH_DOWN);
+	rtrs_reconnect_or_rest(path);
 	spin_unlock_irq(&core->sess->lock);
 }
 
@@ -94,7 +46,7 @@ static void rtrs_clt_path_free(struct rtrs_clt_path *path)
 }
 
 static struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_sess *sess,
-						 const struct rtrs_addr *addr)
+						 const struct rtrs_addr *addr, int tos)
 {
 	static const struct sockaddr_storage unspecified;
 	struct rtrs_clt_path *path = kzalloc(sizeof(*path), GFP_KERNEL);
@@ -107,15 +59,16 @@ static struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_sess *sess,
 		return NULL;
 	}
 	uuid_gen(&path->core.uuid);
+	path->core.tos = tos;
 	rtrs_path_set_addrs(&path->core, addr->src ?: &unspecified, addr->dst);
-	INIT_DELAYED_WORK(&path->reconnect, rtrs_clt_path_retry);
+	rtrs_reconnect_init(path);
 	return path;
 }
 
 /* Adds a path and connects it. If that fails, no path is left. */
-int rtrs_clt_path_add(struct rtrs_clt_sess *sess, const struct rtrs_addr *addr)
+int rtrs_clt_path_add(struct rtrs_clt_sess *sess, const struct rtrs_addr *addr, int tos)
 {
-	struct rtrs_clt_path *path = rtrs_clt_path_alloc(sess, addr);
+	struct rtrs_clt_path *path = rtrs_clt_path_alloc(sess, addr, tos);
 	int err;
 
 	if (!path)
@@ -127,7 +80,7 @@ int rtrs_clt_path_add(struct rtrs_clt_sess *sess, const struct rtrs_addr *addr)
 	if (err) {
 		rtrs_clt_path_free(path);
 	} else {
-		err = rtrs_path_begin(&path->core, RTRS_PATH_DOWN) ? rtrs_clt_connect(path) :
+		err = rtrs_path_begin(&path->core, RTRS_PATH_DOWN) ? rtrs_clt_connect(path, 0) :
 								     -ECONNABORTED;
 		if (err)
 			rtrs_clt_path_remove(path, RTRS_REASON_CLOSED, "it was not added");
@@ -154,13 +107,13 @@ int rtrs_clt_path_reconnect(struct rtrs_clt_path *path)
 	rtrs_clt_path_wait_idle(path);
 
 	if (rtrs_path_begin(core, RTRS_PATH_DOWN))
-		path->attempts = 1;
+		path->reconnect.attempts = 1;
 	else if (rtrs_path_begin(core, RTRS_PATH_WAITING))
-		path->attempts++;
+		path->reconnect.attempts++;
 	else
 		return -EBUSY;
 
-	if (!rtrs_clt_connect(path))
+	if (!rtrs_clt_connect(path, 0))
 		return 0;
 	rtrs_clt_path_wait_idle(path);
 	return -ENOTCONN;
@@ -192,7 +145,7 @@ void rtrs_clt_path_remove(struct rtrs_clt_path *path, enum rtrs_reason reason, c
 		return;
 	}
 
-	cancel_delayed_work_sync(&path->reconnect);
+	cancel_delayed_work_sync(&path->reconnect.work);
 	flush_work(&core->teardown);
 	rtrs_path_unpublish(core);
 

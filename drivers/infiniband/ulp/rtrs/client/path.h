@@ -7,6 +7,7 @@
 
 #include "../core/mr.h"
 #include "../core/wire_cm.h"
+#include "reconnect.h"
 
 /* Completions that were handled away from their connection's home CPU. */
 struct rtrs_migrations {
@@ -24,15 +25,16 @@ struct rtrs_migrations {
  * @chunks: v2.0: where each tag's requests go
  * @epoch: the session's, when this attempt began
  * @instance: native: the server's session that this attempt reached
+ * @patience_ms: how long this attempt may go unanswered; 0 if somebody asked for it
  * @greeted: the server has answered this attempt's handshake
  * @known: the server has accepted it at some time
  * @established: it has been up at some time, so it is worth reconnecting
  * @live: it has been up, and its requests have not all been taken back
- * @attempts: automatic ones since it was last up
- * @reconnect: the timer of the next
+ * @reconnect: its schedule
  * @reconnects: that succeeded
  * @failed_reconnects: that did not
  * @drops: by reason
+ * @outage: the latest drop while it was up; under the session's lock
  * @migrations: for each CPU
  * @load: its requests in flight, counted only while a policy needs them
  */
@@ -45,15 +47,16 @@ struct rtrs_clt_path {
 	struct rtrs_v2_remote *chunks;
 	u64 epoch;
 	u64 instance;
+	u32 patience_ms;
 	bool greeted;
 	bool known;
 	bool established;
 	bool live;
-	unsigned int attempts;
-	struct delayed_work reconnect;
+	struct rtrs_reconnect reconnect;
 	atomic_t reconnects;
 	atomic_t failed_reconnects;
 	struct rtrs_drop_counts drops;
+	struct rtrs_drop outage;
 	struct rtrs_migrations __percpu *migrations;
 	atomic_t load;
 };
@@ -68,7 +71,7 @@ static inline u32 rtrs_clt_chunk_size(const struct rtrs_clt_path *path)
 	return path->terms.max_io_size + path->terms.max_hdr_size;
 }
 
-int rtrs_clt_path_add(struct rtrs_clt_sess *sess, const struct rtrs_addr *addr);
+int rtrs_clt_path_add(struct rtrs_clt_sess *sess, const struct rtrs_addr *addr, int tos);
 void rtrs_clt_path_disconnect(struct rtrs_clt_path *path, enum rtrs_reason reason,
 			      const char *detail);
 int rtrs_clt_path_reconnect(struct rtrs_clt_path *path);

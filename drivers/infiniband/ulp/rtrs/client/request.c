@@ -66,7 +66,7 @@ int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 	if (unlikely(req->attempt))
 		this_cpu_inc(path->core.stats.cpu->failovers);
 	/* All CPUs share the load, so it is kept only while there is a choice to make by it. */
-	req->in_load = READ_ONCE(sess->policy) == RTRS_MIN_INFLIGHT &&
+	req->in_load = rtrs_policy_needs_load(READ_ONCE(sess->policy)) &&
 		       READ_ONCE(sess->core.nr_paths) > 1;
 	if (req->in_load)
 		atomic_inc(&path->load);
@@ -77,6 +77,8 @@ int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 	WRITE_ONCE(conn->nr_reqs, conn->nr_reqs + 1);
 	list_add_tail(&req->node, &conn->waiting);
 	conn->core.ops->send(&conn->core);
+	conn->used = true;
+	rtrs_watch_arm(&sess->watch);
 	return 0;
 }
 
@@ -104,20 +106,20 @@ static void rtrs_clt_req_advance(struct rtrs_clt_conn *conn, struct rtrs_clt_req
 	list_move_tail(&req->node, done);
 }
 
-static void rtrs_clt_confirm(struct rtrs_path *path, struct rtrs_clt_req *req)
+/* Called with no lock held: the user may submit again from its callback. */
+void rtrs_clt_confirm(const struct rtrs_ident *who, struct rtrs_clt_req *req)
 {
-	rtrs_trace(req_confirm, &path->who, req->permit.mem_id, req->seq, req->status);
+	rtrs_trace(req_confirm, who, req->permit.mem_id, req->seq, req->status);
 	WRITE_ONCE(req->since, 0);
 	req->ops.conf_fn(req->ops.priv, req->status);
 }
 
-/* Called with no lock held: the user may submit again from its callback. */
 void rtrs_clt_confirm_all(struct rtrs_path *path, struct list_head *done)
 {
 	struct rtrs_clt_req *req, *next;
 
 	list_for_each_entry_safe(req, next, done, node)
-		rtrs_clt_confirm(path, req);
+		rtrs_clt_confirm(&path->who, req);
 }
 
 static void rtrs_clt_pages_sent(struct rtrs_conn *core, void *context)
@@ -259,7 +261,7 @@ static void rtrs_clt_take_back(struct rtrs_clt_conn *conn, struct list_head *tak
 	list_splice_tail(&reqs, taken);
 }
 
-/* Resends the unanswered requests of a drained path on others, or fails them. */
+/* Resends the unanswered requests of a drained path on others, holds them, or fails them. */
 void rtrs_clt_fail_over(struct rtrs_clt_path *path)
 {
 	struct rtrs_clt_req *req, *next;
@@ -271,18 +273,17 @@ void rtrs_clt_fail_over(struct rtrs_clt_path *path)
 		rtrs_clt_take_back(to_clt_conn(conn), &taken);
 
 	list_for_each_entry_safe(req, next, &taken, node) {
-		if (req->awaits & RTRS_AWAIT_REPLY) {
-			int err = rtrs_clt_resubmit(rtrs_clt_sess_of(path), req);
-
-			if (!err) {
-				moved++;
-				continue;
-			}
-			req->status = err;
-			failed++;
+		if (!(req->awaits & RTRS_AWAIT_REPLY)) {
+			rtrs_clt_confirm(&path->core.who, req);
+			continue;
 		}
-		rtrs_clt_confirm(&path->core, req);
+		req->attempt++;
+		if (rtrs_clt_resubmit(rtrs_clt_sess_of(path), req))
+			moved++;
+		else
+			failed++;
 	}
+
 	if (path->live)
 		rtrs_trace(failover, &path->core.who, moved, failed);
 }

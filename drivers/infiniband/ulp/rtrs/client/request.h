@@ -6,6 +6,7 @@
 #include "../core/io_native.h"
 #include "../rtrs-clt.h"
 #include "session.h"
+#include "silence.h"
 
 /* Room for a user message in every request. RNBD's longest has 264 bytes. */
 #define RTRS_SHORT_USR_SIZE 272
@@ -20,7 +21,7 @@
  * struct rtrs_clt_req - a permit, and the request that it carries
  * @permit: what the user holds
  * @conn: where it is in flight, or NULL. That connection's lock guards the rest.
- * @node: in one of that connection's lists
+ * @node: in one of that connection's lists, or among those that the session holds
  * @next: the next request whose pages the same post reads
  * @ops: how to confirm it
  * @sg: its data
@@ -71,6 +72,8 @@ struct rtrs_clt_req {
  * @posted: requests that wait for the server or the device
  * @invalidating: requests whose invalidation is not yet posted
  * @nr_reqs: on the three lists
+ * @used: a request has come since the watch last looked
+ * @silence: the watch's own
  * @cm_event: the latest
  * @invalidated: v2.0: the server has invalidated @invalidated_key for its next response
  * @invalidated_key: see @invalidated
@@ -82,6 +85,8 @@ struct rtrs_clt_conn {
 	struct list_head posted;
 	struct list_head invalidating;
 	u32 nr_reqs;
+	bool used;
+	struct rtrs_silence silence;
 	enum rdma_cm_event_type cm_event;
 	bool invalidated;
 	u32 invalidated_key;
@@ -136,7 +141,7 @@ static inline struct rtrs_clt_req *rtrs_clt_first_req(struct list_head *list)
 }
 
 /* submit.c */
-int rtrs_clt_resubmit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req);
+bool rtrs_clt_resubmit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req);
 
 /* request.c; all that take a connection need its lock, unless they say otherwise */
 int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
@@ -150,6 +155,7 @@ void rtrs_clt_send_invalidations(struct rtrs_clt_conn *conn);
 struct rtrs_clt_req *rtrs_clt_req_claim(struct rtrs_clt_conn *conn, u32 tag);
 void rtrs_clt_req_replied(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
 			  const u32 *invalidated_key, u32 credits, struct list_head *done);
+void rtrs_clt_confirm(const struct rtrs_ident *who, struct rtrs_clt_req *req);
 void rtrs_clt_confirm_all(struct rtrs_path *path, struct list_head *done);
 void rtrs_clt_fail_over(struct rtrs_clt_path *path);
 

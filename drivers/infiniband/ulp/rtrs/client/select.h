@@ -6,14 +6,12 @@
 #include <linux/rculist.h>
 
 #include "path.h"
+#include "policy.h"
 
-/* The numbers are those of the sysfs file. */
-enum rtrs_policy {
-	RTRS_ROUND_ROBIN,
-	RTRS_MIN_INFLIGHT,
-	RTRS_MIN_LATENCY,
-	RTRS_NR_POLICIES
-};
+/* What a path is taken to need, until its first ping is answered. */
+#define RTRS_UNMEASURED_US	USEC_PER_SEC
+/* Above any policy's cost, so that a suspect path is chosen only if all are. */
+#define RTRS_SUSPECT_COST	BIT_ULL(63)
 
 static inline u64 rtrs_path_cost(const struct rtrs_clt_path *path, enum rtrs_policy policy,
 				 u32 last)
@@ -23,8 +21,12 @@ static inline u64 rtrs_path_cost(const struct rtrs_clt_path *path, enum rtrs_pol
 		return (u32)(path->order - last - 1);
 	case RTRS_MIN_LATENCY:
 		return atomic64_read(&path->core.heartbeat.latency_ns);
-	default:
+	case RTRS_MIN_INFLIGHT:
 		return atomic_read(&path->load);
+	default:
+		/* Pings measure the path without the disk, and go on while it is avoided. */
+		return (atomic_read(&path->load) + 1ULL) *
+		       (READ_ONCE(path->core.heartbeat.trip.mean_us) ?: RTRS_UNMEASURED_US);
 	}
 }
 
@@ -42,6 +44,8 @@ static inline struct rtrs_clt_path *rtrs_select_path(struct list_head *paths,
 	list_for_each_entry_rcu(path, paths, core.node) {
 		u64 cost = rtrs_path_cost(path, policy, last);
 
+		if (unlikely(READ_ONCE(path->core.suspect)))
+			cost += RTRS_SUSPECT_COST;
 		if (cost < lowest && rtrs_path_is_up(&path->core)) {
 			lowest = cost;
 			best = path;

@@ -2,14 +2,6 @@
 /*
  * A client's session: opening and closing it, what its paths must agree on, and
  * the link events.
- *
- * The session lives in epochs. One ends when the last path that is up is
- * dropped: all its requests then fail, and the user hears DISCONNECTED. Only
- * after that may a path come up again, in the next epoch. So no request is ever
- * resent across epochs, and a native server, which starts an epoch only when the
- * one before has finished there, orders every failed request before all later
- * ones. Epochs count up across all sessions, so that closing a session and
- * opening its name again is ordered in the same way.
  */
 #include "../core/text.h"
 #include "session.h"
@@ -17,13 +9,6 @@
 
 /* Mainline refuses a path's addresses until it has finished closing the last such path. */
 #define RTRS_MAINLINE_CLOSE_TIME HZ
-
-static u64 rtrs_clt_next_epoch(void)
-{
-	static atomic64_t last;
-
-	return atomic64_inc_return(&last);
-}
 
 static void rtrs_clt_sess_wake_paths(struct rtrs_clt_sess *sess)
 {
@@ -39,6 +24,9 @@ static void rtrs_clt_sess_report(struct rtrs_clt_sess *sess, enum rtrs_clt_link_
 {
 	spin_unlock_irq(&sess->core.lock);
 	sess->user.link_ev(sess->user.priv, event);
+	/* A submitter who has not yet seen the user's new state must not reach the next epoch. */
+	if (event == RTRS_CLT_LINK_EV_DISCONNECTED && !READ_ONCE(sess->closing))
+		synchronize_rcu();
 	spin_lock_irq(&sess->core.lock);
 }
 
@@ -67,9 +55,10 @@ static void rtrs_clt_sess_path_up(struct rtrs_clt_sess *sess, struct rtrs_clt_pa
 		rtrs_trace(failback, &path->core.who, "carries requests again");
 	}
 	path->established = true;
-	path->live = true;
-	path->attempts = 0;
+	WRITE_ONCE(path->live, true);
 	sess->nr_live++;
+	rtrs_reconnect_path_up(path);
+	rtrs_clt_resume_path_up(path);
 	rtrs_clt_sess_wake_paths(sess);
 	queue_work(system_unbound_wq, &sess->link_work);
 }
@@ -77,17 +66,33 @@ static void rtrs_clt_sess_path_up(struct rtrs_clt_sess *sess, struct rtrs_clt_pa
 static void rtrs_clt_state_changed(struct rtrs_path *core, enum rtrs_state old)
 {
 	struct rtrs_clt_path *path = to_clt_path(core);
-	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
 
 	if (core->state == RTRS_PATH_UP) {
-		rtrs_clt_sess_path_up(sess, path);
-	} else if (rtrs_state_active(old)) {
+		rtrs_clt_sess_path_up(rtrs_clt_sess_of(path), path);
+	} else if (old == RTRS_PATH_CONNECTING) {
 		atomic_inc(&path->drops.of[core->drop.reason]);
-		if (old == RTRS_PATH_CONNECTING)
-			atomic_inc(&path->failed_reconnects);
-		else if (!sess->core.nr_up)
-			sess->epoch = rtrs_clt_next_epoch();
+		atomic_inc(&path->failed_reconnects);
+	} else if (old == RTRS_PATH_UP) {
+		atomic_inc(&path->drops.of[core->drop.reason]);
+		path->outage = core->drop;
+		rtrs_reconnect_path_lost(path);
+		rtrs_clt_resume_path_lost(path);
 	}
+}
+
+/* Something that counted as live has no requests any more. The caller holds the lock. */
+void rtrs_clt_sess_put_live(struct rtrs_clt_sess *sess)
+{
+	sess->nr_live--;
+	rtrs_clt_sess_wake_paths(sess);
+	queue_work(system_unbound_wq, &sess->link_work);
+}
+
+/* Waits until the user has heard of what has happened so far. */
+void rtrs_clt_sess_settle(struct rtrs_clt_sess *sess)
+{
+	flush_delayed_work(&sess->resume.work);
+	flush_work(&sess->link_work);
 }
 
 /* Every request of @path has moved on or been confirmed. */
@@ -97,12 +102,10 @@ void rtrs_clt_sess_path_drained(struct rtrs_clt_path *path)
 
 	spin_lock_irq(&sess->core.lock);
 	if (path->live) {
-		path->live = false;
-		sess->nr_live--;
+		WRITE_ONCE(path->live, false);
 		if (!path->terms.extended)
 			sess->quiet_until = get_jiffies_64() + RTRS_MAINLINE_CLOSE_TIME;
-		rtrs_clt_sess_wake_paths(sess);
-		queue_work(system_unbound_wq, &sess->link_work);
+		rtrs_clt_sess_put_live(sess);
 	}
 	spin_unlock_irq(&sess->core.lock);
 }
@@ -136,7 +139,7 @@ bool rtrs_clt_sess_ready_for(struct rtrs_clt_path *path)
 	bool ready;
 
 	spin_lock_irq(&sess->core.lock);
-	ready = sess->core.nr_up || (!sess->nr_live && sess->link != RTRS_LINK_UP);
+	ready = rtrs_sess_is_alive(&sess->core) || (!sess->nr_live && sess->link != RTRS_LINK_UP);
 	path->epoch = sess->epoch;
 	spin_unlock_irq(&sess->core.lock);
 	return ready;
@@ -181,7 +184,7 @@ static enum rtrs_reason rtrs_clt_sess_join_locked(struct rtrs_clt_path *path)
 	if (path->epoch != sess->epoch)
 		return RTRS_REASON_SUPERSEDED;
 
-	if (!sess->core.nr_up) {
+	if (!rtrs_sess_is_alive(&sess->core)) {
 		sess->core.protocol = path->terms.protocol;
 		sess->instance = path->instance;
 	}
@@ -209,7 +212,9 @@ int rtrs_clt_sess_join(struct rtrs_clt_path *path)
 	rtrs_path_fail(&path->core, reason, -ECONNABORTED, "%s",
 		       reason == RTRS_REASON_SUPERSEDED ?
 		       "the session lost its last path meanwhile" :
-		       "the other paths lead to another session of a server");
+		       "it has reached another session than the other paths had");
+	if (reason == RTRS_REASON_SESSION_LOST)
+		rtrs_clt_resume_refused(path);
 	return -ECONNABORTED;
 }
 
@@ -218,14 +223,23 @@ static unsigned long rtrs_clt_oldest(struct rtrs_sess *sess)
 	return rtrs_permits_oldest(&to_clt_sess(sess)->permits);
 }
 
+static void rtrs_clt_pinged(struct rtrs_path *path)
+{
+	rtrs_watch_arm(&to_clt_sess(path->sess)->watch);
+}
+
 static const struct rtrs_side rtrs_clt_side = {
 	.name		= "client",
 	.owner		= THIS_MODULE,
 	.class		= &rtrs_clt_class,
 	.sess_groups	= rtrs_clt_sess_groups,
+	.settings	= &rtrs_clt_settings,
 	.path_group	= &rtrs_clt_path_group,
 	.stats_group	= &rtrs_clt_stats_group,
 	.state_changed	= rtrs_clt_state_changed,
+	.link_event	= rtrs_reconnect_link_event,
+	.notice		= rtrs_clt_notice,
+	.pinged		= rtrs_clt_pinged,
 	.drained	= rtrs_clt_path_drained,
 	.down		= rtrs_clt_path_down,
 	.oldest		= rtrs_clt_oldest,
@@ -241,8 +255,9 @@ static struct rtrs_clt_sess *rtrs_clt_sess_alloc(const struct rtrs_clt_ops *ops)
 	uuid_gen(&sess->core.uuid);
 	INIT_WORK(&sess->link_work, rtrs_clt_sess_link_work);
 	sess->user = *ops;
-	sess->policy = RTRS_MIN_INFLIGHT;
-	sess->epoch = rtrs_clt_next_epoch();
+	sess->policy = READ_ONCE(rtrs_default_policy);
+	rtrs_watch_init(&sess->watch);
+	rtrs_clt_resume_init(sess);
 	sess->limits = (struct rtrs_clt_limits){
 		.max_io_size	= U32_MAX,
 		.max_hdr_size	= RTRS_MAX_HDR_SIZE,
@@ -263,7 +278,7 @@ static int rtrs_clt_sess_start(struct rtrs_clt_sess *sess, const char *name,
 		return -ENOMEM;
 	err = rtrs_sess_set_name(&sess->core, name) ?: rtrs_sess_publish(&sess->core);
 	for (i = 0; !err && i < path_cnt; i++)
-		err = rtrs_clt_path_add(sess, &paths[i]);
+		err = rtrs_clt_path_add(sess, &paths[i], READ_ONCE(rtrs_clt_tos.initial));
 	if (err)
 		return err;
 
@@ -284,7 +299,7 @@ static int rtrs_clt_sess_start(struct rtrs_clt_sess *sess, const char *name,
  * @path_cnt: how many, 1 to 128
  * @port: the server's port for paths that are added through sysfs
  * @pdu_sz: unused
- * @reconnect_delay_sec: the wait before each attempt to reconnect a path
+ * @reconnect_delay_sec: the longest wait between attempts to reconnect a path
  * @max_reconnect_attempts: for each path, in a row; -1 for no limit
  * @nr_poll_queues: unused, since every connection can be polled
  *
@@ -354,7 +369,8 @@ void rtrs_clt_close(struct rtrs_clt_sess *clt)
 	struct rtrs_path *path;
 
 	spin_lock_irq(&clt->core.lock);
-	clt->closing = true;
+	WRITE_ONCE(clt->closing, true);
+	rtrs_clt_resume_cancel(clt, detail);
 	spin_unlock_irq(&clt->core.lock);
 
 	/* All at once, so that requests do not move from one to the next. */
@@ -368,7 +384,9 @@ void rtrs_clt_close(struct rtrs_clt_sess *clt)
 		rtrs_path_put(path);
 	}
 	rtrs_sess_unpublish(&clt->core);
-	flush_work(&clt->link_work);
+	cancel_delayed_work_sync(&clt->watch.work);
+	rtrs_clt_sess_settle(clt);
+	cancel_delayed_work_sync(&clt->resume.work);
 
 	rtrs_permits_free(&clt->permits);
 	free_percpu(clt->last_choice);
@@ -382,11 +400,11 @@ EXPORT_SYMBOL(rtrs_clt_close);
  * @attr: where to put them. The sizes may fall when a path is added or reconnects.
  *
  * Context: Any.
- * Return: 0, or -ECOMM if no path is up.
+ * Return: 0, or -ECOMM if no path is up and the session is not waiting to resume.
  */
 int rtrs_clt_query(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr)
 {
-	if (!READ_ONCE(sess->core.nr_up))
+	if (!rtrs_sess_is_alive(&sess->core))
 		return -ECOMM;
 
 	attr->queue_depth = sess->permits.depth;

@@ -3,10 +3,14 @@
 #ifndef RTRS_CLIENT_SESSION_H
 #define RTRS_CLIENT_SESSION_H
 
+#include "../core/setting.h"
 #include "permit.h"
+#include "resume.h"
 #include "select.h"
+#include "watch.h"
 
 extern unsigned int rtrs_clt_protocols;
+extern struct rtrs_setting rtrs_clt_tos;
 extern struct class rtrs_clt_class;
 
 /* An attempt may wait long for a peer, so it must not stand before a failover. */
@@ -48,17 +52,21 @@ enum rtrs_link {
  * @limits: changed under the core's mutex
  * @policy: how paths are chosen
  * @last_choice: the order of the path that each CPU chose last
+ * @watch: over its paths
  * @user: the caller's callback
  * @link_work: delivers link events
  * @port: for paths that are added through sysfs
- * @reconnect_delay_sec: between attempts
+ * @reconnect_delay_sec: the most between attempts
  * @max_reconnect_attempts: in a row, for each path; -1 for no limit
- * @epoch: its incarnation; see session.c
+ * @epoch: its incarnation; see resume.c
+ * @resume: its wait for a path
  * @instance: native: the server's session that its paths reach
- * @nr_live: paths that are up, or whose requests are still being taken back
+ * @nr_live: paths that are up, or whose requests are still being taken back; and
+ *	one for the requests of a wait
  * @last_order: of the newest path
  * @link: what the user knows
  * @quiet_until: jiffies before which the server may refuse a new attempt
+ * @evicted_until: jiffies before which no automatic attempt is made
  * @closing: no path may be added
  */
 struct rtrs_clt_sess {
@@ -67,17 +75,20 @@ struct rtrs_clt_sess {
 	struct rtrs_clt_limits limits;
 	enum rtrs_policy policy;
 	u32 __percpu *last_choice;
+	struct rtrs_watch watch;
 	struct rtrs_clt_ops user;
 	struct work_struct link_work;
 	u16 port;
 	u8 reconnect_delay_sec;
 	int max_reconnect_attempts;
 	u64 epoch;
+	struct rtrs_resume resume;
 	u64 instance;
 	unsigned int nr_live;
 	u32 last_order;
 	enum rtrs_link link;
 	u64 quiet_until;
+	u64 evicted_until;
 	bool closing;
 };
 
@@ -96,5 +107,7 @@ bool rtrs_clt_sess_ready_for(struct rtrs_clt_path *path);
 int rtrs_clt_sess_adopt_terms(struct rtrs_clt_path *path);
 int rtrs_clt_sess_join(struct rtrs_clt_path *path);
 void rtrs_clt_sess_path_drained(struct rtrs_clt_path *path);
+void rtrs_clt_sess_put_live(struct rtrs_clt_sess *sess);
+void rtrs_clt_sess_settle(struct rtrs_clt_sess *sess);
 
 #endif /* RTRS_CLIENT_SESSION_H */

@@ -17,6 +17,9 @@
  */
 #define RTRS_CONTROL_DEPTH 56
 
+/* A request that costs every path its life must not keep its user waiting for ever. */
+#define RTRS_MAX_RESENDS 32
+
 static struct rtrs_clt_conn *rtrs_clt_io_conn(struct rtrs_clt_path *path, unsigned int cpu)
 {
 	u32 nr = path->core.nr_conns - 1;
@@ -34,27 +37,39 @@ static struct rtrs_clt_conn *rtrs_clt_pick_conn(struct rtrs_clt_path *path,
 	return rtrs_clt_io_conn(path, permit->cpu_id);
 }
 
-/*
- * Returns NULL only if at some moment no path was up, which ends an epoch. A walk
- * of the list alone could miss a path that came up while another went down.
- */
-static struct rtrs_clt_path *rtrs_clt_pick_path(struct rtrs_clt_sess *sess)
+static struct rtrs_clt_path *rtrs_clt_choose_path(struct rtrs_clt_sess *sess)
 {
-	enum rtrs_policy policy = READ_ONCE(sess->policy);
 	u32 last = this_cpu_read(*sess->last_choice);
 	struct rtrs_clt_path *path;
-	unsigned long flags;
 
-	path = rtrs_select_path(&sess->core.paths, policy, last);
-	if (unlikely(!path)) {
-		spin_lock_irqsave(&sess->core.lock, flags);
-		path = rtrs_select_path(&sess->core.paths, policy, last);
-		spin_unlock_irqrestore(&sess->core.lock, flags);
-	}
+	path = rtrs_select_path(&sess->core.paths, READ_ONCE(sess->policy), last);
 	if (path && path->order != last) {
 		this_cpu_write(*sess->last_choice, path->order);
 		rtrs_trace(path_choice, &path->core.who, "now chosen");
 	}
+	return path;
+}
+
+/*
+ * Returns a path for @req; or NULL if the session now holds it, and it is no
+ * longer the caller's; or -ECONNABORTED if the epoch has ended. A walk of the list
+ * without the lock could miss a path that came up while another went down.
+ */
+static struct rtrs_clt_path *rtrs_clt_pick_path(struct rtrs_clt_sess *sess,
+						struct rtrs_clt_req *req)
+{
+	struct rtrs_clt_path *path = rtrs_clt_choose_path(sess);
+	unsigned long flags;
+
+	if (likely(path))
+		return path;
+
+	spin_lock_irqsave(&sess->core.lock, flags);
+	if (sess->core.resuming)
+		list_add_tail(&req->node, &sess->resume.held);
+	else
+		path = rtrs_clt_choose_path(sess) ?: ERR_PTR(-ECONNABORTED);
+	spin_unlock_irqrestore(&sess->core.lock, flags);
 	return path;
 }
 
@@ -71,50 +86,81 @@ static int rtrs_clt_try_path(struct rtrs_clt_path *path, struct rtrs_clt_req *re
 	return err;
 }
 
+/* Places a request that has never been sent. It tries @path first, if there is one. */
+static int rtrs_clt_place(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req,
+			  struct rtrs_clt_path *path)
+{
+	int err = likely(path) ? rtrs_clt_try_path(path, req) : -ECONNABORTED;
+
+	while (unlikely(err == -ECONNABORTED)) {
+		path = rtrs_clt_pick_path(sess, req);
+		if (IS_ERR_OR_NULL(path))
+			return PTR_ERR_OR_ZERO(path);
+		err = rtrs_clt_try_path(path, req);
+	}
+	return err;
+}
+
 static int rtrs_clt_submit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
 {
-	struct rtrs_clt_path *path, *first = rtrs_clt_pick_path(sess);
-	int err = -ECONNABORTED;
+	struct rtrs_clt_path *path = rtrs_clt_choose_path(sess);
+	const struct rtrs_ident *who = likely(path) ? &path->core.who : &sess->core.who;
+	int err;
 
-	if (unlikely(!first))
-		return err;
-	rtrs_trace(req_submit, &first->core.who, req->permit.mem_id, req->seq,
+	rtrs_trace(req_submit, who, req->permit.mem_id, req->seq,
 		   req->dir == WRITE ? "write" : "read", req->len, req->usr_len);
-
 	WRITE_ONCE(req->since, rtrs_stamp());
-	for (path = first; path; path = rtrs_clt_pick_path(sess)) {
-		err = rtrs_clt_try_path(path, req);
-		if (likely(err != -ECONNABORTED))
-			break;
-	}
+
+	err = rtrs_clt_place(sess, req, path);
 	if (unlikely(err)) {
 		WRITE_ONCE(req->since, 0);
-		rtrs_trace(req_confirm, &first->core.who, req->permit.mem_id, req->seq, err);
+		rtrs_trace(req_confirm, who, req->permit.mem_id, req->seq, err);
 	}
 	return err;
 }
 
 /*
- * Sends a request of a drained path again. An earlier copy may yet run, so it
- * may fail only with the epoch: a path that cannot take it is dropped too.
+ * Places a request of which an earlier copy may yet run. It may therefore fail
+ * only with the epoch: a path that cannot take it is dropped too.
  */
-int rtrs_clt_resubmit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
+static int rtrs_clt_place_again(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
 {
 	struct rtrs_clt_path *path;
 	int err;
 
-	req->attempt++;
-	rcu_read_lock();
-	while ((path = rtrs_clt_pick_path(sess))) {
+	while (!IS_ERR_OR_NULL(path = rtrs_clt_pick_path(sess, req))) {
+		if (req->attempt > RTRS_MAX_RESENDS) {
+			rtrs_clt_end_epoch(sess, RTRS_REASON_SESSION_LOST,
+					   "one request has been resent too often");
+			continue;
+		}
 		rtrs_trace(req_failover, &path->core.who, req->permit.mem_id, req->seq,
 			   req->attempt, "moves here");
 		err = rtrs_clt_try_path(path, req);
 		if (!err)
-			break;
+			return 0;
+		req->attempt += err != -ECONNABORTED;
 		rtrs_path_lacks(&path->core, err, "a request that is failing over");
 	}
+	return PTR_ERR_OR_ZERO(path);
+}
+
+/*
+ * Finds a place for a request of a drained path, or one that was held. Returns
+ * false if it has had to confirm the request with an error.
+ */
+bool rtrs_clt_resubmit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
+{
+	int err;
+
+	rcu_read_lock();
+	err = req->attempt ? rtrs_clt_place_again(sess, req) : rtrs_clt_place(sess, req, NULL);
 	rcu_read_unlock();
-	return path ? 0 : -ECONNABORTED;
+	if (err) {
+		req->status = err;
+		rtrs_clt_confirm(&sess->core.who, req);
+	}
+	return !err;
 }
 
 /* The sizes are those of v2.0 under either protocol, so that a user sees no difference. */
@@ -184,11 +230,12 @@ static int rtrs_clt_keep_usr(struct rtrs_clt_req *req, const struct kvec *vec, s
  *
  * Requests have no order among themselves. One whose path fails moves to
  * another. With the native protocol it still runs at most once, unless it is an
- * I/O read with data; with v2.0 any request may run twice.
+ * I/O read with data; with v2.0 any request may run twice. A native session that
+ * has lost its last path holds its requests while it waits to resume.
  *
  * Context: Any; it does not sleep.
  * Return: 0 if the request will be confirmed, which may be before this returns.
- * Otherwise -ECONNABORTED if no path is up, -EMSGSIZE if the message or the data
+ * Otherwise -ECONNABORTED if the session is down, -EMSGSIZE if the message or the data
  * is too long, -EINVAL if the list is bad or cannot be mapped, or -ENOMEM if the
  * permit's first user message of over 272 bytes finds no memory.
  */
@@ -247,12 +294,12 @@ static int rtrs_clt_poll_path(struct rtrs_clt_path *path, unsigned int index)
  *
  * Context: Task or softirq; it does not sleep.
  * Return: the completions handled on the first path that had any, 0 if none
- * had, or -1 if no path is up.
+ * had, or -1 if the session is down.
  */
 int rtrs_clt_rdma_cq_direct(struct rtrs_clt_sess *clt, unsigned int index)
 {
 	struct rtrs_clt_path *path;
-	int handled = -1;
+	int handled = rtrs_sess_is_alive(&clt->core) ? 0 : -1;
 
 	rcu_read_lock();
 	list_for_each_entry_rcu(path, &clt->core.paths, core.node) {

@@ -8,6 +8,7 @@
 struct rtrs_clt_sess;
 
 extern const struct attribute_group *rtrs_clt_sess_groups[];
+extern const struct attribute_group rtrs_clt_settings;
 extern const struct attribute_group rtrs_clt_path_group;
 extern const struct attribute_group rtrs_clt_stats_group;
 

@@ -15,25 +15,52 @@ static ssize_t state_show(struct rtrs_path *path, char *page)
 }
 static RTRS_PATH_ATTR(state, 0444, .show = state_show);
 
+static ssize_t detailed_state_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%s\n", rtrs_path_state_name(path));
+}
+
+static RTRS_PATH_ATTR(detailed_state, 0444, .show = detailed_state_show);
+
 static ssize_t cur_latency_show(struct rtrs_path *path, char *page)
 {
 	return sysfs_emit(page, "%lld ns\n", atomic64_read(&path->heartbeat.latency_ns));
 }
 static RTRS_PATH_ATTR(cur_latency, 0444, .show = cur_latency_show);
 
-static ssize_t last_error_show(struct rtrs_path *path, char *page)
+static ssize_t smoothed_rtt_us_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%u\n", READ_ONCE(path->heartbeat.trip.mean_us));
+}
+
+static RTRS_PATH_ATTR(smoothed_rtt_us, 0444, .show = smoothed_rtt_us_show);
+
+static ssize_t rtrs_clt_drop_show(struct rtrs_path *path, const struct rtrs_drop *kept, char *page)
 {
 	struct rtrs_drop drop;
 
 	spin_lock_irq(&path->sess->lock);
-	drop = path->drop;
+	drop = *kept;
 	spin_unlock_irq(&path->sess->lock);
 
 	if (drop.reason == RTRS_REASON_NONE)
 		return sysfs_emit(page, "none\n");
 	return rtrs_drop_print(&drop, page, PAGE_SIZE);
 }
+
+static ssize_t last_error_show(struct rtrs_path *path, char *page)
+{
+	return rtrs_clt_drop_show(path, &path->drop, page);
+}
+
 static RTRS_PATH_ATTR(last_error, 0444, .show = last_error_show);
+
+static ssize_t last_outage_show(struct rtrs_path *path, char *page)
+{
+	return rtrs_clt_drop_show(path, &to_clt_path(path)->outage, page);
+}
+
+static RTRS_PATH_ATTR(last_outage, 0444, .show = last_outage_show);
 
 static int reconnect_trigger(struct rtrs_path *path)
 {
@@ -42,7 +69,7 @@ static int reconnect_trigger(struct rtrs_path *path)
 	if (err == -EBUSY)
 		rtrs_path_refuse_text(path, "reconnect", "1", 1,
 				      "the path is connecting or being removed");
-	flush_work(&to_clt_sess(path->sess)->link_work);
+	rtrs_clt_sess_settle(to_clt_sess(path->sess));
 	return err;
 }
 static RTRS_PATH_ATTR(reconnect, 0644, .trigger = reconnect_trigger);
@@ -51,7 +78,8 @@ static int disconnect_trigger(struct rtrs_path *path)
 {
 	rtrs_clt_path_disconnect(to_clt_path(path), RTRS_REASON_ADMIN_DISCONNECT,
 				 "disconnect was written");
-	flush_work(&to_clt_sess(path->sess)->link_work);
+	rtrs_clt_resume_reconsider(to_clt_sess(path->sess));
+	rtrs_clt_sess_settle(to_clt_sess(path->sess));
 	return 0;
 }
 static RTRS_PATH_ATTR(disconnect, 0644, .trigger = disconnect_trigger);
@@ -60,15 +88,19 @@ static int remove_path_trigger(struct rtrs_path *path)
 {
 	rtrs_clt_path_remove(to_clt_path(path), RTRS_REASON_ADMIN_REMOVE,
 			     "remove_path was written");
-	flush_work(&to_clt_sess(path->sess)->link_work);
+	rtrs_clt_resume_reconsider(to_clt_sess(path->sess));
+	rtrs_clt_sess_settle(to_clt_sess(path->sess));
 	return 0;
 }
 static RTRS_PATH_ATTR(remove_path, 0644, .trigger = remove_path_trigger, .removes_path = true);
 
 static struct attribute *rtrs_clt_path_attrs[] = {
 	&rtrs_attr_state.attr,
+	&rtrs_attr_detailed_state.attr,
 	&rtrs_attr_cur_latency.attr,
+	&rtrs_attr_smoothed_rtt_us.attr,
 	&rtrs_attr_last_error.attr,
+	&rtrs_attr_last_outage.attr,
 	&rtrs_attr_reconnect.attr,
 	&rtrs_attr_disconnect.attr,
 	&rtrs_attr_remove_path.attr,

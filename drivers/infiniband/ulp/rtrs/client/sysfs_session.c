@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The files of a client's session. */
+#include <linux/ctype.h>
+
 #include "../core/sysfs.h"
 #include "../core/text.h"
 #include "session.h"
@@ -7,13 +9,40 @@
 
 #define RTRS_MAX_RECONNECT_ATTEMPTS 9999
 
-static const struct {
-	const char *name;
-	const char *initials;
-} rtrs_policies[] = {
-	[RTRS_ROUND_ROBIN]	= { "round-robin", "RR" },
-	[RTRS_MIN_INFLIGHT]	= { "min-inflight", "MI" },
-	[RTRS_MIN_LATENCY]	= { "min-latency", "ML" },
+#define RTRS_CLT_TIMEOUT(name, member, lowest, ms, ...)					\
+	RTRS_SETTING(name, struct rtrs_clt_sess, member, .initial = (ms), .min = (lowest), \
+		     .max = RTRS_MAX_TIMEOUT_MS, __VA_ARGS__)
+
+RTRS_CLT_TIMEOUT(suspect_timeout_ms, watch.suspect_timeout_ms, 1, 100);
+MODULE_PARM_DESC(suspect_timeout_ms, "Least silence after which a path is avoided (default 100)");
+
+RTRS_CLT_TIMEOUT(failover_timeout_ms, watch.failover_timeout_ms, 1, 400);
+MODULE_PARM_DESC(failover_timeout_ms,
+		 "Further silence, while another path answers, that drops a path (default 400)");
+
+RTRS_CLT_TIMEOUT(heartbeat_timeout_ms, core.heartbeat_timeout_ms, RTRS_HEARTBEAT_MIN_TIMEOUT_MS,
+		 RTRS_HEARTBEAT_TIMEOUT_MS);
+MODULE_PARM_DESC(heartbeat_timeout_ms, "Silence that drops any path (default 30000)");
+
+RTRS_CLT_TIMEOUT(resume_timeout_ms, core.resume_timeout_ms, 0, 10000,
+		 .changed = rtrs_clt_resume_timeout_changed);
+MODULE_PARM_DESC(resume_timeout_ms, "How long a native session waits for a path (default 10000)");
+
+RTRS_SETTING(v2_fast_failover, struct rtrs_clt_sess, watch.v2_fast_failover, .max = 1);
+MODULE_PARM_DESC(v2_fast_failover,
+		 "Apply failover_timeout_ms to v2 sessions, and risk stale writes (default 0)");
+
+static struct attribute *rtrs_clt_setting_attrs[] = {
+	&rtrs_setting_suspect_timeout_ms.file.attr,
+	&rtrs_setting_failover_timeout_ms.file.attr,
+	&rtrs_setting_heartbeat_timeout_ms.file.attr,
+	&rtrs_setting_resume_timeout_ms.file.attr,
+	&rtrs_setting_v2_fast_failover.file.attr,
+	NULL
+};
+
+const struct attribute_group rtrs_clt_settings = {
+	.attrs = rtrs_clt_setting_attrs,
 };
 
 static struct rtrs_clt_sess *dev_to_sess(struct device *dev)
@@ -49,37 +78,15 @@ static DEVICE_ATTR_RW(max_reconnect_attempts);
 
 static ssize_t mpath_policy_show(struct device *dev, struct device_attribute *attr, char *page)
 {
-	enum rtrs_policy policy = READ_ONCE(dev_to_sess(dev)->policy);
-
-	return sysfs_emit(page, "%s (%s: %d)\n", rtrs_policies[policy].name,
-			  rtrs_policies[policy].initials, policy);
-}
-
-/* Anything may follow a name, so that what was read can be written back. */
-static int rtrs_policy_parse(const char *text, size_t len)
-{
-	int policy;
-
-	if (!rtrs_text_to_int(text, len, &policy))
-		return policy >= 0 && policy < RTRS_NR_POLICIES ? policy : -EINVAL;
-
-	for (policy = 0; policy < RTRS_NR_POLICIES; policy++)
-		if (rtrs_text_starts(text, len, rtrs_policies[policy].name) ||
-		    rtrs_text_is(text, len, rtrs_policies[policy].initials))
-			return policy;
-	return -EINVAL;
+	return rtrs_policy_show(READ_ONCE(dev_to_sess(dev)->policy), page);
 }
 
 static ssize_t mpath_policy_store(struct device *dev, struct device_attribute *attr,
 				  const char *text, size_t len)
 {
-	int policy = rtrs_policy_parse(text, len);
+	struct rtrs_clt_sess *sess = dev_to_sess(dev);
 
-	if (policy < 0)
-		return rtrs_clt_refuse(dev, attr, text, len, policy,
-				       "expected round-robin, min-inflight or min-latency");
-	WRITE_ONCE(dev_to_sess(dev)->policy, policy);
-	return len;
+	return rtrs_policy_store(&sess->policy, sess->core.label, text, len) ?: len;
 }
 static DEVICE_ATTR_RW(mpath_policy);
 
@@ -89,19 +96,41 @@ static ssize_t add_path_show(struct device *dev, struct device_attribute *attr, 
 				"*addr ::= [ ip:<ipv4|ipv6> | gid:<gid> ]\n");
 }
 
+/* Cuts "tos=" and what follows from the end of a line, with the comma or space before it. */
+static int rtrs_clt_take_tos(const char *line, size_t *len, int *tos)
+{
+	const char *end = line + *len, *option = line;
+
+	while (option < end && !((*option == ',' || isspace(*option)) &&
+				 rtrs_text_starts(option + 1, end - option - 1, "tos=")))
+		option++;
+	if (option == end)
+		return 0;
+
+	*len = option - line;
+	option = memchr(option, '=', end - option) + 1;
+	return rtrs_text_to_int(option, end - option, tos) || *tos < -1 || *tos > U8_MAX ?
+	       -EINVAL : 0;
+}
+
 static ssize_t add_path_store(struct device *dev, struct device_attribute *attr,
 			      const char *text, size_t len)
 {
 	struct rtrs_clt_sess *sess = dev_to_sess(dev);
+	int err, tos = READ_ONCE(rtrs_clt_tos.initial);
+	size_t line_len = strcspn(text, "\n");
 	struct sockaddr_storage src, dst;
 	struct rtrs_addr addr = { &src, &dst };
-	int err;
 
-	if (rtrs_addr_to_sockaddr(text, strcspn(text, "\n"), sess->port, &addr))
+	if (rtrs_clt_take_tos(text, &line_len, &tos))
+		return rtrs_clt_refuse(dev, attr, text, len, -EINVAL,
+				       "expected tos= to end the line, with a number from -1 to 255");
+	if (rtrs_addr_to_sockaddr(text, line_len, sess->port, &addr))
 		return rtrs_clt_refuse(dev, attr, text, len, -EINVAL,
 				       "expected [source@]destination, each ip:<address> or gid:<gid>");
-	err = rtrs_clt_path_add(sess, &addr);
-	flush_work(&sess->link_work);
+
+	err = rtrs_clt_path_add(sess, &addr, tos);
+	rtrs_clt_sess_settle(sess);
 	return err ?: len;
 }
 static DEVICE_ATTR_RW(add_path);
@@ -132,6 +161,7 @@ static const struct attribute_group rtrs_clt_hostname_group = {
 const struct attribute_group *rtrs_clt_sess_groups[] = {
 	&rtrs_sess_group,
 	&rtrs_clt_sess_group,
+	&rtrs_clt_settings,
 	&rtrs_clt_hostname_group,
 	NULL
 };

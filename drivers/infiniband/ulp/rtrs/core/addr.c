@@ -36,6 +36,30 @@ void rtrs_addr_set_port(struct sockaddr_storage *addr, u16 port)
 }
 EXPORT_SYMBOL_GPL(rtrs_addr_set_port);
 
+/* Returns the address alone, in one form for all families: that of a RoCE GID. */
+struct in6_addr rtrs_addr_key(const struct sockaddr_storage *addr)
+{
+	struct in6_addr key = {};
+
+	if (addr->ss_family == AF_INET)
+		ipv6_addr_set_v4mapped(((struct sockaddr_in *)addr)->sin_addr.s_addr, &key);
+	else if (addr->ss_family == AF_INET6)
+		key = ((struct sockaddr_in6 *)addr)->sin6_addr;
+	else if (addr->ss_family == AF_IB)
+		memcpy(&key, &((struct sockaddr_ib *)addr)->sib_addr, sizeof(key));
+	return key;
+}
+EXPORT_SYMBOL_GPL(rtrs_addr_key);
+
+/* Ports and scopes play no part. */
+bool rtrs_addr_equal(const struct sockaddr_storage *a, const struct sockaddr_storage *b)
+{
+	struct in6_addr key_a = rtrs_addr_key(a), key_b = rtrs_addr_key(b);
+
+	return a->ss_family == b->ss_family && ipv6_addr_equal(&key_a, &key_b);
+}
+EXPORT_SYMBOL_GPL(rtrs_addr_equal);
+
 static int rtrs_parse_scope(const char *text, size_t len, u32 *scope)
 {
 	char name[IFNAMSIZ] = {};

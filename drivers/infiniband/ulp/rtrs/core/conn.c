@@ -10,6 +10,7 @@
 
 #include "conn.h"
 #include "fault.h"
+#include "hangup.h"
 
 /* A request with RTRS_MAX_SEGMENTS must fit in half a send queue. */
 #define RTRS_MIN_SGE 3
@@ -26,7 +27,8 @@ static void rtrs_conn_shut(struct work_struct *work)
 	unsigned int noio = memalloc_noio_save();
 
 	/* This tells the peer, or answers it. It fails harmlessly if we never connected. */
-	rdma_disconnect(conn->cm_id);
+	if (conn->iwarp || !rtrs_link_is_down(conn->cm_id))
+		rdma_disconnect(conn->cm_id);
 	ib_drain_qp(conn->qp);
 	memalloc_noio_restore(noio);
 }
@@ -111,6 +113,8 @@ int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *sh
 	int err;
 
 	err = rtrs_conn_attach(conn);
+	if (err == -ENODEV)
+		rtrs_path_fail(path, RTRS_REASON_DEVICE_REMOVAL, 0, "the RDMA device is going away");
 	if (err)
 		return rtrs_path_lacks(path, err, "the use of the device");
 	if (!rtrs_conn_fit(&conn->ib->attrs, shape, &attr.cap))
@@ -133,6 +137,18 @@ int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *sh
 	return 0;
 }
 EXPORT_SYMBOL_GPL(rtrs_conn_create_qp);
+
+/* Tells the peer of the session's resume timeout, and of the path's goodbye if it has one. */
+void rtrs_conn_send_notice(struct rtrs_conn *conn)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&conn->lock, flags);
+	conn->owes_notice = true;
+	conn->ops->send(conn);
+	spin_unlock_irqrestore(&conn->lock, flags);
+}
+EXPORT_SYMBOL_GPL(rtrs_conn_send_notice);
 
 /* Handles completions in the caller, beside the interrupt. Returns their number. */
 int rtrs_conn_poll(struct rtrs_conn *conn)
@@ -174,10 +190,24 @@ void rtrs_conn_drain(struct rtrs_conn *conn)
 		rtrs_conn_shut(&conn->shut);
 }
 
-/*
- * The CM identity goes before the queue pair: that ends its events, and on
- * iWARP it holds a reference that destroying the queue pair would wait for.
- */
+/* Returns whether @id has passed to hangup.c, since the peer has not answered yet. */
+static bool rtrs_conn_hand_over(struct rtrs_conn *conn, struct rdma_cm_id *id)
+{
+	bool adopted;
+
+	/* TCP repeats its own disconnects. */
+	if (!conn->qp || conn->iwarp)
+		return false;
+
+	rdma_destroy_qp(id);
+	conn->qp = NULL;
+	rdma_lock_handler(id);
+	adopted = conn->connected && rtrs_hangup_adopt(id);
+	rdma_unlock_handler(id);
+	return adopted;
+}
+
+/* On iWARP the CM identity holds a reference that destroying the queue pair would wait for. */
 void rtrs_conn_destroy(struct rtrs_conn *conn)
 {
 	struct rdma_cm_id *id = conn->cm_id;
@@ -186,7 +216,7 @@ void rtrs_conn_destroy(struct rtrs_conn *conn)
 	conn->cm_id = NULL;
 	spin_unlock_irq(&conn->lock);
 
-	if (id)
+	if (id && !rtrs_conn_hand_over(conn, id))
 		rdma_destroy_id(id);
 	if (conn->qp)
 		ib_destroy_qp(conn->qp);

@@ -40,9 +40,9 @@ struct rtrs_conn_shape {
  *	serves one CPU of the client, so it is seldom contended.
  * @open: work may be posted. Cleared only after the path has been dropped.
  * @iwarp: its transport
- * @heard: a message has come since the heartbeat last looked
  * @owes_ping: the protocol should send one
  * @owes_pong: the protocol should answer the peer's
+ * @owes_notice: the protocol should send one, if it has them
  * @cid: its number in the path; 0 is the control connection
  * @lkey: for all memory that is mapped for the device
  * @path: its path
@@ -56,14 +56,15 @@ struct rtrs_conn_shape {
  * @poll_lock: held while a caller of rtrs_conn_poll() handles completions
  * @cm_id: its identity with the RDMA CM
  * @shut: disconnects and drains it
+ * @connected: as far as the CM has said; under the lock of its handler
  */
 struct rtrs_conn {
 	spinlock_t lock;	/* see above */
 	bool open;
 	bool iwarp;
-	bool heard;
 	bool owes_ping;
 	bool owes_pong;
+	bool owes_notice;
 	u32 cid;
 	u32 lkey;
 	struct rtrs_path *path;
@@ -77,11 +78,18 @@ struct rtrs_conn {
 	spinlock_t poll_lock;	/* see above */
 	struct rdma_cm_id *cm_id;
 	struct work_struct shut;
+	bool connected;
 };
 
 static inline struct ib_sge rtrs_conn_sge(const struct rtrs_conn *conn, u64 dma, u32 len)
 {
 	return (struct ib_sge){ .addr = dma, .length = len, .lkey = conn->lkey };
+}
+
+/* Changes whenever a message has come. */
+static inline u32 rtrs_conn_heard(const struct rtrs_conn *conn)
+{
+	return atomic_read(&conn->rq.completions);
 }
 
 /* The client's CPU whose I/O the connection carries. */
@@ -101,6 +109,7 @@ void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid);
 int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *shape,
 			enum ib_poll_context context);
 void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *event);
+void rtrs_conn_send_notice(struct rtrs_conn *conn);
 int rtrs_conn_poll(struct rtrs_conn *conn);
 void rtrs_conn_stop(struct rtrs_conn *conn);
 void rtrs_conn_drain(struct rtrs_conn *conn);

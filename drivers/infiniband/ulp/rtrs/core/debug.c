@@ -111,15 +111,14 @@ static void rtrs_ident_print_addr(const struct sockaddr_storage *addr, char *buf
 		sockaddr_to_str((const struct sockaddr *)addr, buf, RTRS_ADDR_SIZE);
 }
 
-/* RTRS leaves the type of service at the RDMA CM's default, which it shows as 0. */
 void rtrs_ident_set_ends(struct rtrs_ident *who, const struct sockaddr_storage *src,
-			 const struct sockaddr_storage *dst)
+			 const struct sockaddr_storage *dst, u8 tos)
 {
 	char from[RTRS_ADDR_SIZE], to[RTRS_ADDR_SIZE];
 
 	rtrs_ident_print_addr(src, from);
 	rtrs_ident_print_addr(dst, to);
-	snprintf(who->ends, sizeof(who->ends), "<%s,%s,0>", from, to);
+	snprintf(who->ends, sizeof(who->ends), "<%s,%s,%u>", from, to, tos);
 }
 EXPORT_SYMBOL_GPL(rtrs_ident_set_ends);
 

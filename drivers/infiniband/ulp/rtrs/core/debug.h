@@ -40,6 +40,8 @@ enum rtrs_debug_bit {
 	E(heartbeat,		heartbeat,	CORE,	RTRS_DBG_CM_EXT_P)	\
 	E(reconnect_timer,	timer,		CLIENT,	RTRS_DBG_CM_EXT_P)	\
 	E(port_event,		status,		CORE,	RTRS_DBG_ACT_BND)	\
+	E(suspect,		note,		CORE,	RTRS_DBG_ACT_BND)	\
+	E(resume,		note,		CORE,	RTRS_DBG_CM | RTRS_DBG_ACT_BND) \
 	E(failover,		failover,	CLIENT,	RTRS_DBG_ACT_BND)	\
 	E(failback,		note,		CLIENT,	RTRS_DBG_ACT_BND)	\
 	E(req_failover,		repeat,		CLIENT,	RTRS_DBG_ACT_BND_EXT)	\
@@ -103,7 +105,7 @@ static inline u32 rtrs_next_seq(u32 seq)
 }
 
 void rtrs_ident_set_ends(struct rtrs_ident *who, const struct sockaddr_storage *src,
-			 const struct sockaddr_storage *dst);
+			 const struct sockaddr_storage *dst, u8 tos);
 int rtrs_debug_parse(const char *text, u32 *bitmap);
 void rtrs_debug_init(void);
 

@@ -4,7 +4,7 @@
  *
  * A path is attached to a device from its first connection until its teardown
  * has freed everything that it had there. When the RDMA core removes the
- * device, those paths are closed, and the removal waits for them.
+ * device, those paths are dropped, and the removal waits for them.
  */
 #include <rdma/ib_cache.h>
 
@@ -77,6 +77,7 @@ static int rtrs_dev_attach_locked(struct rtrs_path *path, struct rdma_cm_id *id)
 	}
 	list_add(&path->dev_node, &dev->paths);
 	rtrs_path_set_port(path, rtrs_dev_port(dev, id->port_num));
+	rtrs_link_bind(path, id);
 	return 0;
 }
 
@@ -116,7 +117,8 @@ static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *ev
 	char what[IB_DEVICE_NAME_MAX + 48];
 
 	if (event->event != IB_EVENT_PORT_ACTIVE && event->event != IB_EVENT_PORT_ERR &&
-	    event->event != IB_EVENT_GID_CHANGE && event->event != IB_EVENT_LID_CHANGE)
+	    event->event != IB_EVENT_GID_CHANGE && event->event != IB_EVENT_LID_CHANGE &&
+	    event->event != IB_EVENT_CLIENT_REREGISTER)
 		return;
 
 	/* The link may have a new rate. Asking here would invert the core's lock order. */
@@ -127,6 +129,8 @@ static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *ev
 	snprintf(what, sizeof(what), "%s/%u %s", dev_name(&event->device->dev),
 		 event->element.port_num, ib_event_msg(event->event));
 	rtrs_trace(port_event, &who, what, 0);
+	rtrs_link_port_event(event->device, event->element.port_num,
+			     event->event == IB_EVENT_PORT_ERR ? RTRS_LINK_LOST : RTRS_LINK_CHANGED);
 }
 
 static int rtrs_port_publish(struct rtrs_dev *dev, u32 num)
@@ -215,6 +219,7 @@ static int rtrs_dev_add(struct ib_device *ib)
 	mutex_lock(&rtrs_devs_mutex);
 	list_add(&dev->node, &rtrs_devs);
 	mutex_unlock(&rtrs_devs_mutex);
+	rtrs_link_device_added();
 	return 0;
 }
 
@@ -228,7 +233,7 @@ static void rtrs_dev_remove(struct ib_device *ib, void *data)
 	mutex_lock(&rtrs_devs_mutex);
 	list_del(&dev->node);
 	list_for_each_entry(path, &dev->paths, dev_node)
-		rtrs_path_close(path, RTRS_REASON_DEVICE_REMOVAL, "the RDMA device is going away");
+		rtrs_path_fail(path, RTRS_REASON_DEVICE_REMOVAL, 0, "the RDMA device is going away");
 	if (list_empty(&dev->paths))
 		complete(&dev->unused);
 	else

@@ -130,11 +130,15 @@ void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *even
 	enum rtrs_reason reason = rtrs_cm_reason(event->event);
 
 	rtrs_trace(cm_event, &conn->path->who, rdma_event_msg(event->event), event->status);
+	if (event->event == RDMA_CM_EVENT_ESTABLISHED)
+		conn->connected = true;
+	else if (reason == RTRS_REASON_PEER_DISCONNECT || reason == RTRS_REASON_REJECTED ||
+		 reason == RTRS_REASON_DEVICE_REMOVAL)
+		conn->connected = false;
+
 	if (reason == RTRS_REASON_NONE && rtrs_fault(conn->path, CM))
 		reason = RTRS_REASON_CONNECT_ERROR;
-	if (reason == RTRS_REASON_DEVICE_REMOVAL)
-		rtrs_path_close(conn->path, reason, "the RDMA device is going away");
-	else if (reason != RTRS_REASON_NONE)
+	if (reason != RTRS_REASON_NONE)
 		rtrs_path_fail(conn->path, reason, 0, "connection %u: %s, status %d", conn->cid,
 			       rdma_event_msg(event->event), event->status);
 }

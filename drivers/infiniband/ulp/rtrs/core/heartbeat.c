@@ -7,59 +7,83 @@
  * alive, and one that stays silent loses the path. Before the path is up nothing
  * counts as proof, so the same ticks are the deadline of a server's handshake.
  *
+ * This is the last resort, for a path that has no other to be compared with. The
+ * client judges sooner when it can; see client/watch.c.
+ *
  * This file only decides what is owed; each protocol sends it in its own form.
  */
 #include "conn.h"
 
-#define RTRS_HEARTBEAT_INTERVAL_SEC	5
-#define RTRS_HEARTBEAT_MAX_SILENT	6	/* ticks */
-#define RTRS_HANDSHAKE_MAX_TICKS	12
+#define RTRS_HEARTBEAT_MAX_INTERVAL_MS	5000
+#define RTRS_HEARTBEATS_IN_TIMEOUT	6
+#define RTRS_HANDSHAKE_TIMEOUT_MS	60000
+
+/* Pings the peer, unless a ping is unanswered. The caller holds the connection's lock. */
+void rtrs_heartbeat_ping(struct rtrs_conn *conn)
+{
+	lockdep_assert_held(&conn->lock);
+	if (conn->pinged)
+		return;
+
+	rtrs_trace(heartbeat, &conn->path->who, "ping", conn->cid, 0ULL);
+	conn->pinged = ktime_get();
+	conn->owes_ping = true;
+	conn->ops->send(conn);
+}
+EXPORT_SYMBOL_GPL(rtrs_heartbeat_ping);
 
 /* Returns whether anything came since the last call. */
 static bool rtrs_heartbeat_heard(struct rtrs_path *path)
 {
 	struct rtrs_conn *conn;
-	bool heard = false;
-	u32 cid;
+	u32 cid, heard = 0;
 
-	rtrs_for_each_conn(path, cid, conn) {
-		if (READ_ONCE(conn->heard)) {
-			WRITE_ONCE(conn->heard, false);
-			heard = true;
-		}
-	}
-	return heard;
+	rtrs_for_each_conn(path, cid, conn)
+		heard += rtrs_conn_heard(conn);
+	swap(heard, path->heartbeat.heard);
+	return heard != path->heartbeat.heard;
 }
 
 static void rtrs_heartbeat_tick_conn(struct rtrs_conn *conn)
 {
 	spin_lock_irq(&conn->lock);
-	if (conn->cid == 0 && !conn->pinged) {
-		rtrs_trace(heartbeat, &conn->path->who, "ping", conn->cid, 0ULL);
-		conn->pinged = ktime_get();
-		conn->owes_ping = true;
-	}
 	if (conn->ops->tick)
 		conn->ops->tick(conn);
+	if (!conn->cid)
+		rtrs_heartbeat_ping(conn);
 	conn->ops->send(conn);
 	spin_unlock_irq(&conn->lock);
 }
 
 static void rtrs_heartbeat_tick_up(struct rtrs_path *path)
 {
+	struct rtrs_heartbeat *heartbeat = &path->heartbeat;
+	struct rtrs_sess *sess = path->sess;
 	struct rtrs_conn *conn;
 	u32 cid;
 
 	if (rtrs_heartbeat_heard(path))
-		path->heartbeat.silent_ticks = 0;
-	if (++path->heartbeat.silent_ticks > RTRS_HEARTBEAT_MAX_SILENT) {
+		heartbeat->silent_ms = 0;
+	if (heartbeat->silent_ms >= READ_ONCE(sess->heartbeat_timeout_ms)) {
 		rtrs_path_fail(path, RTRS_REASON_HEARTBEAT_TIMEOUT, 0,
-			       "nothing from the peer for %d s",
-			       RTRS_HEARTBEAT_MAX_SILENT * RTRS_HEARTBEAT_INTERVAL_SEC);
+			       "nothing from the peer for %u ms", heartbeat->silent_ms);
 		return;
 	}
+
 	rtrs_for_each_conn(path, cid, conn)
 		rtrs_heartbeat_tick_conn(conn);
+	if (sess->side->pinged)
+		sess->side->pinged(path);
+}
+
+static void rtrs_heartbeat_arm(struct rtrs_path *path)
+{
+	struct rtrs_heartbeat *heartbeat = &path->heartbeat;
+
+	heartbeat->interval_ms = min(DIV_ROUND_UP(READ_ONCE(path->sess->heartbeat_timeout_ms),
+						  RTRS_HEARTBEATS_IN_TIMEOUT),
+				     RTRS_HEARTBEAT_MAX_INTERVAL_MS);
+	queue_delayed_work(rtrs_wq, &heartbeat->work, msecs_to_jiffies(heartbeat->interval_ms));
 }
 
 static void rtrs_heartbeat_tick(struct work_struct *work)
@@ -67,24 +91,27 @@ static void rtrs_heartbeat_tick(struct work_struct *work)
 	struct rtrs_path *path = container_of(work, struct rtrs_path, heartbeat.work.work);
 	struct rtrs_heartbeat *heartbeat = &path->heartbeat;
 
+	heartbeat->silent_ms += heartbeat->interval_ms;
 	if (rtrs_path_is_up(path))
 		rtrs_heartbeat_tick_up(path);
-	else if (++heartbeat->silent_ticks >= RTRS_HANDSHAKE_MAX_TICKS)
-		rtrs_path_fail(path, RTRS_REASON_CONNECT_TIMEOUT, 0, "no handshake within %d s",
-			       RTRS_HANDSHAKE_MAX_TICKS * RTRS_HEARTBEAT_INTERVAL_SEC);
-	queue_delayed_work(rtrs_wq, &heartbeat->work, RTRS_HEARTBEAT_INTERVAL_SEC * HZ);
+	else if (heartbeat->silent_ms >= RTRS_HANDSHAKE_TIMEOUT_MS)
+		rtrs_path_fail(path, RTRS_REASON_CONNECT_TIMEOUT, 0, "no handshake within %u ms",
+			       heartbeat->silent_ms);
+	rtrs_heartbeat_arm(path);
 }
 
 void rtrs_heartbeat_init(struct rtrs_path *path)
 {
 	INIT_DELAYED_WORK(&path->heartbeat.work, rtrs_heartbeat_tick);
+	spin_lock_init(&path->heartbeat.trip_lock);
 }
 
 /* The caller holds the path (see rtrs_path_hold()), so this cannot follow the stop. */
 void rtrs_heartbeat_start(struct rtrs_path *path)
 {
-	path->heartbeat.silent_ticks = 0;
-	queue_delayed_work(rtrs_wq, &path->heartbeat.work, RTRS_HEARTBEAT_INTERVAL_SEC * HZ);
+	path->heartbeat.silent_ms = 0;
+	path->heartbeat.heard = 0;
+	rtrs_heartbeat_arm(path);
 }
 EXPORT_SYMBOL_GPL(rtrs_heartbeat_start);
 
@@ -96,7 +123,6 @@ void rtrs_heartbeat_stop(struct rtrs_path *path)
 void rtrs_heartbeat_ping_received(struct rtrs_conn *conn)
 {
 	lockdep_assert_held(&conn->lock);
-
 	rtrs_trace(heartbeat, &conn->path->who, "pong", conn->cid, 0ULL);
 	conn->owes_pong = true;
 	conn->ops->send(conn);
@@ -113,8 +139,10 @@ void rtrs_heartbeat_pong_received(struct rtrs_conn *conn)
 
 	rtt = ktime_to_ns(ktime_sub(ktime_get(), conn->pinged));
 	conn->pinged = 0;
-	atomic64_set(&heartbeat->latency_ns, rtt);
-	WRITE_ONCE(heartbeat->least_us,
-		   min_not_zero(heartbeat->least_us, (u32)DIV_ROUND_UP_ULL(rtt, NSEC_PER_USEC)));
+	if (!conn->cid)
+		atomic64_set(&heartbeat->latency_ns, rtt);
+	spin_lock(&heartbeat->trip_lock);
+	rtrs_trip_add(&heartbeat->trip, DIV_ROUND_UP_ULL(rtt, NSEC_PER_USEC));
+	spin_unlock(&heartbeat->trip_lock);
 	rtrs_trace(heartbeat, &conn->path->who, "answered", conn->cid, rtt);
 }

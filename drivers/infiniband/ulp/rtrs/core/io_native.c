@@ -23,6 +23,9 @@
 /* The most that goes ahead of a message with one record: a registration or an RDMA write. */
 #define RTRS_CHAN_FIRST_WRS 2
 
+#define RTRS_CHAN_CONTROL_SIZE \
+	(sizeof(struct rtrs_native_wire_header) + sizeof(struct rtrs_native_wire_notice))
+
 int rtrs_chan_init(struct rtrs_chan *chan, struct rtrs_conn *conn)
 {
 	chan->conn = conn;
@@ -76,6 +79,7 @@ static const char *rtrs_chan_account(struct rtrs_chan *chan, struct rtrs_recv *r
 				     const struct rtrs_native_msg *msg)
 {
 	struct rtrs_conn *conn = chan->conn;
+	struct rtrs_notice notice;
 
 	if (chan->received == chan->granted)
 		return "message without a credit";
@@ -86,6 +90,8 @@ static const char *rtrs_chan_account(struct rtrs_chan *chan, struct rtrs_recv *r
 		   chan->granted - chan->received);
 
 	if (msg->type == RTRS_NATIVE_CONTROL) {
+		if (rtrs_native_notice_decode(&notice, msg))
+			conn->path->sess->side->notice(conn->path, &notice);
 		if ((msg->flags & RTRS_NATIVE_RETURN) && chan->recvs > RTRS_NATIVE_MIN_CREDITS) {
 			rtrs_recv_retire(conn, recv);
 			rtrs_chan_resize(chan, -1);
@@ -217,11 +223,31 @@ static bool rtrs_chan_control_due(const struct rtrs_chan *chan, u8 *flags)
 		return false;
 
 	*flags = (chan->conn->owes_ping ? RTRS_NATIVE_PING : 0) |
-		 (chan->conn->owes_pong ? RTRS_NATIVE_PONG : 0);
+		 (chan->conn->owes_pong ? RTRS_NATIVE_PONG : 0) |
+		 (chan->conn->owes_notice ? RTRS_NATIVE_NOTICE : 0);
 	if (chan->to_return && credits > RTRS_NATIVE_MIN_CREDITS)
 		*flags |= RTRS_NATIVE_RETURN;
 
 	return *flags || rtrs_chan_grant_due(chan);
+}
+
+static void rtrs_chan_goodbye_sent(struct rtrs_conn *conn, void *context)
+{
+	WRITE_ONCE(conn->path->goodbye, RTRS_REASON_NONE);
+	wake_up_all(&conn->path->wait);
+}
+
+static void rtrs_chan_add_notice(struct rtrs_path *path, struct rtrs_outgoing *out)
+{
+	struct rtrs_notice notice = {
+		.resume_timeout_ms	= READ_ONCE(path->sess->resume_timeout_ms),
+		.goodbye		= READ_ONCE(path->goodbye),
+	};
+
+	rtrs_native_notice_encode((void *)(out->header + 1), &notice);
+	out->records_len = sizeof(struct rtrs_native_wire_notice);
+	if (notice.goodbye)
+		out->post.sent = rtrs_chan_goodbye_sent;
 }
 
 /* Sends what no message with records has carried. The caller holds the lock. */
@@ -231,9 +257,12 @@ void rtrs_chan_send_control(struct rtrs_chan *chan)
 	u8 flags;
 
 	while (rtrs_chan_control_due(chan, &flags) &&
-	       rtrs_chan_reserve(chan, &out, 1, sizeof(*out.header))) {
+	       rtrs_chan_reserve(chan, &out, 1, RTRS_CHAN_CONTROL_SIZE)) {
 		chan->conn->owes_ping = false;
 		chan->conn->owes_pong = false;
+		chan->conn->owes_notice = false;
+		if (flags & RTRS_NATIVE_NOTICE)
+			rtrs_chan_add_notice(chan->conn->path, &out);
 		if (flags & RTRS_NATIVE_RETURN)
 			chan->to_return--;
 		rtrs_chan_post(chan, &out, RTRS_NATIVE_CONTROL, flags);

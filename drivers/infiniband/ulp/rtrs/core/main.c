@@ -4,9 +4,11 @@
 
 #include "device.h"
 #include "fault.h"
+#include "hangup.h"
 #include "path.h"
 
 struct workqueue_struct *rtrs_wq;
+EXPORT_SYMBOL_GPL(rtrs_wq);
 
 static int __init rtrs_core_init(void)
 {
@@ -19,11 +21,19 @@ static int __init rtrs_core_init(void)
 	if (!rtrs_wq)
 		return -ENOMEM;
 
+	err = rtrs_links_init();
+	if (err)
+		goto out_wq;
 	err = rtrs_devices_init();
 	if (err)
-		destroy_workqueue(rtrs_wq);
-	else
-		rtrs_faults_init();
+		goto out_links;
+	rtrs_faults_init();
+	return 0;
+
+out_links:
+	rtrs_links_exit();
+out_wq:
+	destroy_workqueue(rtrs_wq);
 	return err;
 }
 
@@ -31,6 +41,8 @@ static void __exit rtrs_core_exit(void)
 {
 	rtrs_faults_exit();
 	rtrs_devices_exit();
+	rtrs_links_exit();
+	rtrs_hangups_exit();
 	destroy_workqueue(rtrs_wq);
 }
 

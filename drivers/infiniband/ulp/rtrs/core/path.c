@@ -12,13 +12,18 @@
  *   4. let the side take back its requests
  *   5. destroy the connections, and let go of the device
  *
- * No step waits for the peer.
+ * No step waits for the peer. Only a session that is being ended on purpose
+ * first says goodbye, and allows a moment for that to leave.
  */
 #include <linux/sched/mm.h>
 #include <rdma/rtrs.h>
 
 #include "conn.h"
 #include "sysfs.h"
+#include "uevent.h"
+
+/* How long a goodbye may take to leave, before the path goes without it. */
+#define RTRS_GOODBYE_TIMEOUT (HZ / 4)
 
 static const char * const rtrs_state_names[] = {
 	[RTRS_PATH_DOWN]	= "down",
@@ -29,6 +34,12 @@ static const char * const rtrs_state_names[] = {
 	[RTRS_PATH_CLOSING]	= "closing",
 	[RTRS_PATH_DEAD]	= "dead",
 };
+
+const char *rtrs_path_state_name(const struct rtrs_path *path)
+{
+	return READ_ONCE(path->suspect) ? "suspect" : rtrs_state_names[rtrs_path_state(path)];
+}
+EXPORT_SYMBOL_GPL(rtrs_path_state_name);
 
 /* Returns whether the table allowed the change. The caller holds the session's lock. */
 bool rtrs_path_set_state(struct rtrs_path *path, enum rtrs_state state)
@@ -47,11 +58,31 @@ bool rtrs_path_set_state(struct rtrs_path *path, enum rtrs_state state)
 	rtrs_trace(path_state, &path->who, rtrs_state_names[old], rtrs_state_names[state]);
 	if (state == RTRS_PATH_UP)
 		rtrs_trace(path_up, &path->who, rtrs_protocol_name(sess->protocol));
+	WRITE_ONCE(path->suspect, false);
+	if (state == RTRS_PATH_UP || old == RTRS_PATH_UP)
+		rtrs_path_uevent(path);
 	sess->side->state_changed(path, old);
+	WRITE_ONCE(sess->alive, sess->nr_up || sess->resuming);
 	wake_up_all(&path->wait);
 	return true;
 }
 EXPORT_SYMBOL_GPL(rtrs_path_set_state);
+
+/* Does nothing unless the path is up. */
+void rtrs_path_set_suspect(struct rtrs_path *path, bool suspect)
+{
+	if (READ_ONCE(path->suspect) == suspect)
+		return;
+
+	spin_lock_irq(&path->sess->lock);
+	if (path->state == RTRS_PATH_UP) {
+		WRITE_ONCE(path->suspect, suspect);
+		rtrs_trace(suspect, &path->who, suspect ? "overdue with an answer" : "heard again");
+		rtrs_path_uevent(path);
+	}
+	spin_unlock_irq(&path->sess->lock);
+}
+EXPORT_SYMBOL_GPL(rtrs_path_set_suspect);
 
 /* Starts an attempt to connect, if the path is in state @from. The caller then holds it. */
 bool rtrs_path_begin(struct rtrs_path *path, enum rtrs_state from)
@@ -105,7 +136,8 @@ EXPORT_SYMBOL_GPL(rtrs_path_step);
 static enum rtrs_reason rtrs_path_refine(struct rtrs_path *path, enum rtrs_reason reason)
 {
 	bool silence = reason == RTRS_REASON_HEARTBEAT_TIMEOUT ||
-		       reason == RTRS_REASON_RETRY_EXCEEDED || reason == RTRS_REASON_QP_ERROR;
+		       reason == RTRS_REASON_UNRESPONSIVE || reason == RTRS_REASON_RETRY_EXCEEDED ||
+		       reason == RTRS_REASON_QP_ERROR;
 
 	return silence && path->port && rtrs_port_is_down(path->port) ?
 	       RTRS_REASON_LINK_DOWN : reason;
@@ -165,6 +197,13 @@ void rtrs_path_close(struct rtrs_path *path, enum rtrs_reason reason, const char
 }
 EXPORT_SYMBOL_GPL(rtrs_path_close);
 
+static void rtrs_path_say_goodbye(struct rtrs_path *path)
+{
+	rtrs_conn_send_notice(path->conns[0]);
+	wait_event_timeout(path->wait, !READ_ONCE(path->goodbye), RTRS_GOODBYE_TIMEOUT);
+	WRITE_ONCE(path->goodbye, RTRS_REASON_NONE);
+}
+
 static void rtrs_path_teardown(struct work_struct *work)
 {
 	struct rtrs_path *path = container_of(work, struct rtrs_path, teardown);
@@ -174,6 +213,8 @@ static void rtrs_path_teardown(struct work_struct *work)
 	u32 cid;
 
 	rtrs_heartbeat_stop(path);
+	if (READ_ONCE(path->goodbye))
+		rtrs_path_say_goodbye(path);
 	rtrs_for_each_conn(path, cid, conn)
 		rtrs_conn_stop(conn);
 	if (side->stopping)
@@ -195,13 +236,12 @@ int rtrs_path_init(struct rtrs_path *path, struct rtrs_sess *sess)
 {
 	get_device(&sess->dev);
 	path->sess = sess;
-	path->who.side = sess->side->name;
-	path->who.sess = sess->label ?: "-";
-	path->who.sess_id = sess->id;
+	path->who = sess->who;
 	init_waitqueue_head(&path->wait);
 	INIT_WORK(&path->teardown, rtrs_path_teardown);
 	rtrs_heartbeat_init(path);
 	kobject_init(&path->kobj, &rtrs_path_type);
+	rtrs_link_follow(path);
 
 	path->counters = rtrs_counters_alloc();
 	return path->counters ? rtrs_stats_init(&path->stats) : -ENOMEM;
@@ -212,6 +252,7 @@ void rtrs_path_release(struct kobject *kobj)
 {
 	struct rtrs_path *path = container_of(kobj, struct rtrs_path, kobj);
 
+	rtrs_link_forget(path);
 	rtrs_path_free_conns(path);
 	rtrs_stats_free(&path->stats);
 	if (path->counters)
@@ -236,13 +277,13 @@ void rtrs_path_unlink(struct rtrs_path *path)
 }
 EXPORT_SYMBOL_GPL(rtrs_path_unlink);
 
-/* The addresses are fixed once the path is published. */
+/* The type of service has been set. The addresses are fixed once the path is published. */
 void rtrs_path_set_addrs(struct rtrs_path *path, const struct sockaddr_storage *client,
 			 const struct sockaddr_storage *server)
 {
 	path->client_addr = *client;
 	path->server_addr = *server;
-	rtrs_ident_set_ends(&path->who, client, server);
+	rtrs_ident_set_ends(&path->who, client, server, max(path->tos, 0));
 }
 EXPORT_SYMBOL_GPL(rtrs_path_set_addrs);
 

@@ -16,6 +16,7 @@ extern struct workqueue_struct *rtrs_wq;
  * struct rtrs_path - the first member of either side's path
  * @node: in its session's list
  * @state: changed by rtrs_path_set_state() alone
+ * @suspect: it is up, but overdue with an answer; under the session's lock
  * @nr_conns: the length of @conns
  * @conns: indexed by cid; an entry is NULL until its connection is made
  * @sess: its session
@@ -30,10 +31,14 @@ extern struct workqueue_struct *rtrs_wq;
  * @recon_cnt: the number of the current attempt
  * @client_addr: "src" on both sides
  * @server_addr: "dst" on both sides
+ * @tos: its type of service, or -1 for the RDMA CM's default
+ * @link: what it runs over
  * @who: names it in the log and the trace
  * @hca_name: the device of its latest connect
  * @hca_port: the port of its latest connect
  * @drop: the latest one; under the session's lock
+ * @goodbye: why the session ends, if the side wants the peer told before this
+ *	teardown; cleared when that has been sent
  * @counters: its errors
  * @kobj: its directory and its reference count
  * @stats_dir: the directory "stats"; NULL unless the path is published
@@ -42,6 +47,7 @@ extern struct workqueue_struct *rtrs_wq;
 struct rtrs_path {
 	struct list_head node;
 	enum rtrs_state state;
+	bool suspect;
 	u32 nr_conns;
 	struct rtrs_conn **conns;
 	struct rtrs_sess *sess;
@@ -56,10 +62,13 @@ struct rtrs_path {
 	u16 recon_cnt;
 	struct sockaddr_storage client_addr;
 	struct sockaddr_storage server_addr;
+	int tos;
+	struct rtrs_path_link link;
 	struct rtrs_ident who;
 	char hca_name[IB_DEVICE_NAME_MAX];
 	u32 hca_port;
 	struct rtrs_drop drop;
+	enum rtrs_reason goodbye;
 	struct rtrs_counters *counters;
 	struct kobject kobj;
 	struct kobject *stats_dir;
@@ -93,6 +102,16 @@ static inline bool rtrs_path_is_up(const struct rtrs_path *path)
 	return rtrs_path_state(path) == RTRS_PATH_UP;
 }
 
+/* Under RCU. On the client, that also keeps the connections of these paths. */
+#define rtrs_for_each_up_path(path, sess)			\
+	list_for_each_entry_rcu(path, &(sess)->paths, node)	\
+		if (rtrs_path_is_up(path))
+
+static inline bool rtrs_path_is_last(const struct rtrs_path *path)
+{
+	return rtrs_path_is_up(path) && READ_ONCE(path->sess->nr_up) == 1;
+}
+
 static inline bool rtrs_path_is_connecting(const struct rtrs_path *path)
 {
 	return rtrs_path_state(path) == RTRS_PATH_CONNECTING;
@@ -121,6 +140,8 @@ int rtrs_path_alloc_conns(struct rtrs_path *path, u32 nr_conns);
 void rtrs_path_free_conns(struct rtrs_path *path);
 
 bool rtrs_path_set_state(struct rtrs_path *path, enum rtrs_state state);
+void rtrs_path_set_suspect(struct rtrs_path *path, bool suspect);
+const char *rtrs_path_state_name(const struct rtrs_path *path);
 bool rtrs_path_begin(struct rtrs_path *path, enum rtrs_state from);
 bool rtrs_path_hold(struct rtrs_path *path);
 void rtrs_path_unhold(struct rtrs_path *path);

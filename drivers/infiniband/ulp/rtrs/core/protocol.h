@@ -21,6 +21,12 @@ enum rtrs_protocol {
 /* For a module parameter that holds such a set in an unsigned int. */
 extern const struct kernel_param_ops rtrs_protocol_param_ops;
 
+/* Returns whether the server tells a resent request from a new one, so that resending is safe. */
+static inline bool rtrs_protocol_fences(enum rtrs_protocol protocol)
+{
+	return protocol != RTRS_PROTO_V2;
+}
+
 const char *rtrs_protocol_name(enum rtrs_protocol protocol);
 unsigned int rtrs_protocols_of_port(const struct rdma_cm_id *id);
 

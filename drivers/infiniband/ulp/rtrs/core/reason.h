@@ -47,7 +47,9 @@ struct rtrs_ident;
 	R(PARAMETER_MISMATCH,	parameter_mismatch,	ECONNRESET)	\
 	R(REPLACED,		replaced,		ECONNRESET)	\
 	R(SUPERSEDED,		superseded,		ECONNRESET)	\
-	R(SESSION_LOST,		session_lost,		ECONNABORTED)
+	R(SESSION_LOST,		session_lost,		ECONNABORTED)	\
+	R(UNRESPONSIVE,		unresponsive,		ETIMEDOUT)	\
+	R(EVICTED,		evicted,		ECONNRESET)
 
 #define RTRS_REASON_ID(id, name, err) RTRS_REASON_##id,
 enum rtrs_reason {

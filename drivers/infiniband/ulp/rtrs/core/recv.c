@@ -23,7 +23,6 @@ static void rtrs_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 	}
 
 	atomic_inc(&conn->rq.completions);
-	WRITE_ONCE(conn->heard, true);
 
 	/* An RDMA write with immediate data reports its length, but puts nothing here. */
 	recv->len = wc->opcode == IB_WC_RECV ? min(wc->byte_len, recv->size) : 0;

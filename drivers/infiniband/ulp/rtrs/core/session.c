@@ -3,15 +3,17 @@
 #include <linux/slab.h>
 
 #include "session.h"
+#include "setting.h"
 #include "sysfs.h"
 #include "text.h"
+#include "uevent.h"
 
 /* A name is taken from the check before device_add() to the end of device_del(). */
 static DEFINE_MUTEX(rtrs_names_mutex);
 
 static void rtrs_sess_release(struct device *dev)
 {
-	struct rtrs_sess *sess = container_of(dev, struct rtrs_sess, dev);
+	struct rtrs_sess *sess = rtrs_dev_sess(dev);
 
 	mutex_destroy(&sess->mutex);
 	kfree(sess->label);
@@ -25,6 +27,11 @@ void rtrs_sess_init(struct rtrs_sess *sess, const struct rtrs_side *side)
 
 	sess->side = side;
 	sess->id = atomic_inc_return(&last_id);
+	sess->who = (struct rtrs_ident){
+		.side = side->name, .sess = "-", .sess_id = sess->id, .ends = "<-,-,0>"
+	};
+	rtrs_settings_apply(sess);
+	rtrs_uevents_init(sess);
 	INIT_LIST_HEAD(&sess->paths);
 	spin_lock_init(&sess->lock);
 	mutex_init(&sess->mutex);
@@ -45,7 +52,11 @@ int rtrs_sess_set_name(struct rtrs_sess *sess, const char *name)
 		return err;
 	strscpy(sess->name, name, sizeof(sess->name));
 	sess->label = rtrs_name_escape(name);
-	return sess->label ? 0 : -ENOMEM;
+	if (!sess->label)
+		return -ENOMEM;
+
+	sess->who.sess = sess->label;
+	return 0;
 }
 EXPORT_SYMBOL_GPL(rtrs_sess_set_name);
 
@@ -104,6 +115,7 @@ void rtrs_sess_unpublish(struct rtrs_sess *sess)
 {
 	if (!sess->paths_dir)
 		return;
+	flush_work(&sess->uevent_work);
 	rtrs_sysfs_remove_dir(sess->paths_dir);
 	sess->paths_dir = NULL;
 
@@ -112,3 +124,41 @@ void rtrs_sess_unpublish(struct rtrs_sess *sess)
 	mutex_unlock(&rtrs_names_mutex);
 }
 EXPORT_SYMBOL_GPL(rtrs_sess_unpublish);
+
+static void rtrs_sess_set_resuming(struct rtrs_sess *sess, bool resuming, const char *what)
+{
+	static DEFINE_RATELIMIT_STATE(limit, 5 * HZ, 100);
+
+	lockdep_assert_held(&sess->lock);
+	sess->resuming = resuming;
+	WRITE_ONCE(sess->alive, sess->nr_up || resuming);
+	rtrs_trace(resume, &sess->who, what);
+	if (__ratelimit(&limit))
+		pr_notice("rtrs: %s %s: %s\n", sess->who.side, sess->who.sess, what);
+}
+
+/* The session has lost its last path, and waits for one to return. */
+void rtrs_sess_begin_wait(struct rtrs_sess *sess)
+{
+	sess->resume_since = jiffies;
+	rtrs_sess_set_resuming(sess, true, "no path is up: waiting to resume");
+}
+EXPORT_SYMBOL_GPL(rtrs_sess_begin_wait);
+
+/* Returns the jiffies for which to set the timer of the wait, or 0 if its time is up. */
+unsigned long rtrs_sess_wait_step(const struct rtrs_sess *sess)
+{
+	long left = sess->resume_since + msecs_to_jiffies(READ_ONCE(sess->resume_timeout_ms)) -
+		    jiffies;
+
+	return left > 0 ? rtrs_timer_step(left) : 0;
+}
+EXPORT_SYMBOL_GPL(rtrs_sess_wait_step);
+
+/* Ends the wait, if there is one, and says @how. */
+void rtrs_sess_end_wait(struct rtrs_sess *sess, const char *how)
+{
+	if (sess->resuming)
+		rtrs_sess_set_resuming(sess, false, how);
+}
+EXPORT_SYMBOL_GPL(rtrs_sess_end_wait);

@@ -6,10 +6,13 @@
 #include <linux/device.h>
 #include <linux/uuid.h>
 
+#include "debug.h"
 #include "limits.h"
+#include "link.h"
 #include "protocol.h"
 #include "state.h"
 
+struct rtrs_notice;
 struct rtrs_path;
 struct rtrs_sess;
 
@@ -19,9 +22,14 @@ struct rtrs_sess;
  * @owner: its module
  * @class: holds its sessions
  * @sess_groups: a session's files
+ * @settings: those of them that are a &struct rtrs_setting
  * @path_group: a path's own files
  * @stats_group: a path's own files in stats/
  * @state_changed: a path has left state @old. Called under the session's lock.
+ * @link_event: something has happened to the path's link. Any context.
+ * @notice: the peer has sent one. Called under the lock of a connection, and
+ *	also while the path drains.
+ * @pinged: optional; the heartbeat is waiting for an answer
  * @stopping: optional; a path's teardown begins
  * @drained: the path's queue pairs are idle and will stay so. Take back its
  *	requests, and free what is on its device.
@@ -34,9 +42,13 @@ struct rtrs_side {
 	struct module *owner;
 	struct class *class;
 	const struct attribute_group **sess_groups;
+	const struct attribute_group *settings;
 	const struct attribute_group *path_group;
 	const struct attribute_group *stats_group;
 	void (*state_changed)(struct rtrs_path *path, enum rtrs_state old);
+	void (*link_event)(struct rtrs_path *path, enum rtrs_link_event event);
+	void (*notice)(struct rtrs_path *path, const struct rtrs_notice *notice);
+	void (*pinged)(struct rtrs_path *path);
 	void (*stopping)(struct rtrs_path *path);
 	void (*drained)(struct rtrs_path *path);
 	void (*down)(struct rtrs_path *path);
@@ -50,6 +62,11 @@ struct rtrs_side {
  * @nr_up: how many of them are up
  * @nr_paths: how many there are
  * @protocol: that of every path which is up
+ * @resuming: no path is up, but the session waits for one; under @lock
+ * @alive: @nr_up or @resuming, for those who read without @lock
+ * @resume_since: the jiffies when that wait began
+ * @resume_timeout_ms: how long that wait lasts; the client chooses it
+ * @heartbeat_timeout_ms: the silence that costs any path its life
  * @id: tells it from other sessions of the same name, in traces
  * @lock: guards the list, the states of its paths and what follows from them.
  *	It nests inside a connection's lock; I/O does not take it.
@@ -57,7 +74,10 @@ struct rtrs_side {
  * @uuid: names it on the wire
  * @name: as its user gave it
  * @label: @name, safe to print
+ * @who: names it in the log and the trace, where no path is concerned
  * @hostname: the peer's, or empty if it gave none; under @lock
+ * @uevents: those not yet sent
+ * @uevent_work: sends them
  * @dev: its directory and its reference count
  * @paths_dir: the directory "paths"; NULL unless the session is published
  */
@@ -67,13 +87,21 @@ struct rtrs_sess {
 	unsigned int nr_up;
 	unsigned int nr_paths;
 	enum rtrs_protocol protocol;
+	bool resuming;
+	bool alive;
+	unsigned long resume_since;
+	int resume_timeout_ms;
+	int heartbeat_timeout_ms;
 	u32 id;
 	spinlock_t lock;	/* see above */
 	struct mutex mutex;	/* see above */
 	uuid_t uuid;
 	char name[RTRS_NAME_SIZE];
 	char *label;
+	struct rtrs_ident who;
 	char hostname[RTRS_HOSTNAME_SIZE];
+	struct llist_head uevents;
+	struct work_struct uevent_work;
 	struct device dev;
 	struct kobject *paths_dir;
 };
@@ -83,6 +111,32 @@ int rtrs_sess_set_name(struct rtrs_sess *sess, const char *name);
 bool rtrs_sess_set_hostname(struct rtrs_sess *sess, const char *hostname);
 int rtrs_sess_publish(struct rtrs_sess *sess);
 void rtrs_sess_unpublish(struct rtrs_sess *sess);
+void rtrs_sess_begin_wait(struct rtrs_sess *sess);
+unsigned long rtrs_sess_wait_step(const struct rtrs_sess *sess);
+void rtrs_sess_end_wait(struct rtrs_sess *sess, const char *how);
+
+/* A timer may be late by an eighth, so a deadline is approached in steps that fall short. */
+static inline unsigned long rtrs_timer_step(unsigned long left)
+{
+	return left - left / 8;
+}
+
+static inline struct rtrs_sess *rtrs_dev_sess(struct device *dev)
+{
+	return container_of(dev, struct rtrs_sess, dev);
+}
+
+/* Returns whether it has a path that is up, or waits for one. */
+static inline bool rtrs_sess_is_alive(const struct rtrs_sess *sess)
+{
+	return READ_ONCE(sess->alive);
+}
+
+/* Returns whether it would wait, if it lost its last path. */
+static inline bool rtrs_sess_can_resume(const struct rtrs_sess *sess)
+{
+	return rtrs_protocol_fences(sess->protocol) && READ_ONCE(sess->resume_timeout_ms);
+}
 
 /* The last put frees the side's whole structure. */
 static inline void rtrs_sess_put(struct rtrs_sess *sess)

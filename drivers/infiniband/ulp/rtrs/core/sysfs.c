@@ -12,23 +12,30 @@
 #include "sysfs.h"
 #include "text.h"
 
-static struct rtrs_sess *dev_to_sess(struct device *dev)
-{
-	return container_of(dev, struct rtrs_sess, dev);
-}
-
 static ssize_t protocol_show(struct device *dev, struct device_attribute *attr, char *page)
 {
-	struct rtrs_sess *sess = dev_to_sess(dev);
+	struct rtrs_sess *sess = rtrs_dev_sess(dev);
 
 	return sysfs_emit(page, "%s\n",
-			  READ_ONCE(sess->nr_up) ? rtrs_protocol_name(sess->protocol) : "none");
+			  rtrs_sess_is_alive(sess) ? rtrs_protocol_name(sess->protocol) : "none");
 }
 static DEVICE_ATTR_RO(protocol);
 
+static ssize_t session_state_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	struct rtrs_sess *sess = rtrs_dev_sess(dev);
+	const char *state;
+
+	spin_lock_irq(&sess->lock);
+	state = sess->nr_up ? "up" : sess->resuming ? "resuming" : "down";
+	spin_unlock_irq(&sess->lock);
+	return sysfs_emit(page, "%s\n", state);
+}
+static DEVICE_ATTR_RO(session_state);
+
 static ssize_t oldest_request_ms_show(struct device *dev, struct device_attribute *attr, char *page)
 {
-	struct rtrs_sess *sess = dev_to_sess(dev);
+	struct rtrs_sess *sess = rtrs_dev_sess(dev);
 
 	return sysfs_emit(page, "%llu\n", jiffies64_to_msecs(sess->side->oldest(sess)));
 }
@@ -36,6 +43,7 @@ static DEVICE_ATTR_RO(oldest_request_ms);
 
 static struct attribute *rtrs_sess_attrs[] = {
 	&dev_attr_protocol.attr,
+	&dev_attr_session_state.attr,
 	&dev_attr_oldest_request_ms.attr,
 	NULL
 };
@@ -47,7 +55,7 @@ EXPORT_SYMBOL_GPL(rtrs_sess_group);
 
 ssize_t rtrs_hostname_show(struct device *dev, struct device_attribute *attr, char *page)
 {
-	struct rtrs_sess *sess = dev_to_sess(dev);
+	struct rtrs_sess *sess = rtrs_dev_sess(dev);
 	ssize_t n;
 
 	spin_lock_irq(&sess->lock);
@@ -59,7 +67,7 @@ EXPORT_SYMBOL_GPL(rtrs_hostname_show);
 
 umode_t rtrs_hostname_mode(struct kobject *kobj, struct attribute *attr, int index)
 {
-	return READ_ONCE(*dev_to_sess(kobj_to_dev(kobj))->hostname) ? attr->mode : 0;
+	return READ_ONCE(*rtrs_dev_sess(kobj_to_dev(kobj))->hostname) ? attr->mode : 0;
 }
 EXPORT_SYMBOL_GPL(rtrs_hostname_mode);
 
@@ -100,11 +108,19 @@ static ssize_t dst_addr_show(struct rtrs_path *path, char *page)
 }
 static RTRS_PATH_ATTR(dst_addr, 0444, .show = dst_addr_show);
 
+static ssize_t tos_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%d\n", path->tos);
+}
+
+static RTRS_PATH_ATTR(tos, 0444, .show = tos_show);
+
 static struct attribute *rtrs_path_attrs[] = {
 	&rtrs_attr_hca_name.attr,
 	&rtrs_attr_hca_port.attr,
 	&rtrs_attr_src_addr.attr,
 	&rtrs_attr_dst_addr.attr,
+	&rtrs_attr_tos.attr,
 	NULL
 };
 ATTRIBUTE_GROUPS(rtrs_path);
@@ -169,24 +185,32 @@ static ssize_t rtrs_path_attr_show(struct kobject *kobj, struct attribute *attr,
 }
 
 /*
- * The directory's removal must not wait for this writer. That protection also
- * kept the path and the module in place, so references stand in for it.
+ * Calls @action for a writer of @attr that waits for its own directory to go. The
+ * removal must then not wait for that writer. That protection also kept @kobj and
+ * @owner in place, so references stand in for it.
  */
-static int rtrs_path_trigger_removal(struct rtrs_path *path, struct rtrs_path_attr *file)
+int rtrs_sysfs_outlive(struct kobject *kobj, struct attribute *attr, struct module *owner,
+		       int (*action)(struct kobject *kobj, struct attribute *attr))
 {
-	struct module *owner = path->sess->side->owner;
 	struct kernfs_node *node;
 	int err = -ENODEV;
 
 	if (!try_module_get(owner))
 		return err;
-	node = sysfs_break_active_protection(&path->kobj, &file->attr);
+
+	node = sysfs_break_active_protection(kobj, attr);
 	if (node) {
-		err = file->trigger(path);
+		err = action(kobj, attr);
 		sysfs_unbreak_active_protection(node);
 	}
 	module_put(owner);
 	return err;
+}
+EXPORT_SYMBOL_GPL(rtrs_sysfs_outlive);
+
+static int rtrs_path_trigger(struct kobject *kobj, struct attribute *attr)
+{
+	return container_of(attr, struct rtrs_path_attr, attr)->trigger(kobj_to_path(kobj));
 }
 
 static ssize_t rtrs_path_attr_store(struct kobject *kobj, struct attribute *attr,
@@ -205,7 +229,8 @@ static ssize_t rtrs_path_attr_store(struct kobject *kobj, struct attribute *attr
 		return -EINVAL;
 	}
 	if (file->removes_path)
-		return rtrs_path_trigger_removal(path, file) ?: len;
+		return rtrs_sysfs_outlive(kobj, attr, path->sess->side->owner, rtrs_path_trigger) ?:
+		       len;
 	return file->trigger(path) ?: len;
 }
 

@@ -39,6 +39,8 @@ ssize_t rtrs_hostname_show(struct device *dev, struct device_attribute *attr, ch
 umode_t rtrs_hostname_mode(struct kobject *kobj, struct attribute *attr, int index);
 void rtrs_path_refuse_text(struct rtrs_path *path, const char *file, const char *text, size_t len,
 			   const char *why);
+int rtrs_sysfs_outlive(struct kobject *kobj, struct attribute *attr, struct module *owner,
+		       int (*action)(struct kobject *kobj, struct attribute *attr));
 int rtrs_path_publish(struct rtrs_path *path);
 void rtrs_path_unpublish(struct rtrs_path *path);
 

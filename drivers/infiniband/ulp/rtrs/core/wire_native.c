@@ -21,6 +21,15 @@ void rtrs_native_header_encode(struct rtrs_native_wire_header *wire, u8 type, u8
 }
 EXPORT_SYMBOL_GPL(rtrs_native_header_encode);
 
+static bool rtrs_native_length_fits(const struct rtrs_native_msg *msg, size_t len)
+{
+	if (msg->type != RTRS_NATIVE_CONTROL)
+		return msg->records_len;
+	if (msg->flags & RTRS_NATIVE_NOTICE)
+		return len == msg->records_len && len >= sizeof(struct rtrs_native_wire_notice);
+	return !len;
+}
+
 const char *rtrs_native_msg_decode(struct rtrs_native_msg *msg, const void *data, size_t len)
 {
 	const struct rtrs_native_wire_header *wire = data;
@@ -37,7 +46,7 @@ const char *rtrs_native_msg_decode(struct rtrs_native_msg *msg, const void *data
 		return "unknown message type";
 	if (msg->records_len > len)
 		return "records cross the end of the message";
-	if (msg->type == RTRS_NATIVE_CONTROL ? len : !msg->records_len)
+	if (!rtrs_native_length_fits(msg, len))
 		return "wrong length for the message type";
 
 	msg->records = wire + 1;
@@ -97,6 +106,30 @@ const char *rtrs_native_welcome_decode(u64 *instance, u8 *reason,
 	return NULL;
 }
 EXPORT_SYMBOL_GPL(rtrs_native_welcome_decode);
+
+void rtrs_native_notice_encode(struct rtrs_native_wire_notice *wire,
+			       const struct rtrs_notice *notice)
+{
+	*wire = (struct rtrs_native_wire_notice){
+		.resume_timeout_ms	= cpu_to_le32(notice->resume_timeout_ms),
+		.goodbye		= notice->goodbye,
+	};
+}
+EXPORT_SYMBOL_GPL(rtrs_native_notice_encode);
+
+/* Returns whether @msg has a notice. A later version's may be longer. */
+bool rtrs_native_notice_decode(struct rtrs_notice *notice, const struct rtrs_native_msg *msg)
+{
+	const struct rtrs_native_wire_notice *wire = msg->records;
+
+	if (msg->type != RTRS_NATIVE_CONTROL || !(msg->flags & RTRS_NATIVE_NOTICE))
+		return false;
+
+	notice->resume_timeout_ms = le32_to_cpu(wire->resume_timeout_ms);
+	notice->goodbye = wire->goodbye;
+	return true;
+}
+EXPORT_SYMBOL_GPL(rtrs_native_notice_decode);
 
 /* Steps over a record and its inline data. The last record must use up the data. */
 static const char *rtrs_native_consume(struct rtrs_native_msg *msg, u32 record_len, u32 data_len)

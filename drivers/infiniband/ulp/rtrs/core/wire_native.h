@@ -22,7 +22,7 @@
 #define RTRS_NATIVE_RESERVE	2	/* credits that only control messages may use */
 
 enum rtrs_native_type {
-	RTRS_NATIVE_CONTROL,	/* no records */
+	RTRS_NATIVE_CONTROL,	/* no records, but for a notice */
 	RTRS_NATIVE_HELLO,
 	RTRS_NATIVE_WELCOME,
 	RTRS_NATIVE_REQUESTS,
@@ -34,6 +34,7 @@ enum rtrs_native_type {
 #define RTRS_NATIVE_PONG	BIT(1)
 #define RTRS_NATIVE_MORE	BIT(2)	/* the sender would like more credits */
 #define RTRS_NATIVE_RETURN	BIT(3)	/* the sender gives this credit up */
+#define RTRS_NATIVE_NOTICE	BIT(4)	/* this control message has a notice */
 
 /* Flags of a request. Unknown ones are an error. */
 #define RTRS_NATIVE_WRITE	BIT(0)
@@ -64,6 +65,13 @@ struct rtrs_native_wire_welcome {
 	u8	reserved[7];
 } __packed;
 static_assert(sizeof(struct rtrs_native_wire_welcome) == 24);
+
+struct rtrs_native_wire_notice {
+	__le32	resume_timeout_ms;
+	u8	goodbye;
+	u8	reserved[3];
+} __packed;
+static_assert(sizeof(struct rtrs_native_wire_notice) == 8);
 
 /* The user message follows, padded with zeros to a multiple of 8 bytes. */
 struct rtrs_native_wire_request {
@@ -108,6 +116,16 @@ struct rtrs_native_msg {
 	u8 flags;
 };
 
+/**
+ * struct rtrs_notice - what an end says of the session
+ * @resume_timeout_ms: how long the client would wait to resume it
+ * @goodbye: 0, or the number of the reason for which the sender is ending it
+ */
+struct rtrs_notice {
+	u32 resume_timeout_ms;
+	u8 goodbye;
+};
+
 struct rtrs_native_request {
 	const void *usr;
 	const void *data;	/* of an inline write, when decoded */
@@ -145,6 +163,9 @@ const char *rtrs_native_hello_decode(char *name, char *hostname, uuid_t *client_
 void rtrs_native_welcome_encode(struct rtrs_native_wire_welcome *wire, u64 instance, u8 reason);
 const char *rtrs_native_welcome_decode(u64 *instance, u8 *reason,
 				       const struct rtrs_native_msg *msg);
+void rtrs_native_notice_encode(struct rtrs_native_wire_notice *wire,
+			       const struct rtrs_notice *notice);
+bool rtrs_native_notice_decode(struct rtrs_notice *notice, const struct rtrs_native_msg *msg);
 void rtrs_native_request_encode(struct rtrs_native_wire_request *wire,
 				const struct rtrs_native_request *req);
 const char *rtrs_native_request_decode(struct rtrs_native_request *req,

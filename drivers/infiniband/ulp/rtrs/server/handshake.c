@@ -9,6 +9,7 @@
 #include "../core/sysfs.h"
 #include "../core/text.h"
 #include "handshake.h"
+#include "names.h"
 #include "request.h"
 
 /*
@@ -67,7 +68,7 @@ static int rtrs_srv_take_name(struct rtrs_srv_path *path)
 		return rtrs_srv_decline(path, RTRS_REASON_BAD_NAME, 0,
 					"the session's name is empty, too long, or has / or .");
 
-	err = rtrs_srv_sess_claim_name(&path->core, &path->hello);
+	err = rtrs_srv_claim_name(&path->core, &path->hello);
 	switch (err) {
 	case 0:
 		return 0;

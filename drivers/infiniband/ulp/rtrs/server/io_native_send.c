@@ -26,7 +26,8 @@
 static bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes)
 {
 	struct rtrs_srv_path *path = to_srv_path(conn->core.path);
-	u64 trip_us = READ_ONCE(path->core.heartbeat.least_us) ?: READ_ONCE(path->first_trip_us);
+	u64 trip_us = READ_ONCE(path->core.heartbeat.trip.least_us) ?:
+		      READ_ONCE(path->first_trip_us);
 
 	/* One Mbit/s is a bit in each microsecond. */
 	return !path->rate || (u64)bytes * BITS_PER_BYTE < (trip_us + USEC_PER_MSEC) * path->rate;

@@ -72,11 +72,13 @@ static struct rtrs_path *rtrs_srv_find_path(struct rtrs_srv_sess *sess, struct r
 
 static bool rtrs_srv_has_addresses(struct rtrs_srv_sess *sess, struct rtrs_caller *caller)
 {
+	const struct rdma_addr *addr = &caller->id->route.addr;
 	struct rtrs_path *path;
 
 	list_for_each_entry(path, &sess->core.paths, node)
 		if (rtrs_state_active(rtrs_path_state(path)) &&
-		    !strcmp(path->who.ends, caller->who.ends))
+		    rtrs_addr_equal(&path->client_addr, &addr->dst_addr) &&
+		    rtrs_addr_equal(&path->server_addr, &addr->src_addr))
 			return true;
 	return false;
 }
@@ -244,7 +246,8 @@ static int rtrs_srv_listen_handler(struct rdma_cm_id *id, struct rdma_cm_event *
 	caller.who.side = "server";
 	caller.who.sess = "-";
 	caller.who.transport = rtrs_transport_bit(id->device, id->port_num);
-	rtrs_ident_set_ends(&caller.who, &id->route.addr.dst_addr, &id->route.addr.src_addr);
+	rtrs_ident_set_ends(&caller.who, &id->route.addr.dst_addr, &id->route.addr.src_addr,
+			    max(rtrs_srv_tos_of(id), 0));
 
 	wrong = rtrs_connect_decode(&caller.req, param->private_data, param->private_data_len);
 	conn = wrong ? rtrs_turn_away(&caller, RTRS_REASON_BAD_CONNECT, wrong) :

@@ -5,19 +5,20 @@
  * Its teardown never waits for the user, so a stalled backend delays neither a
  * reconnect nor the removal of a device. What is left afterwards is only memory:
  * a request that the user still has keeps its connection's structure, that keeps
- * the path's, and the last path to be released ends the session.
+ * the path's, and that keeps the session.
  */
 #include "../core/sysfs.h"
 #include "drops.h"
 #include "handshake.h"
+#include "names.h"
 #include "request.h"
+#include "resume.h"
 
 static void rtrs_srv_path_release(struct work_struct *work)
 {
 	struct rtrs_srv_path *path = container_of(work, struct rtrs_srv_path, release);
 	struct rtrs_srv_sess *sess = to_srv_sess(path->core.sess);
 	struct rtrs_conn *conn;
-	bool last;
 	u32 cid;
 
 	flush_work(&path->core.teardown);
@@ -33,13 +34,12 @@ static void rtrs_srv_path_release(struct work_struct *work)
 	spin_lock_irq(&sess->core.lock);
 	rtrs_path_set_state(&path->core, RTRS_PATH_DEAD);
 	rtrs_path_unlink(&path->core);
-	last = !sess->core.nr_paths;
+	if (!sess->core.nr_paths && !sess->core.resuming)
+		queue_work(rtrs_srv_release_wq, &sess->finish);
 	spin_unlock_irq(&sess->core.lock);
 	mutex_unlock(&rtrs_srv_mutex);
 
 	rtrs_path_put(&path->core);
-	if (last)
-		rtrs_srv_sess_finish(sess);
 }
 
 static void rtrs_srv_path_put(struct rtrs_srv_path *path)
@@ -87,6 +87,7 @@ struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rd
 
 	err = rtrs_path_init(&path->core, &sess->core) ?:
 	      rtrs_path_alloc_conns(&path->core, req->cid_num);
+	path->core.tos = rtrs_srv_tos_of(id);
 	rtrs_path_set_addrs(&path->core, &id->route.addr.dst_addr, &id->route.addr.src_addr);
 	path->core.uuid = req->path_uuid;
 	path->core.recon_cnt = req->recon_cnt;
@@ -121,29 +122,31 @@ struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid)
 
 void rtrs_srv_path_state_changed(struct rtrs_path *core, enum rtrs_state old)
 {
-	struct rtrs_srv_sess *sess = to_srv_sess(core->sess);
+	if (core->state == RTRS_PATH_UP) {
+		to_srv_path(core)->admitted = true;
+		rtrs_srv_note_source(core);
+		rtrs_srv_resume_path_up(to_srv_sess(core->sess));
+	} else if (rtrs_state_active(old)) {
+		rtrs_srv_drop_record(&core->who, &core->drop);
+		rtrs_srv_resume_path_lost(core, old);
+		rtrs_srv_changed();
+	}
+}
 
-	if (!rtrs_state_active(old) || rtrs_state_active(core->state))
-		return;
-
-	rtrs_srv_drop_record(&core->who, &core->drop);
-	if (!--sess->nr_active || (old == RTRS_PATH_UP && !sess->core.nr_up))
-		WRITE_ONCE(sess->ending, true);
-	rtrs_srv_changed();
+/*
+ * The last path stays. The client cannot be told of its drop, and so would not
+ * reconnect in time, whereas the connections may outlive a short loss.
+ */
+void rtrs_srv_path_link_event(struct rtrs_path *core, enum rtrs_link_event event)
+{
+	if (event != RTRS_LINK_CHANGED && !rtrs_path_is_last(core))
+		rtrs_link_drop(core, event);
 }
 
 void rtrs_srv_path_stopping(struct rtrs_path *core)
 {
-	struct rtrs_srv_sess *sess = to_srv_sess(core->sess);
-
 	rtrs_path_unpublish(core);
 	rtrs_srv_changed();
-
-	if (READ_ONCE(sess->ending) && READ_ONCE(sess->nr_active)) {
-		mutex_lock(&rtrs_srv_mutex);
-		rtrs_srv_sess_drop_paths(sess, RTRS_REASON_SESSION_LOST, RTRS_SESSION_LOST);
-		mutex_unlock(&rtrs_srv_mutex);
-	}
 }
 
 void rtrs_srv_path_drained(struct rtrs_path *core)

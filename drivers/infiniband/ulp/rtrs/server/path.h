@@ -17,6 +17,7 @@
  * @hello: the client's greeting
  * @greeting: @hello has come; under the control connection's lock
  * @greeted: it has been answered; under the control connection's lock
+ * @admitted: it has been up; under the session's lock
  * @chunks: v2.0: one for each tag
  * @info: v2.0: the answer to @hello, while it is mapped
  * @info_dma: v2.0: its address for the device
@@ -35,6 +36,7 @@ struct rtrs_srv_path {
 	struct rtrs_hello hello;
 	bool greeting;
 	bool greeted;
+	bool admitted;
 	struct rtrs_chunk *chunks;
 	void *info;
 	u64 info_dma;
@@ -93,6 +95,12 @@ struct rtrs_srv_conn {
 	unsigned long free_sinks;
 };
 
+/* The CM answers with the client's type of service. On iWARP it is not told that. */
+static inline int rtrs_srv_tos_of(const struct rdma_cm_id *id)
+{
+	return id->route.path_rec ? id->route.path_rec->traffic_class : -1;
+}
+
 static inline struct rtrs_srv_path *to_srv_path(struct rtrs_path *path)
 {
 	return container_of(path, struct rtrs_srv_path, core);
@@ -113,6 +121,7 @@ struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rd
 struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid);
 void rtrs_srv_conn_put(struct rtrs_srv_conn *conn);
 void rtrs_srv_path_state_changed(struct rtrs_path *core, enum rtrs_state old);
+void rtrs_srv_path_link_event(struct rtrs_path *core, enum rtrs_link_event event);
 void rtrs_srv_path_stopping(struct rtrs_path *core);
 void rtrs_srv_path_drained(struct rtrs_path *core);
 void rtrs_srv_path_down(struct rtrs_path *core);

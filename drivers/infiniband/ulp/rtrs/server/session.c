@@ -1,29 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A server's sessions: finding them, their names, and their end.
+ * A server's sessions: making, finding and finishing them.
  *
  * A session is created by its first connect request, and found by its UUID, its
- * protocol and its epoch. It gets its name in the handshake. It is ending from
- * the moment that its last path which was up is dropped, and takes no path after
- * that: a client that comes back gets a new session.
- *
- * A name has one holder, until that holder's connections have drained, its
- * requests have been answered and the user has heard DISCONNECTED. A successor
- * waits for this in its handshake, which is what keeps a request of an old
- * incarnation from running after, or beside, one of the new.
+ * protocol and its epoch. It gets its name in the handshake; see names.c. Once it
+ * is ending it takes no more paths, and a client that comes back gets a new one;
+ * see resume.c.
  */
 #include <linux/hashtable.h>
 #include <linux/jhash.h>
 #include <linux/random.h>
 
 #include "request.h"
+#include "resume.h"
 #include "sysfs.h"
 
 #define RTRS_TABLE_BITS 8
 
 DEFINE_MUTEX(rtrs_srv_mutex);	/* see session.h */
 static DEFINE_HASHTABLE(rtrs_by_uuid, RTRS_TABLE_BITS);
-static DEFINE_HASHTABLE(rtrs_by_name, RTRS_TABLE_BITS);
 
 /* Counts what a handshake may wait for: a path dropped, or a directory or a session gone. */
 static atomic_t rtrs_change_count;
@@ -52,11 +47,6 @@ int rtrs_srv_await_change(struct rtrs_path *path, unsigned int seen)
 static u32 rtrs_uuid_hash(const uuid_t *uuid)
 {
 	return jhash(uuid, sizeof(*uuid), 0);
-}
-
-static u32 rtrs_name_hash(const char *name)
-{
-	return jhash(name, strlen(name), 0);
 }
 
 /* v2.0 has no epochs: a path of any attempt may join what is left of its session. */
@@ -96,9 +86,12 @@ static const struct rtrs_side rtrs_srv_side = {
 	.owner		= THIS_MODULE,
 	.class		= &rtrs_srv_class,
 	.sess_groups	= rtrs_srv_sess_groups,
+	.settings	= &rtrs_srv_settings,
 	.path_group	= &rtrs_srv_path_group,
 	.stats_group	= &rtrs_srv_stats_group,
 	.state_changed	= rtrs_srv_path_state_changed,
+	.link_event	= rtrs_srv_path_link_event,
+	.notice		= rtrs_srv_notice,
 	.stopping	= rtrs_srv_path_stopping,
 	.drained	= rtrs_srv_path_drained,
 	.down		= rtrs_srv_path_down,
@@ -115,6 +108,34 @@ static void rtrs_srv_sess_free(struct rtrs_srv_sess *sess)
 	kvfree(sess->slots);
 	mutex_destroy(&sess->link_mutex);
 	rtrs_sess_put(&sess->core);
+}
+
+static void rtrs_srv_sess_unlist(struct rtrs_srv_sess *sess)
+{
+	lockdep_assert_held(&rtrs_srv_mutex);
+	hash_del(&sess->by_uuid);
+	hash_del(&sess->by_name);
+	list_del(&sess->in_ctx);
+	rtrs_srv_changed();
+}
+
+/* The session's last path has been released, so every request has been answered. */
+static void rtrs_srv_sess_finish(struct work_struct *work)
+{
+	struct rtrs_srv_sess *sess = container_of(work, struct rtrs_srv_sess, finish);
+
+	cancel_delayed_work_sync(&sess->expiry);
+	rtrs_sess_unpublish(&sess->core);
+	if (sess->connected)
+		sess->ctx->user.link_ev(sess, RTRS_SRV_LINK_EV_DISCONNECTED, sess->priv);
+
+	/* Its timer must be gone before rtrs_srv_close() can return. */
+	rtrs_account_exit(&sess->account);
+
+	mutex_lock(&rtrs_srv_mutex);
+	rtrs_srv_sess_unlist(sess);
+	mutex_unlock(&rtrs_srv_mutex);
+	rtrs_srv_sess_free(sess);
 }
 
 static int rtrs_srv_alloc_slots(struct rtrs_srv_sess *sess)
@@ -147,6 +168,8 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
 		return NULL;
 	rtrs_sess_init(&sess->core, &rtrs_srv_side);
 	mutex_init(&sess->link_mutex);
+	INIT_WORK(&sess->finish, rtrs_srv_sess_finish);
+	rtrs_srv_resume_init(sess);
 	sess->core.uuid = req->sess_uuid;
 	sess->core.protocol = protocol;
 	sess->ctx = ctx;
@@ -163,15 +186,6 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
 	return sess;
 }
 
-static void rtrs_srv_sess_unlist(struct rtrs_srv_sess *sess)
-{
-	lockdep_assert_held(&rtrs_srv_mutex);
-	hash_del(&sess->by_uuid);
-	hash_del(&sess->by_name);
-	list_del(&sess->in_ctx);
-	rtrs_srv_changed();
-}
-
 /* Undoes rtrs_srv_sess_create(), for a session that never got a path. */
 void rtrs_srv_sess_discard(struct rtrs_srv_sess *sess)
 {
@@ -179,29 +193,14 @@ void rtrs_srv_sess_discard(struct rtrs_srv_sess *sess)
 	rtrs_srv_sess_free(sess);
 }
 
-/* The session's last path has been released, so every request has been answered. */
-void rtrs_srv_sess_finish(struct rtrs_srv_sess *sess)
+/* Ends a session to which the caller has a reference, and waits until it has gone. */
+int rtrs_srv_sess_evict(struct rtrs_srv_sess *sess)
 {
-	rtrs_sess_unpublish(&sess->core);
-	if (sess->connected)
-		sess->ctx->user.link_ev(sess, RTRS_SRV_LINK_EV_DISCONNECTED, sess->priv);
-	/* Its timer must be gone before rtrs_srv_close() can return. */
-	rtrs_account_exit(&sess->account);
-
 	mutex_lock(&rtrs_srv_mutex);
-	rtrs_srv_sess_unlist(sess);
+	rtrs_srv_sess_end(sess, RTRS_REASON_EVICTED, "evict was written");
 	mutex_unlock(&rtrs_srv_mutex);
-	rtrs_srv_sess_free(sess);
-}
 
-void rtrs_srv_sess_drop_paths(struct rtrs_srv_sess *sess, enum rtrs_reason reason,
-			      const char *detail)
-{
-	struct rtrs_path *path;
-
-	lockdep_assert_held(&rtrs_srv_mutex);
-	list_for_each_entry(path, &sess->core.paths, node)
-		rtrs_path_close(path, reason, detail);
+	return wait_event_killable(rtrs_change_wait, hlist_unhashed_lockless(&sess->by_uuid));
 }
 
 /* No connect request can come for @ctx any more. Returns when its last session has gone. */
@@ -211,84 +210,13 @@ void rtrs_srv_close_sessions(struct rtrs_srv_ctx *ctx)
 
 	mutex_lock(&rtrs_srv_mutex);
 	list_for_each_entry(sess, &ctx->sessions, in_ctx)
-		rtrs_srv_sess_drop_paths(sess, RTRS_REASON_CLOSED, "the server is closing");
+		rtrs_srv_sess_end(sess, RTRS_REASON_CLOSED, "the server is closing");
 	mutex_unlock(&rtrs_srv_mutex);
 
 	wait_event_idle(rtrs_change_wait, list_empty(&ctx->sessions));
 	/* Whoever emptied the list may not be done with it. */
 	mutex_lock(&rtrs_srv_mutex);
 	mutex_unlock(&rtrs_srv_mutex);
-}
-
-static struct rtrs_srv_sess *rtrs_srv_holder_of(const char *name)
-{
-	struct rtrs_srv_sess *sess;
-
-	hash_for_each_possible(rtrs_by_name, sess, by_name, rtrs_name_hash(name))
-		if (!strcmp(sess->core.name, name))
-			return sess;
-	return NULL;
-}
-
-/* Returns 0 if @sess has its name, -EAGAIN if the holder is on its way out, or a refusal. */
-static int rtrs_srv_contest_name(struct rtrs_srv_sess *sess)
-{
-	struct rtrs_srv_sess *holder = rtrs_srv_holder_of(sess->core.name);
-
-	if (!holder)
-		hash_add(rtrs_by_name, &sess->by_name, rtrs_name_hash(sess->core.name));
-	if (!holder || holder == sess)
-		return 0;
-	if (READ_ONCE(holder->ending))
-		return -EAGAIN;
-
-	if (uuid_is_null(&sess->client_id) || !uuid_equal(&sess->client_id, &holder->client_id))
-		return -EEXIST;
-	if (sess->epoch <= holder->epoch)
-		return -ESTALE;
-	rtrs_srv_sess_drop_paths(holder, RTRS_REASON_SUPERSEDED, "its client has begun anew");
-	return -EAGAIN;
-}
-
-/* The first handshake names the session; what later ones say is ignored. */
-static int rtrs_srv_try_name(struct rtrs_path *path, const struct rtrs_hello *hello)
-{
-	struct rtrs_srv_sess *sess = to_srv_sess(path->sess);
-	int err = 0;
-
-	mutex_lock(&rtrs_srv_mutex);
-	if (!sess->core.label) {
-		err = rtrs_sess_set_name(&sess->core, hello->name);
-		rtrs_sess_set_hostname(&sess->core, hello->hostname);
-		sess->client_id = hello->client_id;
-	}
-	if (!err) {
-		WRITE_ONCE(path->who.sess, sess->core.label);
-		err = READ_ONCE(sess->ending) ? -ECONNABORTED : rtrs_srv_contest_name(sess);
-	}
-	mutex_unlock(&rtrs_srv_mutex);
-	return err;
-}
-
-/*
- * Gets the session of @path its name, and waits for an earlier holder to go.
- * Returns 0, -EEXIST if another client has the name, -ESTALE if a later
- * incarnation has it, -ECONNABORTED if the path or the session is lost, or
- * -ENOMEM.
- */
-int rtrs_srv_sess_claim_name(struct rtrs_path *path, const struct rtrs_hello *hello)
-{
-	for (;;) {
-		unsigned int seen = rtrs_srv_changes();
-		int err = rtrs_srv_try_name(path, hello);
-
-		if (err != -EAGAIN)
-			return err;
-		rtrs_path_step(path, "waiting for the name's last holder to finish");
-		err = rtrs_srv_await_change(path, seen);
-		if (err)
-			return err;
-	}
 }
 
 /**
@@ -311,7 +239,7 @@ EXPORT_SYMBOL(rtrs_srv_set_sess_priv);
  * @len: the size of @pathname; 255 bytes hold any name
  *
  * Context: Any.
- * Return: 0, or -ENOTCONN if the session has lost its last path.
+ * Return: 0, or -ENOTCONN if the session is ending.
  */
 int rtrs_srv_get_path_name(struct rtrs_srv_sess *sess, char *pathname, size_t len)
 {

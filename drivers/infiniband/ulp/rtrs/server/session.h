@@ -16,6 +16,9 @@
 /* IPv4, IPv6 and GIDs. */
 #define RTRS_NR_LISTENERS 3
 
+/* How many of its client's addresses a session remembers. */
+#define RTRS_NR_SOURCES 16
+
 /**
  * struct rtrs_srv_ctx - a user of the server, and its port
  * @user: its callbacks
@@ -75,8 +78,14 @@ struct rtrs_hello {
  * @epoch: native: the client's incarnation of it; 0 for v2.0
  * @instance: native: random, so that a client can tell it from any other
  * @client_id: native: from the first handshake
+ * @sources: of its latest paths that came up, as rtrs_addr_key() gives them;
+ *	under the core's lock
+ * @nr_sources: how many have been noted
  * @nr_active: paths that are connecting or up; under the core's lock
  * @ending: it takes no more paths; under the core's lock
+ * @dismissed: its client has said goodbye; under the core's lock
+ * @expiry: the timer of its wait; it also drops the paths of one that is ending
+ * @finish: tells the user, and frees it
  * @connected: the user has accepted it; under @link_mutex
  * @link_mutex: serialises the first steps of its paths that concern the session
  * @by_uuid: in the table of sessions
@@ -95,8 +104,13 @@ struct rtrs_srv_sess {
 	u64 epoch;
 	u64 instance;
 	uuid_t client_id;
+	struct in6_addr sources[RTRS_NR_SOURCES];
+	unsigned int nr_sources;
 	unsigned int nr_active;
 	bool ending;
+	bool dismissed;
+	struct delayed_work expiry;
+	struct work_struct finish;
 	bool connected;
 	struct mutex link_mutex;	/* see above */
 	struct hlist_node by_uuid;
@@ -122,10 +136,7 @@ struct rtrs_srv_sess *rtrs_srv_sess_find(struct rtrs_srv_ctx *ctx, const struct 
 struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
 					   const struct rtrs_connect *req,
 					   enum rtrs_protocol protocol);
-void rtrs_srv_sess_drop_paths(struct rtrs_srv_sess *sess, enum rtrs_reason reason,
-			      const char *detail);
-int rtrs_srv_sess_claim_name(struct rtrs_path *path, const struct rtrs_hello *hello);
-void rtrs_srv_sess_finish(struct rtrs_srv_sess *sess);
+int rtrs_srv_sess_evict(struct rtrs_srv_sess *sess);
 void rtrs_srv_sess_discard(struct rtrs_srv_sess *sess);
 void rtrs_srv_close_sessions(struct rtrs_srv_ctx *ctx);
 

@@ -5,7 +5,11 @@
  * Tools take every entry of the class for a session, so the module's files are
  * in /sys/kernel/rtrs-server.
  */
+#include <linux/module.h>
+
+#include "../core/setting.h"
 #include "../core/sysfs.h"
+#include "../core/text.h"
 #include "drops.h"
 #include "session.h"
 #include "sysfs.h"
@@ -76,7 +80,50 @@ static ssize_t pool_bytes_show(struct device *dev, struct device_attribute *attr
 }
 static DEVICE_ATTR_RO(pool_bytes);
 
+static ssize_t resume_timeout_ms_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	return sysfs_emit(page, "%d\n", READ_ONCE(rtrs_dev_sess(dev)->resume_timeout_ms));
+}
+static DEVICE_ATTR_RO(resume_timeout_ms);
+
+static ssize_t evict_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	return sysfs_emit(page, "Usage: echo 1 > evict\n");
+}
+
+static int evict_trigger(struct kobject *kobj, struct attribute *attr)
+{
+	return rtrs_srv_sess_evict(dev_to_sess(kobj_to_dev(kobj)));
+}
+
+static ssize_t evict_store(struct device *dev, struct device_attribute *attr, const char *text,
+			   size_t len)
+{
+	if (rtrs_text_is(text, len, "1"))
+		return rtrs_sysfs_outlive(&dev->kobj, &attr->attr, THIS_MODULE, evict_trigger) ?: len;
+
+	rtrs_text_refuse(rtrs_dev_sess(dev)->label, attr->attr.name, text, len, "expected 1");
+	return -EINVAL;
+}
+static DEVICE_ATTR_RW(evict);
+
+RTRS_SETTING(heartbeat_timeout_ms, struct rtrs_sess, heartbeat_timeout_ms,
+	     .initial = RTRS_HEARTBEAT_TIMEOUT_MS, .min = RTRS_HEARTBEAT_MIN_TIMEOUT_MS,
+	     .max = RTRS_MAX_TIMEOUT_MS);
+MODULE_PARM_DESC(heartbeat_timeout_ms, "Silence that drops a path (default 30000)");
+
+static struct attribute *rtrs_srv_setting_attrs[] = {
+	&rtrs_setting_heartbeat_timeout_ms.file.attr,
+	NULL
+};
+
+const struct attribute_group rtrs_srv_settings = {
+	.attrs = rtrs_srv_setting_attrs,
+};
+
 static struct attribute *rtrs_srv_sess_attrs[] = {
+	&dev_attr_evict.attr,
+	&dev_attr_resume_timeout_ms.attr,
 	&dev_attr_stale_requests.attr,
 	&dev_attr_repeated_requests.attr,
 	&dev_attr_pool_bytes.attr,
@@ -102,6 +149,7 @@ static const struct attribute_group rtrs_srv_hostname_group = {
 const struct attribute_group *rtrs_srv_sess_groups[] = {
 	&rtrs_sess_group,
 	&rtrs_srv_sess_group,
+	&rtrs_srv_settings,
 	&rtrs_srv_hostname_group,
 	NULL
 };

@@ -2,4 +2,4 @@
 
 rtrs-kunit-y := $(addprefix tests/, \
 	addr.o codec.o counters.o debug.o main.o select.o slots.o state.o text.o \
-	wire_cm.o wire_native.o wire_v2.o)
+	timing.o wire_cm.o wire_native.o wire_v2.o)

@@ -110,6 +110,35 @@ static void a_path_not_yet_measured_counts_as_fastest(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, choose(f, RTRS_MIN_LATENCY, NONE), THIRD);
 }
 
+static void service_time_weighs_the_queue_by_the_round_trip(struct kunit *test)
+{
+	struct fixture *f = three_paths(test);
+
+	/* The third is not yet measured, and so is not preferred. */
+	f->path[0].core.heartbeat.trip.mean_us = 30000;
+	f->path[1].core.heartbeat.trip.mean_us = 1000;
+	measure(&f->path[1], 28, 0);
+	KUNIT_EXPECT_EQ(test, choose(f, RTRS_SERVICE_TIME, NONE), SECOND);
+	measure(&f->path[1], 30, 0);
+	KUNIT_EXPECT_EQ(test, choose(f, RTRS_SERVICE_TIME, NONE), FIRST);
+}
+
+static void a_suspect_path_is_the_last_resort(struct kunit *test)
+{
+	struct fixture *f = three_paths(test);
+	int policy;
+
+	f->path[0].core.suspect = true;
+	measure(&f->path[1], INT_MAX, S64_MAX);
+	f->path[2].core.state = RTRS_PATH_DOWN;
+	for (policy = 0; policy < RTRS_NR_POLICIES; policy++) {
+		f->path[1].core.state = RTRS_PATH_UP;
+		KUNIT_EXPECT_EQ(test, choose(f, policy, NONE), SECOND);
+		f->path[1].core.state = RTRS_PATH_DOWN;
+		KUNIT_EXPECT_EQ(test, choose(f, policy, NONE), FIRST);
+	}
+}
+
 static void only_a_path_that_is_up_is_chosen(struct kunit *test)
 {
 	struct fixture *f = three_paths(test);
@@ -147,6 +176,8 @@ static struct kunit_case rtrs_select_cases[] = {
 	KUNIT_CASE(each_policy_goes_by_its_own_measure),
 	KUNIT_CASE(the_earliest_path_wins_a_tie),
 	KUNIT_CASE(a_path_not_yet_measured_counts_as_fastest),
+	KUNIT_CASE(service_time_weighs_the_queue_by_the_round_trip),
+	KUNIT_CASE(a_suspect_path_is_the_last_resort),
 	KUNIT_CASE(only_a_path_that_is_up_is_chosen),
 	KUNIT_CASE(no_path_is_up),
 	{}

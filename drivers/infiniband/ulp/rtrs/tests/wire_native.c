@@ -217,6 +217,24 @@ static void header_bytes(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, msg.grant, GRANT);
 }
 
+static void notice_bytes(struct kunit *test)
+{
+	static const u8 bytes[] = { 0, 0x10, 8, 0, 6, 0, 0, 0, 0x10, 0x27, 0, 0, 36, 0, 0, 0 };
+	struct rtrs_native_msg msg = open_msg(test, bytes, sizeof(bytes));
+	void *wire = rtrs_test_dirty(test, 8);
+	struct rtrs_notice notice = {};
+
+	KUNIT_EXPECT_TRUE(test, rtrs_native_notice_decode(&notice, &msg));
+	KUNIT_EXPECT_EQ(test, notice.resume_timeout_ms, 10000);
+	KUNIT_EXPECT_EQ(test, notice.goodbye, 36);
+	rtrs_native_notice_encode(wire, &notice);
+	rtrs_test_expect_bytes(test, wire, bytes + 8, 8);
+
+	KUNIT_EXPECT_NOT_NULL(test, rtrs_native_msg_decode(&msg, bytes, sizeof(bytes) - 1));
+	msg = open_msg(test, ping, sizeof(ping));
+	KUNIT_EXPECT_FALSE(test, rtrs_native_notice_decode(&notice, &msg));
+}
+
 static void header_refusals(struct kunit *test)
 {
 	static const struct rtrs_test_edit edits[] = {
@@ -413,6 +431,7 @@ static void replies_round_trip(struct kunit *test)
 
 static struct kunit_case rtrs_wire_native_cases[] = {
 	KUNIT_CASE(header_bytes),
+	KUNIT_CASE(notice_bytes),
 	KUNIT_CASE(header_refusals),
 	KUNIT_CASE(hello_bytes),
 	KUNIT_CASE(hello_refusals),

@@ -6,7 +6,7 @@ import json
 import sys
 from pathlib import Path
 
-from lab import SINGLE, LabError, say
+from lab import MAINLINE, OURS, PAIR, SINGLE, LabError, Variant, say
 from lab.cache import CACHE
 from lab.host import step
 from lab.kernel import get_kernel
@@ -14,6 +14,7 @@ from lab.report import excerpt
 from lab.rig import Rig, booted
 from lab.stack import get_stack
 
+from . import recovery
 from .rows import DEFAULT_ROWS, Memory, Row, machine, new_disk, parse_row
 from .subjects import DEFAULT_SUBJECTS, Subject, parse_subject
 from .table import Results, add_ratios, render
@@ -53,18 +54,37 @@ def measure(subjects: list[Subject], rows: list[Row]) -> Results:
     return results
 
 
+def measure_recovery(stack: str, name: str) -> dict[str, float]:
+    """One row, in guests of its own: a fault can leave soft-RoCE unfit for the next."""
+    kernel, (unit, row) = get_kernel(KERNEL), recovery.ROWS[name]
+    get_stack(kernel, stack)
+    with booted(kernel, PAIR) as rig, step(f"{stack}: {name}"):
+        try:
+            rig.choose(Variant(stack, stack))
+            rig.load()
+            figure = row(rig)
+        except (LabError, OSError):
+            say(excerpt("bench", {guest.name: rig.log(guest, 0) for guest in rig.guests}))
+            raise
+    return {} if figure is None else {unit: figure}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--subjects", default=",".join(DEFAULT_SUBJECTS))
-    parser.add_argument("--rows", default=",".join(DEFAULT_ROWS))
+    parser.add_argument("--rows", default=",".join([*DEFAULT_ROWS, *recovery.ROWS]))
     parser.add_argument("--json", type=Path, default=CACHE / "bench.json")
     args = parser.parse_args()
+    names = list(dict.fromkeys(args.rows.split(",")))
     try:
         subjects = [parse_subject(name) for name in dict.fromkeys(args.subjects.split(","))]
-        rows = [parse_row(name) for name in dict.fromkeys(args.rows.split(","))]
+        rows = [parse_row(name) for name in names if name not in recovery.ROWS]
     except ValueError as error:
         parser.error(str(error))
     results = measure(subjects, rows)
+    stacks = [subject.name for subject in subjects if subject.name in (OURS, MAINLINE)]
+    results |= {name: {stack: measure_recovery(stack, name) for stack in stacks}
+                for name in names if name in recovery.ROWS}
     say(f"\n{render(results)}")
     args.json.write_text(json.dumps(results, indent=2) + "\n")
     say(f"These figures are in {args.json}.")

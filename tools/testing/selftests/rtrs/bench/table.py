@@ -22,11 +22,11 @@ def add_ratios(results: Results) -> None:
 
 
 def _table(results: Results, title: str, key: str, show: Callable[[float], str]) -> str:
-    rows = {name: row for name, row in results.items() if all(key in f for f in row.values())}
+    rows = {name: row for name, row in results.items() if any(key in f for f in row.values())}
     if not rows:
         return ""
     cells = [[title, *next(iter(rows.values()))]]
-    cells += [[name, *(show(figures[key]) for figures in row.values())]
+    cells += [[name, *(show(figures[key]) if key in figures else "-" for figures in row.values())]
               for name, row in rows.items()]
     widths = [max(8, *map(len, column)) for column in zip(*cells)]
     return "".join(
@@ -37,7 +37,7 @@ def _table(results: Results, title: str, key: str, show: Callable[[float], str])
 def _projection(results: Results) -> str:
     """Memory as a line through the fewest and the most CPUs that were measured."""
     rows = {parse_row(name).cpus: row for name, row in results.items()
-            if all("mib" in figures for figures in row.values())}
+            if any("mib" in figures for figures in row.values())}
     if len(rows) < 2:
         return ""
     few, many = min(rows), max(rows)
@@ -55,5 +55,7 @@ def render(results: Results) -> str:
               _table(results, "Against mainline", "ratio", "{:.2f}x".format),
               _table(results, "Packets per I/O", "packets", "{:.1f}".format),
               _table(results, "MiB per idle session", "mib", "{:.1f}".format),
-              _projection(results)]
+              _projection(results),
+              _table(results, "Seconds", "seconds", "{:.2f}".format),
+              _table(results, "Share of the IOPS", "share", "{:.0%}".format)]
     return "\n".join(filter(None, tables))

@@ -5,7 +5,7 @@ import re
 from collections import Counter, namedtuple
 from contextlib import contextmanager
 
-from lab import SIW, Variant, ram_disk
+from lab import SIW, Variant, ram_disk, wait_for
 
 TRACING = "/sys/kernel/tracing"
 SERVER = "/sys/kernel/rtrs-server"
@@ -64,9 +64,9 @@ def counts(guest, file):
                     for name, count in map(str.split, guest.read(file).splitlines())})
 
 
-def last_error(guest, path):
+def last_error(guest, path, file="last_error"):
     """The reason of a client path's last drop, or None."""
-    text = guest.read(f"{path}/last_error")
+    text = guest.read(f"{path}/{file}")
     return None if text == "none\n" else re.fullmatch(_DROP + "\n", text)[1]
 
 
@@ -90,6 +90,27 @@ def ib_stats(guest, parent):
     """Every counter in the ib_stats directory of a port, or of a path's stats."""
     lines = guest.run(f"cd {parent}/ib_stats\nexec grep . *").splitlines()
     return Counter({name: int(count) for name, count in (line.split(":") for line in lines)})
+
+
+class Uevents:
+    """The uevents that a guest's RTRS paths cause from now on."""
+
+    def __init__(self, guest):
+        self._job = guest.spawn("exec busybox uevent")
+
+        def listening():
+            guest.write("/sys/class/mem/null/uevent", "change")
+            return self._job.output()
+
+        wait_for(listening, "the listener for uevents")
+
+    def of(self, side, session, path):
+        """A path's state, detailed state and reason (or None) in each event, oldest first."""
+        found = [dict(line.split("=", 1) for line in record.splitlines() if "=" in line)
+                 for record in self._job.output().split("ACTION=")]
+        return [(event["RTRS_STATE"], event["RTRS_DETAILED_STATE"], event.get("RTRS_REASON"))
+                for event in found if "SEQNUM" in event and event.get("RTRS_PATH") == path
+                and event["DEVPATH"].endswith(f"/rtrs-{side}/{session}")]
 
 
 class StallingDisk:

@@ -5,6 +5,7 @@ import errno
 import time
 from collections import namedtuple
 
+from diagnostics import last_error
 from lab import OURS, wait_for
 
 Stats = namedtuple("Stats", "reads read_bytes writes write_bytes in_flight failovers",
@@ -36,6 +37,28 @@ class Path:
     @property
     def connected(self):
         return self.t.client.read(f"{self.client_dir}/state") == "connected\n"
+
+    @property
+    def state(self):
+        return self.t.client.read(f"{self.client_dir}/detailed_state").strip()
+
+    @property
+    def reconnects(self):
+        return int(self.t.client.read(f"{self.client_dir}/stats/reconnects").split()[0])
+
+    @property
+    def outage(self):
+        """Why the path was last lost while it was up, or None."""
+        return last_error(self.t.client, self.client_dir, "last_outage")
+
+    def wait_for_state(self, state, timeout=60):
+        self.t.client.wait_for(f"{self.client_dir}/detailed_state", state, timeout)
+
+    def bounce(self):
+        """Drop the path at the server, and wait until it has come back by itself."""
+        before = self.reconnects
+        self.drop_at_server()
+        wait_for(lambda: self.reconnects > before and self.connected, f"{self.name} to return")
 
     @property
     def latency_ms(self):
@@ -76,9 +99,10 @@ class Path:
 
         It may have heard from the client, or rxe may have failed a queue pair while resending.
         """
+        before = self.reconnects
         error = self.t.server.write_errno(f"{self.server_dir}/disconnect", 1)
         assert error in (0, errno.ENOENT, errno.ENODEV), error
-        wait_for(lambda: not self.t.server.exists(self.server_dir),
+        wait_for(lambda: not self.t.server.exists(self.server_dir) or self.reconnects > before,
                  f"the server to drop {self.name}")
 
     def fail_at_client(self, control):
@@ -117,3 +141,9 @@ class Path:
 
 def paths_of(t, disk, family=4):
     return [Path(t, disk, link, family) for link in t.links]
+
+
+def shorten_heartbeats(t, timeout_ms=5000):
+    """For the sessions that are opened from now on."""
+    for guest, side in ((t.client, "client"), (t.server, "server")):
+        guest.write(f"/sys/module/rtrs_{side}/parameters/heartbeat_timeout_ms", timeout_ms)

@@ -118,6 +118,8 @@ class BadServer(Peer):
             self.disk = map_from_peer(self._t, f"peer-{self._protocol}", link)
             guest.write(f"{self.disk.client_dir}/mpath_policy", "round-robin")
             guest.write(f"{self.disk.client_dir}/max_reconnect_attempts", 0)
+            # A scenario may leave pings unanswered.
+            guest.write(f"{self.disk.client_dir}/suspect_timeout_ms", 3_600_000)
             yield
             self.disk.unmap()
 

@@ -15,7 +15,7 @@ from diagnostics import (TRACING, StallingDisk, clear_trace, events, read_trace,
                          start_trace)
 from lab import DEBUG, MAINLINE, PAIR, Variant, case, ram_disk, wait_for
 from paths import paths_of
-from variants import NATIVE, V2, quick_case, shallow
+from variants import NATIVE, V2, by_hand, quick_case, shallow
 
 BLOCK = 4096
 
@@ -25,6 +25,10 @@ LATE_MS_ON_DEBUG = 14000
 
 # What follows the late copy is later still, so that the server meets it on a path that is up.
 HEAD_START_MS = 1500
+
+
+def steered(variants):
+    return by_hand(shallow(variants))
 
 
 def start_write(disk, letter):
@@ -118,20 +122,20 @@ def overtake_by_failover(t):
     return disk, runs
 
 
-@case(PAIR, kernels=["6.12"], variants=shallow([Variant(MAINLINE, MAINLINE, name="mainline")]))
+@case(PAIR, kernels=["6.12"], variants=steered([Variant(MAINLINE, MAINLINE, name="mainline")]))
 def stale_write_control(t):
     disk, runs = overtake_by_failover(t)
     assert (letters(disk), runs.writes) == ("A", 3)
 
 
-@case(PAIR, kernels=["6.12"], variants=shallow([Variant(name="auto")]))
+@case(PAIR, kernels=["6.12"], variants=steered([Variant(name="auto")]))
 def stale_write(t):
     disk, runs = overtake_by_failover(t)
     assert (letters(disk), runs.writes) == ("B", 2)
     assert server_count(t, disk, "stale_requests") == 1
 
 
-@case(PAIR, variants=shallow([NATIVE, V2]))
+@case(PAIR, variants=steered([NATIVE, V2]))
 def stalled_in_backend(t):
     """The resend never runs beside the first copy. Under v2.0 it runs after it."""
     native = t.variant.name == NATIVE.name
@@ -153,7 +157,7 @@ def stalled_in_backend(t):
     overwrite(disk)
 
 
-@quick_case(PAIR, shallow([NATIVE, V2]))
+@quick_case(PAIR, steered([NATIVE, V2]))
 def stalled_under_load(t):
     backend = StallingDisk(t.server)
     disk = t.map(backing=backend.dev)
@@ -200,13 +204,13 @@ def lose_replies(t):
     return disk, counts(), bad.exception() and bad.exception().errno
 
 
-@case(PAIR, kernels=["6.12"], variants=shallow([V2]))
+@case(PAIR, kernels=["6.12"], variants=steered([V2]))
 def lost_reply_control(t):
     _, runs, error = lose_replies(t)
     assert (runs, error) == ([2, 2, 2], None)
 
 
-@case(PAIR, variants=shallow([NATIVE]))
+@case(PAIR, variants=steered([NATIVE]))
 def lost_reply(t):
     disk, runs, error = lose_replies(t)
     assert (runs, error) == ([1, 1, 1], errno.ENOENT)
@@ -230,7 +234,7 @@ def new_session(t, disk):
 
 
 COMEBACKS = {function.__name__: function for function in (new_path, new_session)}
-EACH_COMEBACK = shallow([replace(NATIVE, name=name) for name in COMEBACKS])
+EACH_COMEBACK = steered([replace(NATIVE, name=name) for name in COMEBACKS])
 
 
 def assert_failed(write):
@@ -254,7 +258,7 @@ def overtake_failed_write(t, come_back):
     return letters(disk), runs.writes
 
 
-@case(PAIR, kernels=["6.12"], variants=shallow([V2]))
+@case(PAIR, kernels=["6.12"], variants=steered([V2]))
 def failed_write_on_wire_control(t):
     assert overtake_failed_write(t, new_path) == ("A", 2)
 

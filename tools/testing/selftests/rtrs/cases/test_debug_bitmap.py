@@ -9,6 +9,7 @@ from diagnostics import (NATIVE, NATIVE_ON_SIW, TRACING, V2, clear_trace, events
 from lab import MAP_DEVICE, RXE, SINGLE, SIW, case, ram_disk, wait_for
 from paths import paths_of
 from peers import outcome
+from variants import by_hand
 from workloads import Loop
 
 BITMAP = "/sys/module/rtrs_core/parameters/rt_debug_bitmap"
@@ -16,10 +17,10 @@ BITMAP = "/sys/module/rtrs_core/parameters/rt_debug_bitmap"
 FEATURES = {
     "err": (0x1, "async_error path_drop refuse"),
     "err_ext": (0x2, "wc_error"),
-    "cm": (0x8, "path_up path_drop refuse"),
+    "cm": (0x8, "path_up path_drop refuse resume"),
     "cm_ext": (0x10, "cm_event handshake path_state"),
     "cm_ext_p": (0x20, "heartbeat reconnect_timer"),
-    "act_bnd": (0x80, "port_event failover failback"),
+    "act_bnd": (0x80, "port_event suspect resume failover failback"),
     "act_bnd_ext": (0x100, "req_failover path_choice srv_repeat"),
     "rcv": (0x800, "wc_receive reply req_confirm srv_request"),
     "rcv_ext": (0x1000, "post_recv post_recvs credits"),
@@ -41,7 +42,7 @@ BITS |= {
 }
 
 # What a native session on a sound device does not raise when it loses a path.
-NOT_CAUSED = {"async_error", "port_event", "mr_localinv"}
+NOT_CAUSED = {"async_error", "port_event", "mr_localinv", "suspect", "resume"}
 # These come by a timer or by luck, so only their own feature's bit waits for them.
 OCCASIONAL = {"heartbeat", "mr_dereg", "srv_repeat"}
 
@@ -63,9 +64,7 @@ class Turmoil:
 
     def stir(self):
         """Drop a path, bring it back, and have its duplicate refused."""
-        self._path.drop_at_server()
-        wait_for(lambda: not self._path.connected, "the client to notice")
-        self._path.reconnect()
+        self._path.bounce()
         error = self._t.client.write_errno(f"{self.disk.client_dir}/add_path", self._path.name)
         assert error == errno.EEXIST, error
         self.disk.wait_for_io(1)
@@ -108,7 +107,7 @@ def zero_is_silent(t, turmoil):
     assert not lines, lines
 
 
-@case(SINGLE, variants=[NATIVE, NATIVE_ON_SIW])
+@case(SINGLE, variants=by_hand([NATIVE, NATIVE_ON_SIW]))
 def each_bit(t):
     # The trace buffer has its least size until tracefs is used, which a module cannot change.
     t.client.write(f"{TRACING}/buffer_size_kb", 1024)
@@ -119,7 +118,7 @@ def each_bit(t):
     turmoil.fio.stop()
 
 
-@case(SINGLE, variants=[V2, NATIVE])
+@case(SINGLE, variants=by_hand([V2, NATIVE]))
 def flipping(t):
     turmoil, mark = Turmoil(t), t.client.mark()
     loop = Loop(t.client, f"for bits in all 0 mr,cm 0; do echo $bits >{BITMAP}; done")

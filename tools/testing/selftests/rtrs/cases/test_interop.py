@@ -3,7 +3,7 @@
 
 from lab import ALL_KERNELS, DEBUG, PAIR, case
 from paths import paths_of
-from variants import INTEROP
+from variants import INTEROP, by_hand
 from workloads import caching_disk, every_size, flushes_and_discards, round_trip
 
 DEBIAN_KERNELS = [kernel for kernel in ALL_KERNELS if kernel != DEBUG]
@@ -23,12 +23,12 @@ def fail_over_and_reconnect(t):
     round_trip(disk, 1)
 
 
-@case(PAIR, kernels=DEBIAN_KERNELS, variants=INTEROP)
+@case(PAIR, kernels=DEBIAN_KERNELS, variants=by_hand(INTEROP))
 def failover(t):
     fail_over_and_reconnect(t)
 
 
-@case(PAIR, variants=INTEROP, soak=True)
+@case(PAIR, variants=by_hand(INTEROP), soak=True)
 def failover_with_checkers(t):
     fail_over_and_reconnect(t)
 

@@ -3,7 +3,7 @@
 
 from lab import MAP_DEVICE, PAIR, SINGLE, case, null_disk, wait_for
 from paths import paths_of
-from variants import NATIVE, NATIVE_ON_SIW, PROTOCOLS, V2, quick_case, shallow
+from variants import NATIVE, NATIVE_ON_SIW, PROTOCOLS, V2, by_hand, quick_case, shallow
 from workloads import round_trip
 
 
@@ -28,8 +28,8 @@ def remap_between_guests(t):
     map_and_unmap(t, 100)
 
 
-@case(PAIR, variants=shallow([NATIVE_ON_SIW]))
-@quick_case(PAIR, shallow([V2, NATIVE]))
+@case(PAIR, variants=by_hand(shallow([NATIVE_ON_SIW])))
+@quick_case(PAIR, by_hand(shallow([V2, NATIVE])))
 def device_removal(t):
     """Each end loses a device that has requests in flight, and gets it back."""
     disk = t.map()
@@ -43,14 +43,13 @@ def device_removal(t):
         path.link.heal()
         path.drop_at_server()
         end.add_device()
-        path.reconnect()
+        path.wait_for_state("up")
         path.wait_for_traffic()
     assert fio.stop()["read"]["io_bytes"] > 0
 
 
-def resume(t, disk):
-    """Reconnect a session that has lost all its paths, and use its disk."""
-    paths_of(t, disk)[0].reconnect()
+def use_again(t, disk):
+    """Wait until a session that has failed is back, and use its disk."""
     t.client.wait_for(f"/sys/block/{disk.name}/rnbd/state", "open")
     round_trip(disk, 1)
 
@@ -67,9 +66,10 @@ def server_without_devices(t):
     round_trip(disk, 1)
 
     ends[0].delete_device()
+    t.client.write(f"{disk.client_dir}/resume_timeout_ms", 0)
     t.client.wait_for(f"/sys/block/{disk.name}/rnbd/state", "closed")
     ends[0].add_device()
-    resume(t, disk)
+    use_again(t, disk)
 
 
 @case(PAIR, variants=shallow(PROTOCOLS))
@@ -83,7 +83,7 @@ def unload(t):
     in_flight = [path.stats.in_flight for path in paths_of(t, disk)]
 
     t.load_server()
-    resume(t, disk)
+    use_again(t, disk)
     t.client.unload()
     wait_for(lambda: not t.server.exists(disk.server_dir), "the server's session to go")
     assert in_flight == [0, 0]

@@ -2,9 +2,9 @@
 """Verified I/O while paths come and go, and the choice between paths."""
 
 from lab import PAIR, case, wait_for
-from paths import paths_of
+from paths import paths_of, shorten_heartbeats
 from variants import (NATIVE, NATIVE_ON_SIW, PROTOCOLS, PROTOCOLS_AND_MODES, V2,
-                      V2_WITHOUT_INVALIDATION, quick_case, shallow)
+                      V2_WITHOUT_INVALIDATION, by_hand, quick_case, shallow)
 from workloads import (FileSystem, caching_disk, discard_loop, every_size, flushes_and_discards,
                        round_trip)
 
@@ -46,20 +46,21 @@ def tours_under_load(t, count):
     assert first.stats.in_flight == 0
 
 
-@case(PAIR, variants=shallow([NATIVE, NATIVE_ON_SIW]))
-@quick_case(PAIR, shallow([V2, V2_WITHOUT_INVALIDATION]))
+@case(PAIR, variants=by_hand(shallow([NATIVE, NATIVE_ON_SIW])))
+@quick_case(PAIR, by_hand(shallow([V2, V2_WITHOUT_INVALIDATION])))
 def faults(t):
     tours_under_load(t, 1)
 
 
-@case(PAIR, variants=PROTOCOLS_AND_MODES, soak=True, timeout=3600)
+@case(PAIR, variants=by_hand(PROTOCOLS_AND_MODES), soak=True, timeout=3600)
 def many_faults(t):
     tours_under_load(t, 20)
 
 
-@quick_case(PAIR, shallow([V2]))
+@quick_case(PAIR, by_hand(shallow([V2])))
 def heartbeat_timeout(t):
     """With nobody's help, both ends drop a silent path. The idle one beside it stays."""
+    shorten_heartbeats(t)
     disk = t.map()
     first, second = paths_of(t, disk)
     t.client.run("head -c 4096 /dev/urandom >/run/block")
@@ -76,8 +77,9 @@ def heartbeat_timeout(t):
     round_trip(disk)
 
 
-@quick_case(PAIR, shallow(PROTOCOLS))
+@quick_case(PAIR, by_hand(shallow(PROTOCOLS)))
 def policies(t):
+    shorten_heartbeats(t, 12_000)
     disk = t.map()
     first, second = paths = paths_of(t, disk)
     read = f"taskset 1 dd if={disk.dev} of=/dev/null bs=4k iflag=direct"

@@ -6,6 +6,7 @@ import errno
 from diagnostics import (ANY_PROTOCOL, PROTOCOLS, SERVER, clear_trace, counts, ends, events,
                          last_error, logged_drops, read_trace, recent_drops, start_trace)
 from lab import MAP_DEVICE, PAIR, SINGLE, case, ram_disk, wait_for
+from paths import shorten_heartbeats
 from peers import PEER_PORT, RNBD_PORT, BadClient, BadServer, outcome
 
 # The reason for which our server turns the peer away, and the errno if it is in the CM's reject.
@@ -82,6 +83,7 @@ def trace_drops(t):
 def map_with(t, protocol):
     """A session named after its protocol, which stays down when it is dropped."""
     t.client.write("/sys/module/rtrs_client/parameters/protocol", protocol)
+    t.client.write("/sys/module/rtrs_client/parameters/resume_timeout_ms", 0)
     disk = t.map(protocol)
     assert t.client.read(f"{disk.client_dir}/protocol") == f"{protocol}\n"
     t.client.write(f"{disk.client_dir}/max_reconnect_attempts", 0)
@@ -173,14 +175,11 @@ def rejections_and_protocol_errors(t):
 def carrier_and_black_hole(t):
     """Both faults and both protocols at once, since each takes the heartbeat's whole timeout."""
     trace_drops(t)
+    shorten_heartbeats(t, 8000)
     disks = [map_with(t, protocol) for protocol in PROTOCOLS]
     reasons = dict(zip(t.links, ("link_down", "heartbeat_timeout")))
     expected = [(disk.session, link, reasons[link]) for disk in disks for link in t.links]
     watch = Watch(t)
-    # A disconnect sent without a carrier breaks rxe's management queue pair. The lab replaces
-    # a device that is missing.
-    for end in t.links[0].ends:
-        t.defer(end.delete_device)
     t.links[0].unplug()
     t.links[1].cut()
     watch.client_reported(*expected)

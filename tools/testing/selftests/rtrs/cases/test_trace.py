@@ -8,6 +8,7 @@ from diagnostics import (NATIVE, NATIVE_ON_SIW, TRACING, V2, StallingDisk, event
                          read_trace, start_trace)
 from lab import ROOT, SINGLE, case, host, scratch, wait_for
 from paths import paths_of
+from variants import by_hand
 
 CHECKER = ROOT / "tools/rtrs/rtrs-trace-check"
 CLEAN, FAULTS = 0, 1
@@ -103,7 +104,7 @@ def through_trace_cmd(guest):
     return host.run("trace-cmd", "report", copy).stdout
 
 
-@case(SINGLE, variants=[V2, NATIVE, NATIVE_ON_SIW])
+@case(SINGLE, variants=by_hand([V2, NATIVE, NATIVE_ON_SIW]))
 def life_of_a_session(t):
     mark = t.client.mark()
     text = record(t)
@@ -111,7 +112,7 @@ def life_of_a_session(t):
     trace = events(text)
     seen = Counter(event.name for event in trace)
     assert seen["req_failover"] == 2 and seen["mr_dereg"], seen
-    assert t.variant != V2 or seen["mr_localinv"], seen
+    assert t.variant.name != V2.name or seen["mr_localinv"], seen
 
     verdict = check(text, CLEAN)
     assert f"paired {seen['mr_fastreg']} regions" in verdict, (verdict, seen)
@@ -119,5 +120,5 @@ def life_of_a_session(t):
     check_order(life)
     check_pairing(trace)
     check_flaws(text, life)
-    if t.variant == NATIVE:
+    if t.variant.name == NATIVE.name:
         assert check(through_trace_cmd(t.client), CLEAN) == verdict

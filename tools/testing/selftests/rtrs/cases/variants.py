@@ -25,6 +25,13 @@ def shallow(variants):
             for variant in variants]
 
 
+def by_hand(variants):
+    """The same for a case that steers: the first idle path is chosen, and silence is ignored."""
+    params = {"mpath_policy": "min-inflight", "suspect_timeout_ms": 3_600_000}
+    return [replace(variant, name=variant.label, client_params={**variant.client_params, **params})
+            if variant.client == OURS else variant for variant in variants]
+
+
 def quick_case(topology, variants, **options):
     """A case that runs on Debian's faster kernel, and on the debug kernel only in a soak."""
     quick = case(topology, variants=variants, kernels=["6.12"], **options)

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from enum import IntEnum
+from typing import Any
 
 from . import checks, rnbd
 from .errors import GuestDied, LabError, Timeout
@@ -130,7 +131,7 @@ class Rig:
         return rnbd.map_disk(self.client, session, names, backing or rnbd.ram_disk(self.server),
                              **options)
 
-    def verify(self, disk: Disk, **options: object) -> dict[str, object]:
+    def verify(self, disk: Disk, **options: object) -> dict[str, Any]:
         """Write and check some data, and return fio's report."""
         job: Params = {**VERIFY, "size": "2m", **options}
         return Fio(self.client, disk.dev, **job).wait()

@@ -25,7 +25,8 @@ SOURCE = Path(os.environ.get("RTRS_SRC") or ROOT).resolve()
 # Whether our modules count the lines that they run, on the debug kernel.
 COVERAGE = bool(os.environ.get("RTRS_COVERAGE"))
 
-STRICT = ("W=1", "KCFLAGS=-Werror")
+# The modules are stripped, so debug information would only slow the build.
+STRICT = ("W=1", "KCFLAGS=-Werror -g0")
 
 
 @dataclass(frozen=True)

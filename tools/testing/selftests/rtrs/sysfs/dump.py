@@ -34,7 +34,7 @@ NETLINK_KOBJECT_UEVENT = 15
 # What the driver core puts into every device's directory.
 GENERIC = {"power", "subsystem", "uevent"}
 # Files whose numbers vary from run to run.
-VOLATILE = re.compile(r"/stats/(?!reset_all)|latency|_ms$|pool_bytes$")
+VOLATILE = re.compile(r"/stats/(?!reset_all)|latency|_[mu]s$|pool_bytes$")
 
 NONSENSE = ["\n", "x", "x" * 4095]
 NOT_ONE = NONSENSE + ["0", "2", "11", "1 1"]
@@ -136,9 +136,10 @@ class Dump:
         self.say(f"{path} {when}: {quote(read(path))}")
 
     def show_uevents(self, when: str) -> None:
-        events = [re.sub(r"SEQNUM=\d+", "", event).split("\0")[1:]
-                  for event in drain(self.uevents.fileno()) if "/rtrs-" in event.split("\0")[0]]
-        for event in sorted(events) or [["none"]]:
+        """Each kind once, without the variables that tell one path's event from another's."""
+        events = {tuple(re.sub(r"(SEQNUM|RTRS_\w+)=[^\0]*\0", "", event).split("\0")[1:])
+                  for event in drain(self.uevents.fileno()) if "/rtrs-" in event.split("\0")[0]}
+        for event in sorted(events) or [("none",)]:
             self.say(f"uevent {when}: {' '.join(filter(None, event))}")
 
     def snapshot(self) -> list[object]:

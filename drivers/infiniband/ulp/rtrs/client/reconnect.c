@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * When a client's path is tried again.
+ *
+ * The first attempt comes at once. Each later one is due a step after the start
+ * of the last, and the steps double: up to a second while the outage is young or
+ * the session waits to resume, and then up to the user's delay. Any news of the
+ * link starts the schedule over.
+ *
+ * An attempt that has heard nothing when the next is due gives way to it, since
+ * the CM repeats a lost request only after seconds. One that the server has
+ * answered runs to its end.
+ *
+ * Unless they say otherwise, the functions need the session's lock.
+ */
+#include <linux/random.h>
+
+#include "backoff.h"
+#include "connect.h"
+#include "session.h"
+
+#define RTRS_EAGER_TIME		(10 * HZ)
+/* A path that fails sooner after it came up goes on with its backoff. */
+#define RTRS_SETTLING_TIME	HZ
+
+static bool rtrs_reconnect_allowed(struct rtrs_clt_path *path)
+{
+	int limit = READ_ONCE(rtrs_clt_sess_of(path)->max_reconnect_attempts);
+
+	return path->established && (limit < 0 || path->reconnect.attempts < limit);
+}
+
+/* Returns the jiffies until the next attempt. */
+static unsigned long rtrs_reconnect_left(struct rtrs_clt_path *path)
+{
+	u64 due = max(path->reconnect.due, rtrs_clt_sess_of(path)->evicted_until);
+
+	return max_t(s64, due - get_jiffies_64(), 0);
+}
+
+static void rtrs_reconnect_approach(struct rtrs_clt_path *path, unsigned long left)
+{
+	mod_delayed_work(rtrs_clt_reconnect_wq, &path->reconnect.work, rtrs_timer_step(left));
+}
+
+static void rtrs_reconnect_arm(struct rtrs_clt_path *path)
+{
+	unsigned long left = rtrs_reconnect_left(path);
+
+	rtrs_trace(reconnect_timer, &path->core.who, path->reconnect.attempts + 1,
+		   jiffies_to_msecs(left));
+	rtrs_reconnect_approach(path, left);
+}
+
+/* Sets when the next attempt is due, and returns that delay. */
+static u32 rtrs_reconnect_plan(struct rtrs_reconnect *plan, u32 step_ms)
+{
+	u32 delay_ms = rtrs_backoff_delay(step_ms, get_random_u32());
+
+	WRITE_ONCE(plan->step_ms, step_ms);
+	plan->due = get_jiffies_64() + msecs_to_jiffies(delay_ms);
+	return delay_ms;
+}
+
+/* Returns how long an attempt that begins now may go unanswered, or 0 if none begins. */
+static u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
+{
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
+	u32 limit_ms = sess->reconnect_delay_sec * MSEC_PER_SEC;
+	struct rtrs_reconnect *plan = &path->reconnect;
+	unsigned long left = rtrs_reconnect_left(path);
+
+	if (path->core.state != RTRS_PATH_WAITING)
+		return 0;
+	/* The limit may have been lowered while we waited. */
+	if (!rtrs_reconnect_allowed(path)) {
+		rtrs_path_set_state(&path->core, RTRS_PATH_DOWN);
+		return 0;
+	}
+	if (left) {
+		rtrs_reconnect_approach(path, left);
+		return 0;
+	}
+
+	if (sess->core.resuming || time_is_after_jiffies64(plan->eager_until))
+		limit_ms = min(limit_ms, RTRS_BACKOFF_EAGER_MS);
+	return rtrs_reconnect_plan(plan, rtrs_backoff_step(plan->step_ms, limit_ms));
+}
+
+static void rtrs_reconnect_work(struct work_struct *work)
+{
+	struct rtrs_clt_path *path = container_of(work, struct rtrs_clt_path, reconnect.work.work);
+	u32 patience_ms;
+
+	spin_lock_irq(&path->core.sess->lock);
+	patience_ms = rtrs_reconnect_decide(path);
+	spin_unlock_irq(&path->core.sess->lock);
+
+	if (patience_ms && rtrs_path_begin(&path->core, RTRS_PATH_WAITING)) {
+		path->reconnect.attempts++;
+		rtrs_clt_connect(path, patience_ms);
+	}
+}
+
+/* Needs no lock. */
+void rtrs_reconnect_init(struct rtrs_clt_path *path)
+{
+	INIT_DELAYED_WORK(&path->reconnect.work, rtrs_reconnect_work);
+}
+
+void rtrs_reconnect_path_up(struct rtrs_clt_path *path)
+{
+	path->reconnect.attempts = 0;
+	rtrs_reconnect_plan(&path->reconnect, min(path->reconnect.step_ms, RTRS_BACKOFF_EAGER_MS));
+}
+
+void rtrs_reconnect_path_lost(struct rtrs_clt_path *path)
+{
+	struct rtrs_reconnect *plan = &path->reconnect;
+
+	plan->eager_until = get_jiffies_64() + RTRS_EAGER_TIME;
+	if (time_is_before_jiffies64(plan->due + RTRS_SETTLING_TIME))
+		rtrs_reconnect_plan(plan, 0);
+}
+
+/* The path's teardown has ended. */
+void rtrs_reconnect_or_rest(struct rtrs_clt_path *path)
+{
+	/* Nothing is wrong with a path whose attempt merely began in the previous epoch. */
+	if (path->core.drop.reason == RTRS_REASON_SUPERSEDED)
+		path->reconnect.due = get_jiffies_64();
+
+	if (rtrs_reconnect_allowed(path) && rtrs_path_set_state(&path->core, RTRS_PATH_WAITING))
+		rtrs_reconnect_arm(path);
+	else
+		rtrs_path_set_state(&path->core, RTRS_PATH_DOWN);
+}
+
+/* Starts the schedule over. An unanswered attempt is given up as soon as it may be. */
+void rtrs_reconnect_hurry(struct rtrs_clt_path *path)
+{
+	path->reconnect.eager_until = get_jiffies_64() + RTRS_EAGER_TIME;
+	rtrs_reconnect_plan(&path->reconnect, 0);
+	if (path->core.state == RTRS_PATH_WAITING)
+		rtrs_reconnect_arm(path);
+	wake_up_all(&path->core.wait);
+}
+
+/*
+ * Takes the lock itself. A session that cannot resume keeps its last path through
+ * the loss of its link, since the connections may outlive a short one.
+ */
+void rtrs_reconnect_link_event(struct rtrs_path *core, enum rtrs_link_event event)
+{
+	struct rtrs_sess *sess = core->sess;
+	unsigned long flags;
+
+	if (event == RTRS_LINK_CHANGED) {
+		spin_lock_irqsave(&sess->lock, flags);
+		rtrs_reconnect_hurry(to_clt_path(core));
+		spin_unlock_irqrestore(&sess->lock, flags);
+	} else if (!rtrs_path_is_last(core) || rtrs_sess_can_resume(sess)) {
+		rtrs_link_drop(core, event);
+	}
+}

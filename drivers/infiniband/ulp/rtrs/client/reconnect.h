@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* When a client's path is tried again. */
+#ifndef RTRS_CLIENT_RECONNECT_H
+#define RTRS_CLIENT_RECONNECT_H
+
+#include <linux/workqueue.h>
+
+#include "../core/link.h"
+
+struct rtrs_clt_path;
+
+/**
+ * struct rtrs_reconnect - a path's schedule; under the session's lock
+ * @work: the next attempt
+ * @attempts: since the path was last up; changed by whoever has the attempt
+ * @step_ms: of the backoff; 0 if there is reason to try at once
+ * @due: the jiffies of the next attempt
+ * @eager_until: the jiffies until which the steps stay short
+ */
+struct rtrs_reconnect {
+	struct delayed_work work;
+	unsigned int attempts;
+	u32 step_ms;
+	u64 due;
+	u64 eager_until;
+};
+
+void rtrs_reconnect_init(struct rtrs_clt_path *path);
+void rtrs_reconnect_path_up(struct rtrs_clt_path *path);
+void rtrs_reconnect_path_lost(struct rtrs_clt_path *path);
+void rtrs_reconnect_or_rest(struct rtrs_clt_path *path);
+void rtrs_reconnect_hurry(struct rtrs_clt_path *path);
+void rtrs_reconnect_link_event(struct rtrs_path *core, enum rtrs_link_event event);
+
+#endif /* RTRS_CLIENT_RECONNECT_H */

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The watch over a session's paths: suspect first, drop later.
+ *
+ * It makes its rounds only while some connection owes an answer. One that has
+ * requests and has been silent for a round is pinged, which tells a slow disk
+ * from a dead link. If it stays silent its path is suspect, and new requests
+ * avoid it; that costs nothing, and ends with the next message.
+ *
+ * Dropping the path is not free, so silence counts towards that only while the
+ * same connection of another path answers. That one serves the same CPU at each
+ * end, so a busy CPU silences both. The last path is left to the heartbeat.
+ *
+ * Connections are watched one by one, since a fabric may route each its own way.
+ * But v2.0 has pings only on the control connection, which there stands for all.
+ *
+ * A round runs under RCU, which keeps the connections of a path that is up.
+ */
+#include "request.h"
+
+/* How often a busy session measures its paths, the avoided ones too. */
+#define RTRS_MEASURE_INTERVAL	(HZ / 10)
+/* A round that is later than this has been kept from running, and saw nothing meanwhile. */
+#define RTRS_LONGEST_ROUND_MS	(3U * RTRS_WATCH_INTERVAL_MS)
+
+/**
+ * struct rtrs_round - a round of the watch
+ * @sess: the session
+ * @ms: the time that it accounts for
+ * @busy: there have been requests since the last
+ * @owed: an answer is still to come
+ */
+struct rtrs_round {
+	struct rtrs_clt_sess *sess;
+	u32 ms;
+	bool busy;
+	bool owed;
+};
+
+/* Returns how many connections are watched as one. */
+static u32 rtrs_watch_span(const struct rtrs_path *path)
+{
+	return rtrs_protocol_fences(path->sess->protocol) ? 1 : path->nr_conns;
+}
+
+static struct rtrs_silence *rtrs_silence_of(struct rtrs_path *path, u32 cid)
+{
+	return &to_clt_conn(path->conns[cid])->silence;
+}
+
+/* Returns @setting, or more if the path is so far away. */
+static u32 rtrs_watch_limit(struct rtrs_path *path, const int *setting)
+{
+	return max_t(u32, READ_ONCE(*setting), rtrs_trip_due_ms(&path->heartbeat.trip));
+}
+
+static void rtrs_watch_ping(struct rtrs_round *round, struct rtrs_conn *conn)
+{
+	spin_lock_irq(&conn->lock);
+	rtrs_heartbeat_ping(conn);
+	spin_unlock_irq(&conn->lock);
+	round->owed = true;
+}
+
+/* Looks at the connections from @cid on that are watched as one. */
+static void rtrs_watch_listen(struct rtrs_round *round, struct rtrs_path *path, u32 cid)
+{
+	struct rtrs_silence *silence = rtrs_silence_of(path, cid);
+	bool requests = false, pinged = false;
+	u32 i, heard = 0;
+
+	/* The answer may be there, and the CPU that should handle it too busy. */
+	if (silence->ms)
+		rtrs_conn_poll(path->conns[cid]);
+
+	for (i = cid; i < cid + rtrs_watch_span(path); i++) {
+		struct rtrs_clt_conn *conn = to_clt_conn(path->conns[i]);
+
+		spin_lock_irq(&conn->core.lock);
+		heard += rtrs_conn_heard(&conn->core);
+		pinged |= !!conn->core.pinged;
+		requests |= !!conn->nr_reqs;
+		round->busy |= conn->used || conn->nr_reqs;
+		conn->used = false;
+		spin_unlock_irq(&conn->core.lock);
+	}
+
+	rtrs_silence_pass(silence, heard, pinged, round->ms);
+	round->owed |= requests || pinged;
+	if (requests && !silence->answered)
+		rtrs_watch_ping(round, path->conns[cid]);
+}
+
+/* Pings the other paths. Returns for how long their latest answers vouch. */
+static u32 rtrs_watch_ask_others(struct rtrs_round *round, struct rtrs_path *suspect, u32 cid)
+{
+	struct rtrs_path *path;
+	u32 vouched_ms = 0;
+
+	rtrs_for_each_up_path(path, &round->sess->core) {
+		if (path == suspect)
+			continue;
+		rtrs_watch_ping(round, path->conns[cid]);
+		if (rtrs_silence_of(path, cid)->answered)
+			vouched_ms = max(vouched_ms, RTRS_LONGEST_ROUND_MS +
+						     rtrs_trip_due_ms(&path->heartbeat.trip));
+	}
+	return vouched_ms;
+}
+
+/* Returns whether the connection is suspect. */
+static bool rtrs_watch_judge(struct rtrs_round *round, struct rtrs_path *path, u32 cid)
+{
+	struct rtrs_silence *silence = rtrs_silence_of(path, cid);
+	struct rtrs_watch *watch = &round->sess->watch;
+
+	if (silence->ms < rtrs_watch_limit(path, &watch->suspect_timeout_ms))
+		return false;
+	/* A v2.0 server would still run a copy that was only late. */
+	if (!rtrs_protocol_fences(path->sess->protocol) && !READ_ONCE(watch->v2_fast_failover))
+		return true;
+
+	rtrs_silence_weigh(silence, rtrs_watch_ask_others(round, path, cid), round->ms);
+	if (silence->against_ms >= rtrs_watch_limit(path, &watch->failover_timeout_ms))
+		rtrs_path_fail(path, RTRS_REASON_UNRESPONSIVE, 0,
+			       "connection %u was silent for %u ms, while another path answered",
+			       cid, silence->ms);
+	return true;
+}
+
+static void rtrs_watch_judge_path(struct rtrs_round *round, struct rtrs_path *path)
+{
+	bool suspect = false;
+	u32 cid;
+
+	for (cid = 0; cid < path->nr_conns; cid += rtrs_watch_span(path))
+		suspect |= rtrs_watch_judge(round, path, cid);
+	rtrs_path_set_suspect(path, suspect);
+}
+
+static void rtrs_watch_measure(struct rtrs_round *round)
+{
+	struct rtrs_watch *watch = &round->sess->watch;
+	struct rtrs_path *path;
+
+	if (!round->busy || READ_ONCE(round->sess->core.nr_up) < 2 ||
+	    jiffies - watch->last_measured < RTRS_MEASURE_INTERVAL)
+		return;
+
+	watch->last_measured = jiffies;
+	rtrs_for_each_up_path(path, &round->sess->core)
+		rtrs_watch_ping(round, path->conns[0]);
+}
+
+static void rtrs_watch_round(struct work_struct *work)
+{
+	struct rtrs_clt_sess *sess = container_of(work, struct rtrs_clt_sess, watch.work.work);
+	struct rtrs_round round = { .sess = sess };
+	unsigned long now = jiffies;
+	struct rtrs_path *path;
+	u32 cid;
+
+	round.ms = min(jiffies_to_msecs(now - sess->watch.last_round), RTRS_LONGEST_ROUND_MS);
+	sess->watch.last_round = now;
+
+	rcu_read_lock();
+	rtrs_for_each_up_path(path, &sess->core)
+		for (cid = 0; cid < path->nr_conns; cid += rtrs_watch_span(path))
+			rtrs_watch_listen(&round, path, cid);
+	rtrs_for_each_up_path(path, &sess->core)
+		rtrs_watch_judge_path(&round, path);
+	rtrs_watch_measure(&round);
+	rcu_read_unlock();
+
+	if (round.owed)
+		rtrs_watch_arm(&sess->watch);
+}
+
+void rtrs_watch_init(struct rtrs_watch *watch)
+{
+	INIT_DELAYED_WORK(&watch->work, rtrs_watch_round);
+}

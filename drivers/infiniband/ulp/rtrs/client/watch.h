@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The watch over a session's paths, while they owe answers. */
+#ifndef RTRS_CLIENT_WATCH_H
+#define RTRS_CLIENT_WATCH_H
+
+#include "../core/path.h"
+
+#define RTRS_WATCH_INTERVAL_MS 20
+
+/**
+ * struct rtrs_watch - a session's watch
+ * @work: a round
+ * @last_round: its jiffies
+ * @last_measured: the jiffies when all paths were last pinged
+ * @suspect_timeout_ms: a setting
+ * @failover_timeout_ms: a setting
+ * @v2_fast_failover: a setting
+ */
+struct rtrs_watch {
+	struct delayed_work work;
+	unsigned long last_round;
+	unsigned long last_measured;
+	int suspect_timeout_ms;
+	int failover_timeout_ms;
+	int v2_fast_failover;
+};
+
+/*
+ * An answer is owed. If the caller holds that connection's lock, either the round
+ * that is running will see the debt, or the work is seen not to be pending here.
+ */
+static inline void rtrs_watch_arm(struct rtrs_watch *watch)
+{
+	if (unlikely(!delayed_work_pending(&watch->work)))
+		queue_delayed_work(rtrs_wq, &watch->work, msecs_to_jiffies(RTRS_WATCH_INTERVAL_MS));
+}
+
+void rtrs_watch_init(struct rtrs_watch *watch);
+
+#endif /* RTRS_CLIENT_WATCH_H */

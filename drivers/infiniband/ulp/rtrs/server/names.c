@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Which session has a name.
+ *
+ * A name has one holder, until that holder's connections have drained, its
+ * requests have been answered and the user has heard DISCONNECTED. A successor
+ * waits for this in its handshake, which is what keeps a request of an old
+ * incarnation from running after, or beside, one of the new.
+ *
+ * A newcomer ends the holder at once if it is the same client in a later epoch.
+ * A client that has restarted cannot show that. It must come from an address
+ * that the holder has used, and the holder must then fail to answer a ping.
+ */
+#include <linux/hashtable.h>
+#include <linux/jhash.h>
+#include <net/ipv6.h>
+
+#include "../core/addr.h"
+#include "../core/conn.h"
+#include "names.h"
+#include "resume.h"
+
+#define RTRS_NAME_TABLE_BITS	8
+/* What a holder has to answer in, beyond its round trip. */
+#define RTRS_PROBE_TIMEOUT_MS	1000
+#define RTRS_PROBE_INTERVAL	(HZ / 20)
+
+/**
+ * struct rtrs_claim - a path's request for its session's name
+ * @path: the path
+ * @holder_id: the core's id of the session that is being probed, or 0
+ * @since: when that began
+ */
+struct rtrs_claim {
+	struct rtrs_path *path;
+	u32 holder_id;
+	ktime_t since;
+};
+
+static DEFINE_HASHTABLE(rtrs_by_name, RTRS_NAME_TABLE_BITS);
+
+static u32 rtrs_name_hash(const char *name)
+{
+	return jhash(name, strlen(name), 0);
+}
+
+static struct rtrs_srv_sess *rtrs_srv_holder_of(const char *name)
+{
+	struct rtrs_srv_sess *sess;
+
+	hash_for_each_possible(rtrs_by_name, sess, by_name, rtrs_name_hash(name))
+		if (!strcmp(sess->core.name, name))
+			return sess;
+	return NULL;
+}
+
+static bool rtrs_srv_has_source(struct rtrs_srv_sess *sess, const struct rtrs_path *path)
+{
+	struct in6_addr key = rtrs_addr_key(&path->client_addr);
+	unsigned int i;
+
+	lockdep_assert_held(&sess->core.lock);
+	for (i = 0; i < min_t(unsigned int, sess->nr_sources, RTRS_NR_SOURCES); i++)
+		if (ipv6_addr_equal(&sess->sources[i], &key))
+			return true;
+	return false;
+}
+
+/* @path has come up. The caller holds the session's lock. */
+void rtrs_srv_note_source(struct rtrs_path *path)
+{
+	struct rtrs_srv_sess *sess = to_srv_sess(path->sess);
+
+	if (!rtrs_srv_has_source(sess, path))
+		sess->sources[sess->nr_sources++ % RTRS_NR_SOURCES] =
+			rtrs_addr_key(&path->client_addr);
+}
+
+/* Returns -EEXIST if the path has answered, -EINPROGRESS if it still may, or 0. */
+static int rtrs_srv_probe_path(struct rtrs_path *path, const struct rtrs_claim *claim, bool first)
+{
+	u32 limit_ms = RTRS_PROBE_TIMEOUT_MS + rtrs_trip_due_ms(&path->heartbeat.trip);
+	struct rtrs_conn *control = path->conns[0];
+	bool answered;
+
+	spin_lock_irq(&control->lock);
+	if (first)
+		rtrs_heartbeat_ping(control);
+	answered = !first && (!control->pinged || ktime_after(control->pinged, claim->since));
+	spin_unlock_irq(&control->lock);
+
+	if (answered)
+		return -EEXIST;
+	return first || ktime_ms_delta(ktime_get(), claim->since) < limit_ms ? -EINPROGRESS : 0;
+}
+
+/* The same for all paths of @holder. One that has none up is waiting to resume. */
+static int rtrs_srv_probe(struct rtrs_srv_sess *holder, struct rtrs_claim *claim)
+{
+	bool first = claim->holder_id != holder->core.id;
+	struct rtrs_path *path;
+	int verdict = 0;
+
+	list_for_each_entry(path, &holder->core.paths, node)
+		if (verdict != -EEXIST && rtrs_path_is_up(path))
+			verdict = rtrs_srv_probe_path(path, claim, first) ?: verdict;
+
+	if (first) {
+		claim->holder_id = holder->core.id;
+		claim->since = ktime_get();
+	}
+	return verdict;
+}
+
+/* Returns 0 if the claim beats @holder, -EINPROGRESS if that is not yet known, or a refusal. */
+static int rtrs_srv_challenge(struct rtrs_srv_sess *holder, struct rtrs_claim *claim)
+{
+	struct rtrs_srv_sess *sess = to_srv_sess(claim->path->sess);
+	bool neighbour;
+
+	if (!uuid_is_null(&sess->client_id) && uuid_equal(&sess->client_id, &holder->client_id))
+		return sess->epoch > holder->epoch ? 0 : -ESTALE;
+
+	spin_lock_irq(&holder->core.lock);
+	neighbour = rtrs_srv_has_source(holder, claim->path);
+	spin_unlock_irq(&holder->core.lock);
+	return neighbour ? rtrs_srv_probe(holder, claim) : -EEXIST;
+}
+
+/* Returns 0 if the session has its name, -EAGAIN if the holder is on its way out, or as above. */
+static int rtrs_srv_contest_name(struct rtrs_claim *claim)
+{
+	struct rtrs_srv_sess *sess = to_srv_sess(claim->path->sess);
+	struct rtrs_srv_sess *holder = rtrs_srv_holder_of(sess->core.name);
+	int err;
+
+	if (!holder)
+		hash_add(rtrs_by_name, &sess->by_name, rtrs_name_hash(sess->core.name));
+	if (!holder || holder == sess)
+		return 0;
+	if (READ_ONCE(holder->ending))
+		return -EAGAIN;
+
+	err = rtrs_srv_challenge(holder, claim);
+	if (!err)
+		rtrs_srv_sess_end(holder, RTRS_REASON_SUPERSEDED, "its client has begun anew");
+	return err ?: -EAGAIN;
+}
+
+/* The first handshake names the session; what later ones say is ignored. */
+static int rtrs_srv_try_name(struct rtrs_claim *claim, const struct rtrs_hello *hello)
+{
+	struct rtrs_srv_sess *sess = to_srv_sess(claim->path->sess);
+	int err = 0;
+
+	mutex_lock(&rtrs_srv_mutex);
+	if (!sess->core.label) {
+		err = rtrs_sess_set_name(&sess->core, hello->name);
+		rtrs_sess_set_hostname(&sess->core, hello->hostname);
+		sess->client_id = hello->client_id;
+	}
+	if (!err) {
+		WRITE_ONCE(claim->path->who.sess, sess->core.label);
+		err = READ_ONCE(sess->ending) ? -ECONNABORTED : rtrs_srv_contest_name(claim);
+	}
+	mutex_unlock(&rtrs_srv_mutex);
+	return err;
+}
+
+/*
+ * Gets the session of @path its name, and waits for an earlier holder to go.
+ * Returns 0, -EEXIST if another client has the name, -ESTALE if a later
+ * incarnation has it, -ECONNABORTED if the path or the session is lost, or
+ * -ENOMEM.
+ */
+int rtrs_srv_claim_name(struct rtrs_path *path, const struct rtrs_hello *hello)
+{
+	struct rtrs_claim claim = { .path = path };
+
+	while (rtrs_path_is_connecting(path)) {
+		unsigned int seen = rtrs_srv_changes();
+		int err = rtrs_srv_try_name(&claim, hello);
+
+		if (err == -EINPROGRESS) {
+			wait_event_idle_timeout(path->wait, !rtrs_path_is_connecting(path),
+						RTRS_PROBE_INTERVAL);
+		} else if (err == -EAGAIN) {
+			rtrs_path_step(path, "waiting for the name's last holder to finish");
+			rtrs_srv_await_change(path, seen);
+		} else {
+			return err;
+		}
+	}
+	return -ECONNABORTED;
+}

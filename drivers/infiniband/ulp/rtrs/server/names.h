@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Which session has a name. */
+#ifndef RTRS_SERVER_NAMES_H
+#define RTRS_SERVER_NAMES_H
+
+#include "session.h"
+
+void rtrs_srv_note_source(struct rtrs_path *path);
+int rtrs_srv_claim_name(struct rtrs_path *path, const struct rtrs_hello *hello);
+
+#endif /* RTRS_SERVER_NAMES_H */
