@@ -9,19 +9,20 @@ obj-$(CONFIG_INFINIBAND_RTRS_SERVER)	+= rtrs-server.o
 obj-$(CONFIG_INFINIBAND_RTRS_KUNIT_TEST) += rtrs-kunit.o
 
 rtrs-core-y := $(addprefix core/, \
-	addr.o conn.o counters.o debug.o device.o errors.o hangup.o heartbeat.o \
-	io_native.o io_v2.o link.o main.o mr.o path.o protocol.o reason.o recv.o send.o \
-	session.o setting.o stats.o sysfs.o text.o uevent.o wire_cm.o wire_native.o \
-	wire_v2.o)
+	addr.o auth.o conn.o counters.o debug.o device.o errors.o hangup.o heartbeat.o \
+	io_native.o io_v2.o keys.o link.o main.o mr.o path.o protocol.o reason.o \
+	recv.o rules.o rules_param.o send.o session.o setting.o stats.o sysfs.o text.o \
+	uevent.o wire_cm.o wire_native.o wire_v2.o)
 rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/fault.o
 
 rtrs-client-y := $(addprefix client/, \
-	connect.o io_native.o io_v2.o main.o path.o permit.o policy.o reconnect.o \
-	request.o resume.o session.o submit.o sysfs_path.o sysfs_session.o watch.o)
+	auth.o connect.o io_native.o io_v2.o main.o path.o permit.o policy.o \
+	reconnect.o request.o resume.o session.o submit.o sysfs_path.o sysfs_session.o \
+	watch.o)
 
 rtrs-server-y := $(addprefix server/, \
-	buffers.o chunks.o drops.o handshake.o io_native.o io_native_intake.o \
-	io_native_send.o io_v2.o listen.o main.o names.o path.o request.o resume.o \
-	session.o sysfs.o)
+	access.o auth.o buffers.o chunks.o drops.o handshake.o io_native.o \
+	io_native_intake.o io_native_send.o io_v2.o listen.o main.o members.o names.o \
+	path.o quota.o request.o resume.o session.o sysfs.o)
 
 include $(src)/tests/objects.mk

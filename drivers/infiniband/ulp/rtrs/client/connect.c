@@ -51,6 +51,9 @@ static void rtrs_clt_cm_accepted(struct rtrs_clt_conn *conn, const struct rdma_c
 	wrong = rtrs_accept_decode(&path->terms, param->private_data, param->private_data_len);
 	if (wrong)
 		rtrs_path_violation(&path->core, wrong);
+	else if (path->terms.extended)
+		rtrs_transcript_add(&path->auth.transcript, param->private_data,
+				    sizeof(struct rtrs_wire_response));
 }
 
 static void rtrs_clt_no_listener(struct rtrs_path *path)
@@ -250,6 +253,11 @@ static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer)
 	};
 
 	rtrs_connect_encode(&wire, &req);
+	if (!req.cid) {
+		rtrs_transcript_begin(&path->auth.transcript, &path->core.client_addr,
+				      &path->core.server_addr);
+		rtrs_transcript_add(&path->auth.transcript, &wire, sizeof(wire));
+	}
 	return rtrs_clt_cm_wait(conn, rdma_connect(conn->core.cm_id, &param),
 				RDMA_CM_EVENT_ESTABLISHED);
 }
@@ -274,6 +282,8 @@ static int rtrs_clt_alloc_mrs(struct rtrs_clt_path *path)
 /* The server has accepted the control connection, on which we made @offer. */
 static int rtrs_clt_agree(struct rtrs_clt_path *path, unsigned int offer)
 {
+	if (!rtrs_clt_auth_narrow(path, BIT(path->terms.protocol)))
+		return -EACCES;
 	path->known = true;
 	if (!(offer & BIT(path->terms.protocol))) {
 		rtrs_path_fail(&path->core, RTRS_REASON_PROTOCOL_MISMATCH, 0,
@@ -320,7 +330,8 @@ static int rtrs_clt_connect_conn(struct rtrs_clt_path *path, u32 cid)
 			       "v2 cannot run on iWARP");
 		return -EPROTONOSUPPORT;
 	}
-	err = rtrs_clt_dial(conn, offer);
+	offer = rtrs_clt_auth_narrow(path, offer);
+	err = offer ? rtrs_clt_dial(conn, offer) : -EACCES;
 	if (!err && !cid)
 		err = rtrs_clt_agree(path, offer);
 	if (err)
@@ -401,7 +412,7 @@ static void rtrs_clt_introduce(struct rtrs_path *path)
 static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 {
 	struct rtrs_path *core = &path->core;
-	int err = rtrs_clt_await_turn(path);
+	int err = rtrs_clt_await_turn(path) ?: rtrs_clt_auth_begin(path);
 	u32 cid;
 
 	if (!err && rtrs_path_alloc_conns(core, min_t(u32, 1 + nr_cpu_ids, RTRS_MAX_CONNS)))
@@ -457,4 +468,5 @@ void rtrs_clt_connect_undo(struct rtrs_clt_path *path)
 	path->mrs = NULL;
 	kvfree(path->chunks);
 	path->chunks = NULL;
+	rtrs_clt_auth_end(path);
 }

@@ -37,6 +37,7 @@ static void rtrs_native_greet(struct rtrs_clt_conn *conn)
 	}
 	hello = rtrs_chan_add_record(&conn->chan, &out, sizeof(*hello), 0, 0, 0);
 	rtrs_native_hello_encode(hello, conn->core.path->sess->name, &rtrs_clt_id);
+	rtrs_clt_auth_offer(rtrs_clt_path_of(conn), hello);
 	rtrs_chan_send(&conn->chan, &out, RTRS_NATIVE_HELLO);
 }
 
@@ -113,6 +114,12 @@ static void rtrs_native_send(struct rtrs_conn *core)
 	rtrs_chan_send_control(&conn->chan);
 }
 
+/* Of all errnos, a welcome can make our user see only that access is denied. */
+static int rtrs_refusal_errno(u8 reason)
+{
+	return reason < RTRS_NR_REASONS && rtrs_reason_errno(reason) == -EACCES ? -EACCES : 0;
+}
+
 static const char *rtrs_native_recv_welcome(struct rtrs_clt_conn *conn,
 					    const struct rtrs_native_msg *msg)
 {
@@ -127,9 +134,9 @@ static const char *rtrs_native_recv_welcome(struct rtrs_clt_conn *conn,
 		return wrong;
 
 	if (reason)
-		rtrs_path_fail(&path->core, RTRS_REASON_REJECTED, 0, "the server's reason: %s",
-			       rtrs_reason_name(reason));
-	else
+		rtrs_path_fail(&path->core, RTRS_REASON_REJECTED, rtrs_refusal_errno(reason),
+			       "the server's reason: %s", rtrs_reason_name(reason));
+	else if (rtrs_clt_auth_verify(path, msg))
 		rtrs_clt_greeted(path);
 	return NULL;
 }
@@ -174,7 +181,8 @@ static void rtrs_native_recv(struct rtrs_conn *core, struct rtrs_recv *recv, con
 
 	spin_lock_irqsave(&core->lock, flags);
 	if (unlikely(msg.type != RTRS_NATIVE_REPLIES))
-		wrong = rtrs_native_recv_welcome(conn, &msg);
+		wrong = msg.type == RTRS_NATIVE_CHALLENGE ? rtrs_clt_auth_answer(conn, &msg) :
+							    rtrs_native_recv_welcome(conn, &msg);
 	else
 		while (!wrong && msg.records_len)
 			wrong = rtrs_native_take_reply(conn, &msg, &replied);

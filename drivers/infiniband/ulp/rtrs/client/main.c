@@ -30,15 +30,25 @@ static int __init rtrs_clt_init(void)
 	if (!rtrs_clt_reconnect_wq)
 		return -ENOMEM;
 
+	err = rtrs_clt_auth_init();
+	if (err)
+		goto out_wq;
 	err = class_register(&rtrs_clt_class);
 	if (err)
-		destroy_workqueue(rtrs_clt_reconnect_wq);
+		goto out_auth;
+	return 0;
+
+out_auth:
+	rtrs_clt_auth_exit();
+out_wq:
+	destroy_workqueue(rtrs_clt_reconnect_wq);
 	return err;
 }
 
 static void __exit rtrs_clt_exit(void)
 {
 	class_unregister(&rtrs_clt_class);
+	rtrs_clt_auth_exit();
 	destroy_workqueue(rtrs_clt_reconnect_wq);
 }
 

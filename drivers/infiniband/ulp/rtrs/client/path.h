@@ -7,6 +7,7 @@
 
 #include "../core/mr.h"
 #include "../core/wire_cm.h"
+#include "auth.h"
 #include "reconnect.h"
 
 /* Completions that were handled away from their connection's home CPU. */
@@ -21,6 +22,7 @@ struct rtrs_migrations {
  * @order: counts up from 1 as paths are added to the session; 0 once it has left
  * @io: the protocol of this attempt, once the server has chosen it
  * @terms: what the server said on accepting this attempt
+ * @auth: of this attempt
  * @mrs: one for each tag
  * @chunks: v2.0: where each tag's requests go
  * @epoch: the session's, when this attempt began
@@ -43,6 +45,7 @@ struct rtrs_clt_path {
 	u32 order;
 	const struct rtrs_clt_io *io;
 	struct rtrs_accept terms;
+	struct rtrs_clt_auth auth;
 	struct rtrs_mr *mrs;
 	struct rtrs_v2_remote *chunks;
 	u64 epoch;

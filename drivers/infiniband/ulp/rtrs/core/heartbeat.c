@@ -4,8 +4,7 @@
  *
  * Every tick pings the peer on the control connection, unless the last ping is
  * still unanswered. Any message on any connection proves that the peer is
- * alive, and one that stays silent loses the path. Before the path is up nothing
- * counts as proof, so the same ticks are the deadline of a server's handshake.
+ * alive, and one that stays silent loses the path.
  *
  * This is the last resort, for a path that has no other to be compared with. The
  * client judges sooner when it can; see client/watch.c.
@@ -16,7 +15,6 @@
 
 #define RTRS_HEARTBEAT_MAX_INTERVAL_MS	5000
 #define RTRS_HEARTBEATS_IN_TIMEOUT	6
-#define RTRS_HANDSHAKE_TIMEOUT_MS	60000
 
 /* Pings the peer, unless a ping is unanswered. The caller holds the connection's lock. */
 void rtrs_heartbeat_ping(struct rtrs_conn *conn)
@@ -94,9 +92,6 @@ static void rtrs_heartbeat_tick(struct work_struct *work)
 	heartbeat->silent_ms += heartbeat->interval_ms;
 	if (rtrs_path_is_up(path))
 		rtrs_heartbeat_tick_up(path);
-	else if (heartbeat->silent_ms >= RTRS_HANDSHAKE_TIMEOUT_MS)
-		rtrs_path_fail(path, RTRS_REASON_CONNECT_TIMEOUT, 0, "no handshake within %u ms",
-			       heartbeat->silent_ms);
 	rtrs_heartbeat_arm(path);
 }
 

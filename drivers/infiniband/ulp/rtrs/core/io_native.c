@@ -204,6 +204,19 @@ void rtrs_chan_send(struct rtrs_chan *chan, struct rtrs_outgoing *out, u8 type)
 }
 EXPORT_SYMBOL_GPL(rtrs_chan_send);
 
+/* Sends a message of one record, if there is a credit and room. The caller holds the lock. */
+bool rtrs_chan_send_record(struct rtrs_chan *chan, u8 type, const void *record, u32 size)
+{
+	struct rtrs_outgoing out;
+
+	if (!rtrs_chan_begin(chan, &out))
+		return false;
+	memcpy(rtrs_chan_add_record(chan, &out, size, 0, 0, 0), record, size);
+	rtrs_chan_send(chan, &out, type);
+	return true;
+}
+EXPORT_SYMBOL_GPL(rtrs_chan_send_record);
+
 /* Returns whether the peer should not have to wait for a message with records. */
 bool rtrs_chan_grant_due(const struct rtrs_chan *chan)
 {

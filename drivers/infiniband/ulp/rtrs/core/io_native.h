@@ -80,6 +80,7 @@ bool rtrs_chan_begin(struct rtrs_chan *chan, struct rtrs_outgoing *out);
 void *rtrs_chan_add_record(struct rtrs_chan *chan, struct rtrs_outgoing *out, u32 size,
 			   u32 data_len, u32 sges, u32 wrs);
 void rtrs_chan_send(struct rtrs_chan *chan, struct rtrs_outgoing *out, u8 type);
+bool rtrs_chan_send_record(struct rtrs_chan *chan, u8 type, const void *record, u32 size);
 bool rtrs_chan_grant_due(const struct rtrs_chan *chan);
 void rtrs_chan_send_control(struct rtrs_chan *chan);
 void rtrs_chan_tick(struct rtrs_chan *chan);

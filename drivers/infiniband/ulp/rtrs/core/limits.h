@@ -15,6 +15,7 @@
 /* Sizes of strings, with their terminator. */
 #define RTRS_NAME_SIZE		255
 #define RTRS_HOSTNAME_SIZE	65
+#define RTRS_KEY_NAME_SIZE	64
 #define RTRS_ADDR_SIZE		sizeof("gid:0000:0000:0000:0000:0000:0000:0000:0000")
 
 #endif /* RTRS_CORE_LIMITS_H */

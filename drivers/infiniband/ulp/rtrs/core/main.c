@@ -5,6 +5,7 @@
 #include "device.h"
 #include "fault.h"
 #include "hangup.h"
+#include "keys.h"
 #include "path.h"
 
 struct workqueue_struct *rtrs_wq;
@@ -21,9 +22,12 @@ static int __init rtrs_core_init(void)
 	if (!rtrs_wq)
 		return -ENOMEM;
 
-	err = rtrs_links_init();
+	err = rtrs_keys_init();
 	if (err)
 		goto out_wq;
+	err = rtrs_links_init();
+	if (err)
+		goto out_keys;
 	err = rtrs_devices_init();
 	if (err)
 		goto out_links;
@@ -32,6 +36,8 @@ static int __init rtrs_core_init(void)
 
 out_links:
 	rtrs_links_exit();
+out_keys:
+	rtrs_keys_exit();
 out_wq:
 	destroy_workqueue(rtrs_wq);
 	return err;
@@ -43,6 +49,7 @@ static void __exit rtrs_core_exit(void)
 	rtrs_devices_exit();
 	rtrs_links_exit();
 	rtrs_hangups_exit();
+	rtrs_keys_exit();
 	destroy_workqueue(rtrs_wq);
 }
 

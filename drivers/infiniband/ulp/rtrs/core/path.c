@@ -308,6 +308,14 @@ void rtrs_path_set_port(struct rtrs_path *path, struct rtrs_port *port)
 	spin_unlock_irq(&path->sess->lock);
 }
 
+void rtrs_path_set_key_name(struct rtrs_path *path, const char *name)
+{
+	spin_lock_irq(&path->sess->lock);
+	strscpy(path->key_name, name, sizeof(path->key_name));
+	spin_unlock_irq(&path->sess->lock);
+}
+EXPORT_SYMBOL_GPL(rtrs_path_set_key_name);
+
 int rtrs_path_alloc_conns(struct rtrs_path *path, u32 nr_conns)
 {
 	path->conns = kcalloc(nr_conns, sizeof(*path->conns), GFP_KERNEL);

@@ -36,6 +36,7 @@ extern struct workqueue_struct *rtrs_wq;
  * @who: names it in the log and the trace
  * @hca_name: the device of its latest connect
  * @hca_port: the port of its latest connect
+ * @key_name: that its latest connect authenticated with, or empty; under the session's lock
  * @drop: the latest one; under the session's lock
  * @goodbye: why the session ends, if the side wants the peer told before this
  *	teardown; cleared when that has been sent
@@ -67,6 +68,7 @@ struct rtrs_path {
 	struct rtrs_ident who;
 	char hca_name[IB_DEVICE_NAME_MAX];
 	u32 hca_port;
+	char key_name[RTRS_KEY_NAME_SIZE];
 	struct rtrs_drop drop;
 	enum rtrs_reason goodbye;
 	struct rtrs_counters *counters;
@@ -136,6 +138,7 @@ void rtrs_path_set_addrs(struct rtrs_path *path, const struct sockaddr_storage *
 			 const struct sockaddr_storage *server);
 void rtrs_path_name(struct rtrs_path *path, char *name);
 void rtrs_path_set_port(struct rtrs_path *path, struct rtrs_port *port);
+void rtrs_path_set_key_name(struct rtrs_path *path, const char *name);
 int rtrs_path_alloc_conns(struct rtrs_path *path, u32 nr_conns);
 void rtrs_path_free_conns(struct rtrs_path *path);
 

@@ -18,6 +18,9 @@ enum rtrs_protocol {
 /* A set of protocols has a bit for each. */
 #define RTRS_ALL_PROTOCOLS GENMASK(RTRS_NR_PROTOCOLS - 1, 0)
 
+/* Those in which a path can authenticate. */
+#define RTRS_AUTH_PROTOCOLS BIT(RTRS_PROTO_NATIVE)
+
 /* For a module parameter that holds such a set in an unsigned int. */
 extern const struct kernel_param_ops rtrs_protocol_param_ops;
 

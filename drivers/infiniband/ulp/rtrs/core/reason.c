@@ -38,6 +38,19 @@ void rtrs_drop_init(struct rtrs_drop *drop, enum rtrs_reason reason, int err, co
 }
 EXPORT_SYMBOL_GPL(rtrs_drop_init);
 
+/* Fills @why, and returns false: the verdict of a function that judges a peer. */
+bool rtrs_refuse(struct rtrs_drop *why, enum rtrs_reason reason, const char *fmt, ...)
+{
+	va_list args;
+
+	rtrs_drop_init(why, reason, 0, "");
+	va_start(args, fmt);
+	vsnprintf(why->detail, sizeof(why->detail), fmt, args);
+	va_end(args);
+	return false;
+}
+EXPORT_SYMBOL_GPL(rtrs_refuse);
+
 void rtrs_drop_log(const struct rtrs_drop *drop, const struct rtrs_ident *who, const char *what)
 {
 	/* Enough for every path of a busy machine when one link fails. */

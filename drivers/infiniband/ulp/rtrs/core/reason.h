@@ -49,7 +49,22 @@ struct rtrs_ident;
 	R(SUPERSEDED,		superseded,		ECONNRESET)	\
 	R(SESSION_LOST,		session_lost,		ECONNABORTED)	\
 	R(UNRESPONSIVE,		unresponsive,		ETIMEDOUT)	\
-	R(EVICTED,		evicted,		ECONNRESET)
+	R(EVICTED,		evicted,		ECONNRESET)	\
+	R(SERVER_CLOSED,	server_closed,		EACCES)		\
+	R(ADDRESS_NOT_ALLOWED,	address_not_allowed,	EACCES)		\
+	R(NAME_NOT_ALLOWED,	name_not_allowed,	EACCES)		\
+	R(AUTH_REQUIRED,	auth_required,		EACCES)		\
+	R(AUTH_UNSUPPORTED,	auth_unsupported,	EACCES)		\
+	R(UNKNOWN_KEY,		unknown_key,		EACCES)		\
+	R(WRONG_KEY,		wrong_key,		EACCES)		\
+	R(REPLAYED_PROOF,	replayed_proof,		EACCES)		\
+	R(DOWNGRADE,		downgrade,		EACCES)		\
+	R(WRONG_IDENTITY,	wrong_identity,		EACCES)		\
+	R(TOO_MANY_SESSIONS,	too_many_sessions,	ECONNRESET)	\
+	R(TOO_MANY_CONNECTIONS,	too_many_connections,	ECONNRESET)	\
+	R(TOO_MANY_HANDSHAKES,	too_many_handshakes,	ECONNRESET)	\
+	R(HANDSHAKE_TIMEOUT,	handshake_timeout,	ETIMEDOUT)	\
+	R(MEMORY_LIMIT,		memory_limit,		ENOMEM)
 
 #define RTRS_REASON_ID(id, name, err) RTRS_REASON_##id,
 enum rtrs_reason {
@@ -62,7 +77,7 @@ enum rtrs_reason {
  * @time: when, in seconds since the epoch
  * @reason: why
  * @err: the negative errno
- * @detail: in words; never text from a peer
+ * @detail: in words; text from a peer only once it is checked or escaped
  */
 struct rtrs_drop {
 	time64_t time;
@@ -78,6 +93,8 @@ struct rtrs_drop_counts {
 const char *rtrs_reason_name(unsigned int reason);
 int rtrs_reason_errno(enum rtrs_reason reason);
 void rtrs_drop_init(struct rtrs_drop *drop, enum rtrs_reason reason, int err, const char *detail);
+__printf(3, 4)
+bool rtrs_refuse(struct rtrs_drop *why, enum rtrs_reason reason, const char *fmt, ...);
 void rtrs_drop_log(const struct rtrs_drop *drop, const struct rtrs_ident *who, const char *what);
 int rtrs_drop_print(const struct rtrs_drop *drop, char *buf, size_t size);
 ssize_t rtrs_drop_counts_show(const struct rtrs_drop_counts *counts, char *page);

@@ -19,7 +19,6 @@
 #include "conn.h"
 #include "fault.h"
 
-#define RTRS_RING_SIZE SZ_16K
 static_assert(RTRS_RING_SIZE / 4 + 2 * RTRS_SEND_MAX_BYTES <= RTRS_RING_SIZE);
 
 struct rtrs_signal {

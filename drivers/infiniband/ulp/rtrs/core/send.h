@@ -8,6 +8,7 @@
 #include "debug.h"
 #include "limits.h"
 
+#define RTRS_RING_SIZE SZ_16K
 /* The most that one post may take from the ring. */
 #define RTRS_SEND_MAX_BYTES (RTRS_MAX_HDR_SIZE + 64)
 

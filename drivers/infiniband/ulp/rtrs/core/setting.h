@@ -44,4 +44,11 @@ void rtrs_settings_apply(struct rtrs_sess *sess);
 	};										\
 	module_param_cb(name, &rtrs_setting_ops, &rtrs_setting_##name, 0644)
 
+/* Defines rtrs_setting_@name, a parameter that no session has a file for. */
+#define RTRS_PARAMETER(name, ...)						\
+	static struct rtrs_setting rtrs_setting_##name = { __VA_ARGS__ };	\
+	module_param_cb(name, &rtrs_setting_ops, &rtrs_setting_##name, 0644)
+
+#define rtrs_parameter(name) READ_ONCE(rtrs_setting_##name.initial)
+
 #endif /* RTRS_CORE_SETTING_H */

@@ -53,15 +53,23 @@ const struct attribute_group rtrs_sess_group = {
 };
 EXPORT_SYMBOL_GPL(rtrs_sess_group);
 
-ssize_t rtrs_hostname_show(struct device *dev, struct device_attribute *attr, char *page)
+/* Shows text that the session's lock guards, or "none" if it is empty. */
+ssize_t rtrs_sysfs_name_show(struct rtrs_sess *sess, const char *name, char *page)
 {
-	struct rtrs_sess *sess = rtrs_dev_sess(dev);
 	ssize_t n;
 
 	spin_lock_irq(&sess->lock);
-	n = sysfs_emit(page, "%s\n", sess->hostname);
+	n = sysfs_emit(page, "%s\n", *name ? name : "none");
 	spin_unlock_irq(&sess->lock);
 	return n;
+}
+EXPORT_SYMBOL_GPL(rtrs_sysfs_name_show);
+
+ssize_t rtrs_hostname_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	struct rtrs_sess *sess = rtrs_dev_sess(dev);
+
+	return rtrs_sysfs_name_show(sess, sess->hostname, page);
 }
 EXPORT_SYMBOL_GPL(rtrs_hostname_show);
 
@@ -73,12 +81,7 @@ EXPORT_SYMBOL_GPL(rtrs_hostname_mode);
 
 static ssize_t hca_name_show(struct rtrs_path *path, char *page)
 {
-	ssize_t n;
-
-	spin_lock_irq(&path->sess->lock);
-	n = sysfs_emit(page, "%s\n", path->hca_name);
-	spin_unlock_irq(&path->sess->lock);
-	return n;
+	return rtrs_sysfs_name_show(path->sess, path->hca_name, page);
 }
 static RTRS_PATH_ATTR(hca_name, 0444, .show = hca_name_show);
 
@@ -115,7 +118,14 @@ static ssize_t tos_show(struct rtrs_path *path, char *page)
 
 static RTRS_PATH_ATTR(tos, 0444, .show = tos_show);
 
+static ssize_t auth_key_show(struct rtrs_path *path, char *page)
+{
+	return rtrs_sysfs_name_show(path->sess, path->key_name, page);
+}
+static RTRS_PATH_ATTR(auth_key, 0444, .show = auth_key_show);
+
 static struct attribute *rtrs_path_attrs[] = {
+	&rtrs_attr_auth_key.attr,
 	&rtrs_attr_hca_name.attr,
 	&rtrs_attr_hca_port.attr,
 	&rtrs_attr_src_addr.attr,

@@ -6,6 +6,7 @@
 #include <linux/device.h>
 
 struct rtrs_path;
+struct rtrs_sess;
 
 /**
  * struct rtrs_path_attr - a file of a path, or of its stats/
@@ -35,6 +36,7 @@ struct rtrs_path_attr {
 extern const struct kobj_type rtrs_path_type;
 extern const struct attribute_group rtrs_sess_group;
 
+ssize_t rtrs_sysfs_name_show(struct rtrs_sess *sess, const char *name, char *page);
 ssize_t rtrs_hostname_show(struct device *dev, struct device_attribute *attr, char *page);
 umode_t rtrs_hostname_mode(struct kobject *kobj, struct attribute *attr, int index);
 void rtrs_path_refuse_text(struct rtrs_path *path, const char *file, const char *text, size_t len,

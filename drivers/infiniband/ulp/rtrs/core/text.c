@@ -96,6 +96,30 @@ char *rtrs_name_escape(const char *name)
 		string_escape_str(name, label, size, flags, also);
 	return label;
 }
+EXPORT_SYMBOL_GPL(rtrs_name_escape);
+
+/* Returns the length of the part of a key's name that begins at @name[@start]. */
+static size_t rtrs_key_part(const char *name, size_t start)
+{
+	size_t i = start;
+
+	while (i < RTRS_KEY_NAME_SIZE - 1 && isascii(name[i]) &&
+	       (isalnum(name[i]) || (name[i] && strchr("_-.@", name[i]))))
+		i++;
+	return i - start;
+}
+
+/* See %RTRS_KEY_NAME_RULE. Reads at most %RTRS_KEY_NAME_SIZE bytes. */
+bool rtrs_key_name_valid(const char *name)
+{
+	size_t identity = rtrs_key_part(name, 0), label;
+
+	if (!identity || name[identity] != ':' || str_has_prefix(name, "none:"))
+		return false;
+	label = rtrs_key_part(name, identity + 1);
+	return label && !name[identity + 1 + label];
+}
+EXPORT_SYMBOL_GPL(rtrs_key_name_valid);
 
 /* On the wire a host name fills RTRS_HOSTNAME_SIZE - 1 bytes, padded with NULs. */
 void rtrs_hostname_encode(char *field)

@@ -5,6 +5,9 @@
 
 #include <linux/types.h>
 
+#define RTRS_KEY_NAME_RULE \
+	"a key's name is identity:label, in up to 63 letters, digits and _-.@, and not none:"
+
 const char *rtrs_text_trim(const char *text, size_t *len);
 bool rtrs_text_starts(const char *text, size_t len, const char *word);
 bool rtrs_text_is(const char *text, size_t len, const char *word);
@@ -14,6 +17,7 @@ void rtrs_text_refuse(const char *owner, const char *file, const char *text, siz
 
 bool rtrs_name_valid(const char *name);
 char *rtrs_name_escape(const char *name);
+bool rtrs_key_name_valid(const char *name);
 void rtrs_hostname_encode(char *field);
 void rtrs_hostname_decode(char *name, const char *field);
 

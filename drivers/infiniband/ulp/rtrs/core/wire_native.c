@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * The codec of the native protocol: bytes to checked structures, and back.
- *
- * No feature bit is assigned yet: none is sent, and a hello's are ignored.
- */
+/* The codec of the native protocol: bytes to checked structures, and back. */
 #include <linux/export.h>
 #include <linux/kernel.h>
 #include <linux/string.h>
@@ -42,7 +38,7 @@ const char *rtrs_native_msg_decode(struct rtrs_native_msg *msg, const void *data
 	msg->flags = wire->flags;
 	msg->grant = le32_to_cpu(wire->grant);
 	msg->records_len = le16_to_cpu(wire->records_len);
-	if (msg->type > RTRS_NATIVE_REPLIES)
+	if (msg->type > RTRS_NATIVE_PROOF)
 		return "unknown message type";
 	if (msg->records_len > len)
 		return "records cross the end of the message";
@@ -98,7 +94,7 @@ const char *rtrs_native_welcome_decode(u64 *instance, u8 *reason,
 
 	if (msg->type != RTRS_NATIVE_WELCOME || msg->records_len < sizeof(*wire))
 		return "not a welcome";
-	if (wire->features)
+	if (le64_to_cpu(wire->features) & ~RTRS_NATIVE_AUTH)
 		return "a feature that was not offered";
 
 	*instance = le64_to_cpu(wire->instance);

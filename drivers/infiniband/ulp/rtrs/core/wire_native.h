@@ -27,7 +27,12 @@ enum rtrs_native_type {
 	RTRS_NATIVE_WELCOME,
 	RTRS_NATIVE_REQUESTS,
 	RTRS_NATIVE_REPLIES,
+	RTRS_NATIVE_CHALLENGE,	/* auth.h has the records of these two */
+	RTRS_NATIVE_PROOF,
 };
+
+/* Features, in a hello and its welcome. */
+#define RTRS_NATIVE_AUTH	BIT_ULL(0)
 
 /* Flags of a message. Unknown ones are ignored. */
 #define RTRS_NATIVE_PING	BIT(0)
@@ -151,6 +156,14 @@ struct rtrs_native_reply {
 static inline size_t rtrs_native_request_size(u16 usr_len)
 {
 	return sizeof(struct rtrs_native_wire_request) + ALIGN(usr_len, 8);
+}
+
+/* For a hello or a welcome that its decoder has accepted. Both begin with their features. */
+static inline bool rtrs_native_has_feature(const struct rtrs_native_msg *msg, u64 feature)
+{
+	const struct rtrs_native_wire_welcome *wire = msg->records;
+
+	return le64_to_cpu(wire->features) & feature;
 }
 
 void rtrs_native_header_encode(struct rtrs_native_wire_header *wire, u8 type, u8 flags,

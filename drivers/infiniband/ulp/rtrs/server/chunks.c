@@ -17,6 +17,12 @@ static size_t rtrs_info_size(void)
 	return rtrs_v2_info_rsp_size(rtrs_srv_params.queue_depth);
 }
 
+unsigned long rtrs_chunks_bytes(void)
+{
+	return rtrs_srv_params.queue_depth *
+	       (PAGE_ALIGN(rtrs_srv_params.max_chunk_size) + sizeof(struct rtrs_chunk));
+}
+
 static int rtrs_chunk_create(struct rtrs_srv_path *path, u32 tag)
 {
 	struct ib_device *ib = path->core.port->dev->ib;

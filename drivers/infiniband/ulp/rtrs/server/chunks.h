@@ -28,6 +28,7 @@ struct rtrs_chunk {
 	struct rtrs_mr mr;
 };
 
+unsigned long rtrs_chunks_bytes(void);
 int rtrs_chunks_create(struct rtrs_srv_path *path);
 void rtrs_chunks_advertise(struct rtrs_srv_path *path);
 void rtrs_chunks_revoke(struct rtrs_srv_path *path);

@@ -3,12 +3,13 @@
  * The server's end of a path's handshake, in either protocol.
  *
  * It runs in a work item that holds the path. Each step returns 0, or has dropped
- * the path with a reason. Every wait ends when the path is dropped, which the
- * heartbeat sees to if the client has given up without a word.
+ * the path with a reason. Every wait ends when the path is dropped, which its
+ * deadline sees to if the client has given up without a word.
  */
 #include "../core/sysfs.h"
-#include "../core/text.h"
+#include "access.h"
 #include "handshake.h"
+#include "members.h"
 #include "names.h"
 #include "request.h"
 
@@ -60,15 +61,19 @@ static int rtrs_srv_check_conns(struct rtrs_path *path)
 	return -EPROTO;
 }
 
+static int rtrs_srv_let_in(struct rtrs_srv_path *path)
+{
+	struct rtrs_drop why;
+
+	if (rtrs_access_admits_hello(path, &why) && rtrs_srv_enrol(path, &why))
+		return 0;
+	return rtrs_srv_decline(path, why.reason, 0, why.detail);
+}
+
 static int rtrs_srv_take_name(struct rtrs_srv_path *path)
 {
-	int err;
+	int err = rtrs_srv_claim_name(&path->core);
 
-	if (!rtrs_name_valid(path->hello.name))
-		return rtrs_srv_decline(path, RTRS_REASON_BAD_NAME, 0,
-					"the session's name is empty, too long, or has / or .");
-
-	err = rtrs_srv_claim_name(&path->core, &path->hello);
 	switch (err) {
 	case 0:
 		return 0;
@@ -78,10 +83,8 @@ static int rtrs_srv_take_name(struct rtrs_srv_path *path)
 	case -ESTALE:
 		return rtrs_srv_decline(path, RTRS_REASON_SUPERSEDED, 0,
 					"its client has begun anew");
-	case -ECONNABORTED:
-		return rtrs_srv_decline(path, RTRS_REASON_SESSION_LOST, 0, RTRS_SESSION_LOST);
 	default:
-		return rtrs_path_lacks(&path->core, err, "the session's name");
+		return rtrs_srv_decline(path, RTRS_REASON_SESSION_LOST, 0, RTRS_SESSION_LOST);
 	}
 }
 
@@ -163,8 +166,12 @@ void rtrs_srv_handshake(struct work_struct *work)
 	struct rtrs_path *core = &path->core;
 
 	rtrs_path_step(core, "greeted by the client");
-	if (!rtrs_srv_check_conns(core) && !rtrs_srv_take_name(path) && !io->path_init(path) &&
-	    !rtrs_srv_publish(core) && !rtrs_srv_tell_user(path) && !rtrs_srv_bring_up(core))
+	if (!rtrs_srv_check_conns(core) && !rtrs_srv_let_in(path) && !rtrs_srv_take_name(path) &&
+	    !io->path_init(path) && !rtrs_srv_publish(core) && !rtrs_srv_tell_user(path) &&
+	    !rtrs_srv_bring_up(core)) {
 		io->welcome(path);
+		rtrs_heartbeat_start(core);
+	}
+	rtrs_srv_auth_end(path);
 	rtrs_path_unhold(core);
 }

@@ -97,6 +97,8 @@ static bool rtrs_native_answer_hello(struct rtrs_srv_path *path, enum rtrs_reaso
 		welcome = rtrs_chan_add_record(&conn->chan, &out, sizeof(*welcome), 0, 0, 0);
 		rtrs_native_welcome_encode(welcome, reason ? 0 : rtrs_srv_sess_of(conn)->instance,
 					   reason);
+		if (!reason)
+			rtrs_srv_auth_sign(conn, &out);
 		out.post.sent = rtrs_native_greeted;
 		path->answered = ktime_get();
 		rtrs_chan_send(&conn->chan, &out, RTRS_NATIVE_WELCOME);
@@ -118,10 +120,26 @@ static void rtrs_native_decline(struct rtrs_srv_path *path)
 		wait_event_timeout(path->core.wait, READ_ONCE(path->greeted), RTRS_DECLINE_TIMEOUT);
 }
 
+static const char *rtrs_native_take_hello(struct rtrs_srv_conn *conn,
+					  const struct rtrs_native_msg *msg)
+{
+	struct rtrs_hello *hello = rtrs_srv_hello_expected(conn);
+	const char *wrong;
+
+	if (!hello)
+		return "unexpected message type";
+	wrong = rtrs_native_hello_decode(hello->name, hello->hostname, &hello->client_id, msg);
+	if (wrong)
+		return wrong;
+	if (rtrs_native_has_feature(msg, RTRS_NATIVE_AUTH))
+		return rtrs_srv_auth_challenge(conn, msg);
+	rtrs_srv_hello_received(conn);
+	return NULL;
+}
+
 static const char *rtrs_native_recv_locked(struct rtrs_srv_conn *conn, struct rtrs_recv *recv,
 					   const struct rtrs_native_msg *msg)
 {
-	struct rtrs_hello *hello;
 	const char *wrong;
 
 	if (likely(msg->type == RTRS_NATIVE_REQUESTS)) {
@@ -132,13 +150,9 @@ static const char *rtrs_native_recv_locked(struct rtrs_srv_conn *conn, struct rt
 		return NULL;
 	}
 
-	hello = rtrs_srv_hello_expected(conn);
-	if (!hello)
-		return "unexpected message type";
-	wrong = rtrs_native_hello_decode(hello->name, hello->hostname, &hello->client_id, msg);
+	wrong = msg->type == RTRS_NATIVE_PROOF ? rtrs_srv_auth_take_proof(conn, msg) :
+						 rtrs_native_take_hello(conn, msg);
 	rtrs_chan_repost(&conn->chan, recv);
-	if (!wrong)
-		rtrs_srv_hello_received(conn);
 	return wrong;
 }
 
@@ -274,6 +288,7 @@ const struct rtrs_srv_io rtrs_srv_io_native = {
 		.tick	= rtrs_native_tick,
 	},
 	.batches	= true,
+	.recv_bytes	= RTRS_NATIVE_MIN_CREDITS * RTRS_NATIVE_MSG_SIZE,
 	.sess_init	= rtrs_native_sess_init,
 	.shape		= rtrs_native_shape,
 	.conn_init	= rtrs_native_conn_init,

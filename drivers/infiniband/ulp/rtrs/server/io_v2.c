@@ -328,6 +328,7 @@ static void rtrs_v2_drained(struct rtrs_srv_path *path)
 
 const struct rtrs_srv_io rtrs_srv_io_v2 = {
 	.conn_ops	= { .recv = rtrs_v2_recv, .send = rtrs_v2_send },
+	.path_bytes	= rtrs_chunks_bytes,
 	.shape		= rtrs_v2_shape,
 	.conn_init	= rtrs_v2_conn_init,
 	.path_init	= rtrs_chunks_create,

@@ -10,7 +10,9 @@
 
 #include "../core/addr.h"
 #include "../core/fault.h"
+#include "access.h"
 #include "drops.h"
+#include "members.h"
 #include "request.h"
 
 #define RTRS_BACKLOG		64
@@ -20,7 +22,9 @@
  * struct rtrs_caller - a connect request that is being judged
  * @ctx: whom it is for
  * @id: its identity
- * @req: what it says
+ * @wire: its private data
+ * @req: what that says
+ * @attempt: which one of which path it belongs to
  * @protocol: the one chosen for it
  * @who: its addresses
  * @refusal: why not, if so
@@ -28,7 +32,9 @@
 struct rtrs_caller {
 	struct rtrs_srv_ctx *ctx;
 	struct rdma_cm_id *id;
+	const struct rtrs_wire_connect *wire;
 	struct rtrs_connect req;
+	struct rtrs_attempt attempt;
 	enum rtrs_protocol protocol;
 	struct rtrs_ident who;
 	struct rtrs_drop refusal;
@@ -58,42 +64,37 @@ static void rtrs_srv_refuse(struct rtrs_caller *caller)
 	rtrs_srv_reject(caller->id, why);
 }
 
-/* Returns the session's active path that has the caller's UUID, or NULL. */
-static struct rtrs_path *rtrs_srv_find_path(struct rtrs_srv_sess *sess, struct rtrs_caller *caller)
-{
-	struct rtrs_path *path;
-
-	list_for_each_entry(path, &sess->core.paths, node)
-		if (rtrs_state_active(rtrs_path_state(path)) &&
-		    uuid_equal(&path->uuid, &caller->req.path_uuid))
-			return path;
-	return NULL;
-}
-
-static bool rtrs_srv_has_addresses(struct rtrs_srv_sess *sess, struct rtrs_caller *caller)
-{
-	const struct rdma_addr *addr = &caller->id->route.addr;
-	struct rtrs_path *path;
-
-	list_for_each_entry(path, &sess->core.paths, node)
-		if (rtrs_state_active(rtrs_path_state(path)) &&
-		    rtrs_addr_equal(&path->client_addr, &addr->dst_addr) &&
-		    rtrs_addr_equal(&path->server_addr, &addr->src_addr))
-			return true;
-	return false;
-}
-
 static struct rtrs_srv_path *rtrs_srv_join_path(struct rtrs_path *path, struct rtrs_caller *caller)
 {
-	if (caller->req.recon_cnt != path->recon_cnt)
-		return rtrs_turn_away(caller, RTRS_REASON_STALE_ATTEMPT,
-				      "a later attempt of the path has come");
 	if (caller->req.cid_num != path->nr_conns || path->conns[caller->req.cid])
 		return rtrs_turn_away(caller, RTRS_REASON_BAD_CONNECT,
 				      "the connection exists, or does not fit its path");
+	if (!rtrs_quota_admits_conn(to_srv_sess(path->sess)->io, caller->req.cid, &caller->refusal))
+		return NULL;
 	if (!rtrs_path_hold(path))
 		return rtrs_turn_away(caller, RTRS_REASON_STALE_ATTEMPT, "the path was dropped");
 	return to_srv_path(path);
+}
+
+/* Returns a new path of @sess, held; NULL, with a refusal; or -ESTALE if the session is ending. */
+static struct rtrs_srv_path *rtrs_srv_add_path(struct rtrs_srv_sess *sess,
+					       struct rtrs_caller *caller)
+{
+	bool member = !rtrs_srv_sess_is_guarded(sess);
+	struct rtrs_srv_path *path;
+
+	if (member && !rtrs_srv_make_room(sess, &caller->attempt, &caller->refusal))
+		return NULL;
+	if (!rtrs_quota_admits_path(sess->io, caller->attempt.client, caller->req.cid_num,
+				    &caller->refusal))
+		return NULL;
+
+	path = rtrs_srv_path_create(sess, caller->id, &caller->req);
+	if (!IS_ERR(path))
+		path->member = member;
+	else if (path != ERR_PTR(-ESTALE))
+		return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES, "cannot set up a path");
+	return path;
 }
 
 static struct rtrs_srv_path *rtrs_srv_first_path(struct rtrs_caller *caller)
@@ -104,15 +105,17 @@ static struct rtrs_srv_path *rtrs_srv_first_path(struct rtrs_caller *caller)
 	if (!caller->req.first_conn)
 		return rtrs_turn_away(caller, RTRS_REASON_UNKNOWN_SESSION,
 				      "a further path of a session that is not here");
+	if (!rtrs_quota_admits_sess(&caller->refusal))
+		return NULL;
 
 	sess = rtrs_srv_sess_create(caller->ctx, &caller->req, caller->protocol);
 	if (!sess)
 		return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES, "cannot set up a session");
-	path = rtrs_srv_path_create(sess, caller->id, &caller->req);
-	if (!IS_ERR(path))
-		return path;
-	rtrs_srv_sess_discard(sess);
-	return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES, "cannot set up a path");
+	/* Nobody else knows the session yet, so it cannot be ending. */
+	path = rtrs_srv_add_path(sess, caller);
+	if (!path)
+		rtrs_srv_sess_discard(sess);
+	return path;
 }
 
 /* Returns the path for the caller's connection, held; or NULL, with a refusal. */
@@ -120,31 +123,16 @@ static struct rtrs_srv_path *rtrs_srv_place(struct rtrs_caller *caller)
 {
 	struct rtrs_srv_sess *sess;
 	struct rtrs_srv_path *path;
-	struct rtrs_path *known;
 
 	sess = rtrs_srv_sess_find(caller->ctx, &caller->req, caller->protocol);
 	if (!sess)
 		return rtrs_srv_first_path(caller);
 
-	known = rtrs_srv_find_path(sess, caller);
-	if (known && (s16)(caller->req.recon_cnt - known->recon_cnt) <= 0)
-		return rtrs_srv_join_path(known, caller);
-	if (known)
-		rtrs_path_close(known, RTRS_REASON_REPLACED, "its client has connected it anew");
-
-	if (rtrs_srv_has_addresses(sess, caller))
-		return rtrs_turn_away(caller, RTRS_REASON_DUPLICATE_PATH,
-				      "the session has a path with these addresses");
-	if (READ_ONCE(sess->nr_active) >= RTRS_MAX_PATHS)
-		return rtrs_turn_away(caller, RTRS_REASON_TOO_MANY_PATHS,
-				      "the session has 128 paths");
-
-	path = rtrs_srv_path_create(sess, caller->id, &caller->req);
-	if (path == ERR_PTR(-ESTALE))
-		return rtrs_srv_first_path(caller);
-	if (IS_ERR(path))
-		return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES, "cannot set up a path");
-	return path;
+	path = rtrs_srv_find_attempt(sess, &caller->attempt);
+	if (path)
+		return rtrs_srv_join_path(&path->core, caller);
+	path = rtrs_srv_add_path(sess, caller);
+	return IS_ERR(path) ? rtrs_srv_first_path(caller) : path;
 }
 
 static int rtrs_srv_conn_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
@@ -173,6 +161,8 @@ static int rtrs_srv_send_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *
 	};
 
 	spin_lock_irq(&conn->core.lock);
+	if (!conn->core.cid)
+		rtrs_srv_auth_begin(to_srv_path(conn->core.path), caller->wire, &wire);
 	conn->accepted = true;
 	spin_unlock_irq(&conn->core.lock);
 	return rtrs_fault(conn->core.path, CM) ?: rdma_accept(caller->id, &param);
@@ -216,6 +206,12 @@ static struct rtrs_srv_conn *rtrs_srv_admit(struct rtrs_caller *caller)
 		return rtrs_turn_away(caller, RTRS_REASON_PROTOCOL_MISMATCH,
 				      "the client offers no protocol that is allowed here");
 	caller->protocol = __fls(common);
+	if (!rtrs_access_admits_connect(caller->id, caller->protocol, &caller->refusal))
+		return NULL;
+	caller->attempt = (struct rtrs_attempt){
+		&caller->req.path_uuid, caller->req.recon_cnt,
+		&caller->id->route.addr.dst_addr, &caller->id->route.addr.src_addr
+	};
 
 	mutex_lock(&rtrs_srv_mutex);
 	path = rtrs_srv_place(caller);
@@ -249,7 +245,8 @@ static int rtrs_srv_listen_handler(struct rdma_cm_id *id, struct rdma_cm_event *
 	rtrs_ident_set_ends(&caller.who, &id->route.addr.dst_addr, &id->route.addr.src_addr,
 			    max(rtrs_srv_tos_of(id), 0));
 
-	wrong = rtrs_connect_decode(&caller.req, param->private_data, param->private_data_len);
+	caller.wire = param->private_data;
+	wrong = rtrs_connect_decode(&caller.req, caller.wire, param->private_data_len);
 	conn = wrong ? rtrs_turn_away(&caller, RTRS_REASON_BAD_CONNECT, wrong) :
 		       rtrs_srv_admit(&caller);
 	if (!conn) {

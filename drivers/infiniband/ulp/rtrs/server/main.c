@@ -5,6 +5,7 @@
 #include "../core/protocol.h"
 #include "../core/text.h"
 #include "../core/wire_v2.h"
+#include "auth.h"
 #include "main.h"
 #include "sysfs.h"
 
@@ -96,10 +97,17 @@ static int __init rtrs_srv_create_wqs(void)
 
 static int __init rtrs_srv_init(void)
 {
-	int err = rtrs_srv_check_params() ?: rtrs_srv_create_wqs() ?: rtrs_srv_sysfs_init();
+	int err = rtrs_srv_check_params() ?: rtrs_srv_create_wqs() ?: rtrs_srv_auth_init();
 
 	if (err)
-		rtrs_srv_destroy_wqs();
+		goto out_wqs;
+	err = rtrs_srv_sysfs_init();
+	if (!err)
+		return 0;
+
+	rtrs_srv_auth_exit();
+out_wqs:
+	rtrs_srv_destroy_wqs();
 	return err;
 }
 
@@ -107,6 +115,7 @@ static void __exit rtrs_srv_exit(void)
 {
 	rtrs_srv_destroy_wqs();
 	rtrs_srv_sysfs_exit();
+	rtrs_srv_auth_exit();
 }
 
 module_init(rtrs_srv_init);

@@ -10,6 +10,8 @@
  * A newcomer ends the holder at once if it is the same client in a later epoch.
  * A client that has restarted cannot show that. It must come from an address
  * that the holder has used, and the holder must then fail to answer a ping.
+ *
+ * A holder that has an identity yields only to that identity, from any address.
  */
 #include <linux/hashtable.h>
 #include <linux/jhash.h>
@@ -118,11 +120,13 @@ static int rtrs_srv_challenge(struct rtrs_srv_sess *holder, struct rtrs_claim *c
 	struct rtrs_srv_sess *sess = to_srv_sess(claim->path->sess);
 	bool neighbour;
 
+	if (*holder->identity && strcmp(holder->identity, sess->identity))
+		return -EEXIST;
 	if (!uuid_is_null(&sess->client_id) && uuid_equal(&sess->client_id, &holder->client_id))
 		return sess->epoch > holder->epoch ? 0 : -ESTALE;
 
 	spin_lock_irq(&holder->core.lock);
-	neighbour = rtrs_srv_has_source(holder, claim->path);
+	neighbour = *holder->identity || rtrs_srv_has_source(holder, claim->path);
 	spin_unlock_irq(&holder->core.lock);
 	return neighbour ? rtrs_srv_probe(holder, claim) : -EEXIST;
 }
@@ -147,22 +151,13 @@ static int rtrs_srv_contest_name(struct rtrs_claim *claim)
 	return err ?: -EAGAIN;
 }
 
-/* The first handshake names the session; what later ones say is ignored. */
-static int rtrs_srv_try_name(struct rtrs_claim *claim, const struct rtrs_hello *hello)
+static int rtrs_srv_try_name(struct rtrs_claim *claim)
 {
 	struct rtrs_srv_sess *sess = to_srv_sess(claim->path->sess);
-	int err = 0;
+	int err;
 
 	mutex_lock(&rtrs_srv_mutex);
-	if (!sess->core.label) {
-		err = rtrs_sess_set_name(&sess->core, hello->name);
-		rtrs_sess_set_hostname(&sess->core, hello->hostname);
-		sess->client_id = hello->client_id;
-	}
-	if (!err) {
-		WRITE_ONCE(claim->path->who.sess, sess->core.label);
-		err = READ_ONCE(sess->ending) ? -ECONNABORTED : rtrs_srv_contest_name(claim);
-	}
+	err = READ_ONCE(sess->ending) ? -ECONNABORTED : rtrs_srv_contest_name(claim);
 	mutex_unlock(&rtrs_srv_mutex);
 	return err;
 }
@@ -170,16 +165,15 @@ static int rtrs_srv_try_name(struct rtrs_claim *claim, const struct rtrs_hello *
 /*
  * Gets the session of @path its name, and waits for an earlier holder to go.
  * Returns 0, -EEXIST if another client has the name, -ESTALE if a later
- * incarnation has it, -ECONNABORTED if the path or the session is lost, or
- * -ENOMEM.
+ * incarnation has it, or -ECONNABORTED if the path or the session is lost.
  */
-int rtrs_srv_claim_name(struct rtrs_path *path, const struct rtrs_hello *hello)
+int rtrs_srv_claim_name(struct rtrs_path *path)
 {
 	struct rtrs_claim claim = { .path = path };
 
 	while (rtrs_path_is_connecting(path)) {
 		unsigned int seen = rtrs_srv_changes();
-		int err = rtrs_srv_try_name(&claim, hello);
+		int err = rtrs_srv_try_name(&claim);
 
 		if (err == -EINPROGRESS) {
 			wait_event_idle_timeout(path->wait, !rtrs_path_is_connecting(path),

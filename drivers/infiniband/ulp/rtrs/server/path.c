@@ -99,9 +99,8 @@ struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rd
 		return ERR_PTR(err ?: -ESTALE);
 	}
 
+	rtrs_quota_path_begin(path);
 	rtrs_path_begin(&path->core, RTRS_PATH_DOWN);
-	/* Until the path is up, this is the deadline of its handshake. */
-	rtrs_heartbeat_start(&path->core);
 	return path;
 }
 
@@ -114,6 +113,7 @@ struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid)
 		return NULL;
 	refcount_set(&conn->refs, 1);
 	refcount_inc(&path->refs);
+	rtrs_quota_add_conn(path, cid);
 	rtrs_srv_queues_init(conn);
 	conn->core.ops = &to_srv_sess(path->core.sess)->io->conn_ops;
 	rtrs_conn_init(&conn->core, &path->core, cid);
@@ -122,6 +122,9 @@ struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid)
 
 void rtrs_srv_path_state_changed(struct rtrs_path *core, enum rtrs_state old)
 {
+	if (old == RTRS_PATH_CONNECTING)
+		rtrs_quota_handshake_over(to_srv_path(core));
+
 	if (core->state == RTRS_PATH_UP) {
 		to_srv_path(core)->admitted = true;
 		rtrs_srv_note_source(core);
@@ -164,6 +167,7 @@ void rtrs_srv_path_down(struct rtrs_path *core)
 	struct rtrs_conn *conn;
 	u32 cid;
 
+	rtrs_quota_path_end(to_srv_path(core));
 	spin_lock_irq(&core->sess->lock);
 	rtrs_path_set_state(core, RTRS_PATH_DOWN);
 	spin_unlock_irq(&core->sess->lock);

@@ -5,6 +5,8 @@
 
 #include "../core/io_native.h"
 #include "../core/mr.h"
+#include "auth.h"
+#include "quota.h"
 #include "session.h"
 
 /**
@@ -17,7 +19,11 @@
  * @hello: the client's greeting
  * @greeting: @hello has come; under the control connection's lock
  * @greeted: it has been answered; under the control connection's lock
+ * @member: it counts in its session; see members.c
+ * @enrolled: its session has taken its @hello in
  * @admitted: it has been up; under the session's lock
+ * @auth: what its client has proved
+ * @quota: what it counts for in the limits
  * @chunks: v2.0: one for each tag
  * @info: v2.0: the answer to @hello, while it is mapped
  * @info_dma: v2.0: its address for the device
@@ -36,7 +42,11 @@ struct rtrs_srv_path {
 	struct rtrs_hello hello;
 	bool greeting;
 	bool greeted;
+	bool member;
+	bool enrolled;
 	bool admitted;
+	struct rtrs_srv_auth auth;
+	struct rtrs_quota quota;
 	struct rtrs_chunk *chunks;
 	void *info;
 	u64 info_dma;

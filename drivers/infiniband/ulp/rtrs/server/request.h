@@ -48,6 +48,8 @@ struct rtrs_srv_req {
  * struct rtrs_srv_io - a wire protocol, as the server uses it
  * @conn_ops: receives requests, and posts what is waiting
  * @batches: several replies can share a message, so they are worth gathering
+ * @recv_bytes: of the buffers that @conn_init posts
+ * @path_bytes: optional; returns how much memory @path_init takes
  * @sess_init: optional; returns 0 or an errno
  * @shape: of a connection
  * @conn_init: posts the receives
@@ -64,6 +66,8 @@ struct rtrs_srv_req {
 struct rtrs_srv_io {
 	struct rtrs_conn_ops conn_ops;
 	bool batches;
+	u32 recv_bytes;
+	unsigned long (*path_bytes)(void);
 	int (*sess_init)(struct rtrs_srv_sess *sess);
 	struct rtrs_conn_shape (*shape)(u32 cid);
 	int (*conn_init)(struct rtrs_srv_conn *conn);
@@ -79,6 +83,11 @@ struct rtrs_srv_io {
 
 extern const struct rtrs_srv_io rtrs_srv_io_v2;
 extern const struct rtrs_srv_io rtrs_srv_io_native;
+
+static inline const struct rtrs_srv_io *rtrs_srv_io_of(enum rtrs_protocol protocol)
+{
+	return protocol == RTRS_PROTO_V2 ? &rtrs_srv_io_v2 : &rtrs_srv_io_native;
+}
 
 static inline struct rtrs_srv_req *rtrs_srv_first_req(struct list_head *list)
 {

@@ -116,6 +116,7 @@ static void rtrs_srv_sess_unlist(struct rtrs_srv_sess *sess)
 	hash_del(&sess->by_uuid);
 	hash_del(&sess->by_name);
 	list_del(&sess->in_ctx);
+	atomic_dec(&rtrs_srv_usage.sessions);
 	rtrs_srv_changed();
 }
 
@@ -157,10 +158,6 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
 					   const struct rtrs_connect *req,
 					   enum rtrs_protocol protocol)
 {
-	static const struct rtrs_srv_io *const ios[] = {
-		[RTRS_PROTO_V2]		= &rtrs_srv_io_v2,
-		[RTRS_PROTO_NATIVE]	= &rtrs_srv_io_native,
-	};
 	struct rtrs_srv_sess *sess = kzalloc(sizeof(*sess), GFP_KERNEL);
 
 	lockdep_assert_held(&rtrs_srv_mutex);
@@ -173,7 +170,7 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
 	sess->core.uuid = req->sess_uuid;
 	sess->core.protocol = protocol;
 	sess->ctx = ctx;
-	sess->io = ios[protocol];
+	sess->io = rtrs_srv_io_of(protocol);
 	sess->epoch = rtrs_epoch_of(req, protocol);
 	sess->instance = get_random_u64();
 
@@ -183,6 +180,7 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
 	}
 	hash_add(rtrs_by_uuid, &sess->by_uuid, rtrs_uuid_hash(&req->sess_uuid));
 	list_add(&sess->in_ctx, &ctx->sessions);
+	atomic_inc(&rtrs_srv_usage.sessions);
 	return sess;
 }
 

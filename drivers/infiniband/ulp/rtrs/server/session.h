@@ -78,6 +78,8 @@ struct rtrs_hello {
  * @epoch: native: the client's incarnation of it; 0 for v2.0
  * @instance: native: random, so that a client can tell it from any other
  * @client_id: native: from the first handshake
+ * @identity: that all its paths have proved, or empty; changed under rtrs_srv_mutex
+ *	and the core's lock
  * @sources: of its latest paths that came up, as rtrs_addr_key() gives them;
  *	under the core's lock
  * @nr_sources: how many have been noted
@@ -104,6 +106,7 @@ struct rtrs_srv_sess {
 	u64 epoch;
 	u64 instance;
 	uuid_t client_id;
+	char identity[RTRS_KEY_NAME_SIZE];
 	struct in6_addr sources[RTRS_NR_SOURCES];
 	unsigned int nr_sources;
 	unsigned int nr_active;

@@ -11,6 +11,7 @@
 #include "../core/sysfs.h"
 #include "../core/text.h"
 #include "drops.h"
+#include "quota.h"
 #include "session.h"
 #include "sysfs.h"
 
@@ -121,7 +122,14 @@ const struct attribute_group rtrs_srv_settings = {
 	.attrs = rtrs_srv_setting_attrs,
 };
 
+static ssize_t identity_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	return rtrs_sysfs_name_show(rtrs_dev_sess(dev), dev_to_sess(dev)->identity, page);
+}
+static DEVICE_ATTR_RO(identity);
+
 static struct attribute *rtrs_srv_sess_attrs[] = {
+	&dev_attr_identity.attr,
 	&dev_attr_evict.attr,
 	&dev_attr_resume_timeout_ms.attr,
 	&dev_attr_stale_requests.attr,
@@ -169,6 +177,24 @@ static ssize_t pool_total_show(struct kobject *kobj, struct kobj_attribute *attr
 	return sysfs_emit(page, "%ld\n", rtrs_pool_used());
 }
 
+static ssize_t sessions_show(struct kobject *kobj, struct kobj_attribute *attr, char *page)
+{
+	return sysfs_emit(page, "%d\n", atomic_read(&rtrs_srv_usage.sessions));
+}
+
+static ssize_t handshakes_show(struct kobject *kobj, struct kobj_attribute *attr, char *page)
+{
+	return sysfs_emit(page, "%d\n", atomic_read(&rtrs_srv_usage.handshakes));
+}
+
+static ssize_t memory_bytes_show(struct kobject *kobj, struct kobj_attribute *attr, char *page)
+{
+	return sysfs_emit(page, "%ld\n", atomic_long_read(&rtrs_srv_usage.bytes));
+}
+
+static struct kobj_attribute rtrs_sessions_attr = __ATTR_RO(sessions);
+static struct kobj_attribute rtrs_handshakes_attr = __ATTR_RO(handshakes);
+static struct kobj_attribute rtrs_memory_bytes_attr = __ATTR_RO(memory_bytes);
 static struct kobj_attribute rtrs_recent_drops_attr = __ATTR_RO(recent_drops);
 static struct kobj_attribute rtrs_drops_attr = __ATTR_RO(drops);
 static struct kobj_attribute rtrs_pool_bytes_attr = __ATTR(pool_bytes, 0444, pool_total_show, NULL);
@@ -177,6 +203,9 @@ static struct attribute *rtrs_srv_module_attrs[] = {
 	&rtrs_recent_drops_attr.attr,
 	&rtrs_drops_attr.attr,
 	&rtrs_pool_bytes_attr.attr,
+	&rtrs_sessions_attr.attr,
+	&rtrs_handshakes_attr.attr,
+	&rtrs_memory_bytes_attr.attr,
 	NULL
 };
 

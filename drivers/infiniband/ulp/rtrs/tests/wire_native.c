@@ -124,7 +124,7 @@ static const char *decode_header(struct kunit *test, const void *data, size_t le
 
 	if (wrong)
 		return wrong;
-	KUNIT_EXPECT_LE(test, msg.type, RTRS_NATIVE_REPLIES);
+	KUNIT_EXPECT_LE(test, msg.type, RTRS_NATIVE_PROOF);
 	KUNIT_EXPECT_EQ(test, (u64)HEADER + msg.records_len + msg.data_len, len);
 	return NULL;
 }
@@ -238,7 +238,7 @@ static void notice_bytes(struct kunit *test)
 static void header_refusals(struct kunit *test)
 {
 	static const struct rtrs_test_edit edits[] = {
-		{ 0, 1, 5,	"unknown message type" },
+		{ 0, 1, 7,	"unknown message type" },
 		{ 0, 1, 0,	"wrong length for the message type" },
 		{ 0, 4, 0,	"wrong length for the message type" },
 		{ 1, 1, 0xff,	NULL },
@@ -301,7 +301,8 @@ static void welcome_refusals(struct kunit *test)
 	static const struct rtrs_test_edit edits[] = {
 		{ 0, 1, 1,		"not a welcome" },
 		{ 2, 2, 23,		"not a welcome" },
-		{ 8, 1, 1,		"a feature that was not offered" },
+		{ 8, 1, 1,		NULL },
+		{ 8, 1, 2,		"a feature that was not offered" },
 		{ 15, 1, 0x80,		"a feature that was not offered" },
 		{ 28, 4, U32_MAX,	NULL },
 	};

@@ -7,7 +7,7 @@ set -eu
 packages="
 	bc binutils bison flex gcc libc6-dev libelf-dev libssl-dev make perl xz-utils
 	busybox-static cpio kmod python3 qemu-system-x86 util-linux
-	dmsetup e2fsprogs fio iproute2 trace-cmd
+	dmsetup e2fsprogs fio iproute2 keyutils trace-cmd
 	ibverbs-providers ibverbs-utils libibverbs-dev librdmacm-dev rdmacm-utils
 	flake8 mypy shellcheck sparse spin
 "

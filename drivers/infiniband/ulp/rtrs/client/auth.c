@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The client's end of authentication; core/auth.c has the exchange.
+ *
+ * Each attempt looks its key up anew, which is all that rotation needs. An
+ * attempt that has a key never goes on without the server's proof: whoever could
+ * make it fall back would need no key.
+ */
+#include <linux/module.h>
+#include <linux/random.h>
+
+#include "../core/keys.h"
+#include "../core/rules.h"
+#include "../core/rules_param.h"
+#include "request.h"
+
+static struct rtrs_keyring rtrs_clt_keyring;
+module_param_named(keyring, rtrs_clt_keyring.serial, int, 0444);
+MODULE_PARM_DESC(keyring, "Shows the serial number of the keyring .rtrs-client");
+
+RTRS_RULES_PARAM(auth_keys, rtrs_key_rules_check, "none");
+MODULE_PARM_DESC(auth_keys, "Keys that sessions use: \"key [name=glob];...\" (default none)");
+
+/* Finds the attempt's key, if its session has one. On failure the path is dropped. */
+int rtrs_clt_auth_begin(struct rtrs_clt_path *path)
+{
+	char name[RTRS_KEY_NAME_SIZE] = "";
+	bool wanted;
+
+	mutex_lock(&rtrs_rules_auth_keys.lock);
+	wanted = rtrs_key_rules_choose(rtrs_rules_auth_keys.text, path->core.sess->name, name);
+	mutex_unlock(&rtrs_rules_auth_keys.lock);
+
+	rtrs_path_set_key_name(&path->core, name);
+	path->auth.key = wanted ? rtrs_key_find(&rtrs_clt_keyring, name) : NULL;
+	if (!wanted || path->auth.key)
+		return 0;
+	rtrs_path_fail(&path->core, RTRS_REASON_UNKNOWN_KEY, 0, "no such key here: %s", name);
+	return -EACCES;
+}
+
+/* Returns those of @protocols that the attempt may use. If there are none, the path is dropped. */
+unsigned int rtrs_clt_auth_narrow(struct rtrs_clt_path *path, unsigned int protocols)
+{
+	if (path->auth.key)
+		protocols &= RTRS_AUTH_PROTOCOLS;
+	if (!protocols)
+		rtrs_path_fail(&path->core, RTRS_REASON_AUTH_UNSUPPORTED, 0,
+			       "the session has a key, and v2 cannot prove one");
+	return protocols;
+}
+
+/* Completes a hello that is about to be sent. The caller holds the connection's lock. */
+void rtrs_clt_auth_offer(struct rtrs_clt_path *path, struct rtrs_native_wire_hello *hello)
+{
+	if (!path->auth.key)
+		return;
+	hello->features |= cpu_to_le64(RTRS_NATIVE_AUTH);
+	rtrs_transcript_add(&path->auth.transcript, hello, sizeof(*hello));
+	path->auth.offered = true;
+}
+
+/* Answers a challenge. The caller holds the connection's lock. */
+const char *rtrs_clt_auth_answer(struct rtrs_clt_conn *conn, const struct rtrs_native_msg *msg)
+{
+	struct rtrs_clt_auth *auth = &rtrs_clt_path_of(conn)->auth;
+	struct rtrs_wire_proof proof = {};
+	int err;
+
+	if (conn->core.cid || !auth->offered || auth->proved)
+		return "unexpected message type";
+	if (msg->records_len != sizeof(proof.challenge))
+		return "challenge of the wrong length";
+
+	strscpy(proof.key_name, auth->key->description, sizeof(proof.key_name));
+	memcpy(&proof.challenge, msg->records, sizeof(proof.challenge));
+	get_random_bytes(proof.nonce, sizeof(proof.nonce));
+	auth->proved = true;
+	rtrs_path_step(conn->core.path, "proving the key");
+
+	err = rtrs_proof_make(&proof, &auth->transcript, rtrs_key_hmac(auth->key));
+	if (err)
+		rtrs_path_lacks(conn->core.path, err, "the proof");
+	else if (!rtrs_chan_send_record(&conn->chan, RTRS_NATIVE_PROOF, &proof, sizeof(proof)))
+		return "no credit left for the proof";
+	return NULL;
+}
+
+/* Returns whether a welcome may be believed. If not, the path is dropped. */
+bool rtrs_clt_auth_verify(struct rtrs_clt_path *path, const struct rtrs_native_msg *welcome)
+{
+	bool chosen = rtrs_native_has_feature(welcome, RTRS_NATIVE_AUTH);
+	struct rtrs_clt_auth *auth = &path->auth;
+
+	if (!auth->key && !chosen)
+		return true;
+	if (!auth->key)
+		rtrs_path_violation(&path->core, "a feature that was not offered");
+	else if (!chosen || !auth->proved)
+		rtrs_path_fail(&path->core, RTRS_REASON_DOWNGRADE, 0,
+			       "the server skipped the authentication");
+	else if (!rtrs_welcome_verify(welcome->records, welcome->records_len, &auth->transcript,
+				      rtrs_key_hmac(auth->key)))
+		rtrs_path_fail(&path->core, RTRS_REASON_WRONG_KEY, 0,
+			       "the server did not prove %s", auth->key->description);
+	else
+		return true;
+	return false;
+}
+
+/* The path's connections have drained. */
+void rtrs_clt_auth_end(struct rtrs_clt_path *path)
+{
+	key_put(path->auth.key);
+	path->auth = (struct rtrs_clt_auth){};
+}
+
+int __init rtrs_clt_auth_init(void)
+{
+	return rtrs_keyring_init(&rtrs_clt_keyring, ".rtrs-client");
+}
+
+void rtrs_clt_auth_exit(void)
+{
+	rtrs_keyring_exit(&rtrs_clt_keyring);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The client's end of authentication. */
+#ifndef RTRS_CLIENT_AUTH_H
+#define RTRS_CLIENT_AUTH_H
+
+#include "../core/auth.h"
+
+struct rtrs_clt_conn;
+struct rtrs_clt_path;
+struct rtrs_native_msg;
+struct rtrs_native_wire_hello;
+
+/**
+ * struct rtrs_clt_auth - the authentication of one attempt to connect
+ * @transcript: of its handshake
+ * @key: NULL if the session has none; then nothing is proved
+ * @offered: our hello has offered @key; under the control connection's lock
+ * @proved: we have answered a challenge; under the control connection's lock
+ */
+struct rtrs_clt_auth {
+	struct rtrs_transcript transcript;
+	struct key *key;
+	bool offered;
+	bool proved;
+};
+
+int rtrs_clt_auth_begin(struct rtrs_clt_path *path);
+unsigned int rtrs_clt_auth_narrow(struct rtrs_clt_path *path, unsigned int protocols);
+void rtrs_clt_auth_offer(struct rtrs_clt_path *path, struct rtrs_native_wire_hello *hello);
+const char *rtrs_clt_auth_answer(struct rtrs_clt_conn *conn, const struct rtrs_native_msg *msg);
+bool rtrs_clt_auth_verify(struct rtrs_clt_path *path, const struct rtrs_native_msg *welcome);
+void rtrs_clt_auth_end(struct rtrs_clt_path *path);
+int rtrs_clt_auth_init(void);
+void rtrs_clt_auth_exit(void);
+
+#endif /* RTRS_CLIENT_AUTH_H */

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The proofs with which the two ends of a native path show that they have a key.
+ *
+ *	client			server
+ *	connect request	->			the transcript begins with the
+ *			<-	accept		path's addresses, and has each
+ *	hello		->			of these but the challenge
+ *			<-	challenge
+ *	proof		->			MAC of both nonces and the transcript
+ *			<-	welcome		MAC of the transcript
+ *
+ * Each end's proof covers a nonce of the other's, so it is of no use twice. It
+ * covers the transcript, so nothing that was negotiated can have been changed.
+ * And it covers its sender's role, so it cannot be sent back. The client goes
+ * first, so a server signs nothing for a stranger.
+ *
+ * Nothing here sleeps or allocates.
+ */
+#include <crypto/algapi.h>
+#include <crypto/hash.h>
+
+#include "addr.h"
+#include "auth.h"
+
+#define RTRS_CLIENT_ROLE "RTRS client proof"
+#define RTRS_SERVER_ROLE "RTRS server proof"
+
+void rtrs_transcript_add(struct rtrs_transcript *transcript, const void *item, u16 len)
+{
+	__le16 prefix = cpu_to_le16(len);
+
+	sha256_update(&transcript->hash, (const u8 *)&prefix, sizeof(prefix));
+	sha256_update(&transcript->hash, item, len);
+}
+EXPORT_SYMBOL_GPL(rtrs_transcript_add);
+
+void rtrs_transcript_begin(struct rtrs_transcript *transcript,
+			   const struct sockaddr_storage *client,
+			   const struct sockaddr_storage *server)
+{
+	struct in6_addr ends[] = { rtrs_addr_key(client), rtrs_addr_key(server) };
+
+	sha256_init(&transcript->hash);
+	rtrs_transcript_add(transcript, ends, sizeof(ends));
+}
+EXPORT_SYMBOL_GPL(rtrs_transcript_begin);
+
+/* The transcript can go on afterwards. */
+static void rtrs_transcript_digest(const struct rtrs_transcript *transcript, u8 *digest)
+{
+	struct sha256_state hash = transcript->hash;
+
+	sha256_final(&hash, digest);
+}
+
+static int rtrs_mac(struct crypto_shash *hmac, const char *role, const void *data, u32 len, u8 *mac)
+{
+	SHASH_DESC_ON_STACK(desc, hmac);
+	int err;
+
+	desc->tfm = hmac;
+	err = crypto_shash_init(desc) ?: crypto_shash_update(desc, role, strlen(role)) ?:
+	      crypto_shash_finup(desc, data, len, mac);
+	shash_desc_zero(desc);
+	return err;
+}
+
+static int rtrs_client_mac(const struct rtrs_wire_proof *proof, struct crypto_shash *hmac, u8 *mac)
+{
+	return rtrs_mac(hmac, RTRS_CLIENT_ROLE, proof, offsetof(struct rtrs_wire_proof, mac), mac);
+}
+
+/* Completes a proof that has its key's name and both nonces, and adds it to the transcript. */
+int rtrs_proof_make(struct rtrs_wire_proof *proof, struct rtrs_transcript *transcript,
+		    struct crypto_shash *hmac)
+{
+	int err;
+
+	rtrs_transcript_digest(transcript, proof->transcript);
+	err = rtrs_client_mac(proof, hmac, proof->mac);
+	rtrs_transcript_add(transcript, proof, sizeof(*proof));
+	return err;
+}
+EXPORT_SYMBOL_GPL(rtrs_proof_make);
+
+/* Returns why @proof does not answer @challenge, or no reason. Adds it to the transcript. */
+enum rtrs_reason rtrs_proof_judge(const struct rtrs_wire_proof *proof,
+				  const struct rtrs_wire_challenge *challenge,
+				  struct rtrs_transcript *transcript, struct crypto_shash *hmac)
+{
+	u8 digest[SHA256_DIGEST_SIZE], mac[RTRS_MAC_SIZE];
+	bool genuine;
+
+	rtrs_transcript_digest(transcript, digest);
+	rtrs_transcript_add(transcript, proof, sizeof(*proof));
+	genuine = !rtrs_client_mac(proof, hmac, mac) && !crypto_memneq(mac, proof->mac, sizeof(mac));
+	memzero_explicit(mac, sizeof(mac));
+
+	if (!genuine)
+		return RTRS_REASON_WRONG_KEY;
+	if (memcmp(&proof->challenge, challenge, sizeof(*challenge)))
+		return RTRS_REASON_REPLAYED_PROOF;
+	if (memcmp(proof->transcript, digest, sizeof(digest)))
+		return RTRS_REASON_DOWNGRADE;
+	return RTRS_REASON_NONE;
+}
+EXPORT_SYMBOL_GPL(rtrs_proof_judge);
+
+static int rtrs_server_mac(const void *welcome, u16 len, struct rtrs_transcript *transcript,
+			   struct crypto_shash *hmac, u8 *mac)
+{
+	u8 digest[SHA256_DIGEST_SIZE];
+
+	rtrs_transcript_add(transcript, welcome, len);
+	rtrs_transcript_digest(transcript, digest);
+	return rtrs_mac(hmac, RTRS_SERVER_ROLE, digest, sizeof(digest), mac);
+}
+
+/* Of the @len bytes of a welcome's records, fills the last %RTRS_MAC_SIZE. */
+int rtrs_welcome_sign(void *records, u16 len, struct rtrs_transcript *transcript,
+		      struct crypto_shash *hmac)
+{
+	len -= RTRS_MAC_SIZE;
+	memset(records + len, 0, RTRS_MAC_SIZE);
+	return rtrs_server_mac(records, len, transcript, hmac, records + len);
+}
+EXPORT_SYMBOL_GPL(rtrs_welcome_sign);
+
+bool rtrs_welcome_verify(const void *records, u16 len, struct rtrs_transcript *transcript,
+			 struct crypto_shash *hmac)
+{
+	u8 mac[RTRS_MAC_SIZE];
+	bool genuine;
+
+	if (len < RTRS_MAC_SIZE)
+		return false;
+	len -= RTRS_MAC_SIZE;
+	genuine = !rtrs_server_mac(records, len, transcript, hmac, mac) &&
+		  !crypto_memneq(mac, records + len, sizeof(mac));
+	memzero_explicit(mac, sizeof(mac));
+	return genuine;
+}
+EXPORT_SYMBOL_GPL(rtrs_welcome_verify);

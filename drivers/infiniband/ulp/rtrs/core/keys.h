@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The secrets that paths authenticate with, and the keyrings that hold them. */
+#ifndef RTRS_CORE_KEYS_H
+#define RTRS_CORE_KEYS_H
+
+#include <linux/key.h>
+
+struct crypto_shash;
+
+/* One side's keys. @serial is for a parameter, through which user space finds them. */
+struct rtrs_keyring {
+	struct key *keys;
+	key_serial_t serial;
+};
+
+/* The HMAC-SHA-256 with the key's secret. It may be used in any context, by several at once. */
+static inline struct crypto_shash *rtrs_key_hmac(const struct key *key)
+{
+	return key->payload.data[0];
+}
+
+struct crypto_shash *rtrs_hmac_create(const char *hex, size_t len);
+struct key *rtrs_key_find(struct rtrs_keyring *keyring, const char *name);
+int rtrs_keyring_init(struct rtrs_keyring *keyring, const char *name);
+void rtrs_keyring_exit(struct rtrs_keyring *keyring);
+int rtrs_keys_init(void);
+void rtrs_keys_exit(void);
+
+#endif /* RTRS_CORE_KEYS_H */

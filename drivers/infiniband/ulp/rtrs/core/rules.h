@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Lists of rules: whom a server lets in, and which key a client's session uses. */
+#ifndef RTRS_CORE_RULES_H
+#define RTRS_CORE_RULES_H
+
+#include <linux/socket.h>
+
+#include "reason.h"
+
+/**
+ * struct rtrs_applicant - whom an allow list is asked about
+ * @source: the client's address
+ * @name: the session's, or NULL to ask whether @source may have any session
+ * @identity: what the client has proved, or empty
+ */
+struct rtrs_applicant {
+	const struct sockaddr_storage *source;
+	const char *name;
+	const char *identity;
+};
+
+/* Each check returns NULL, or what is wrong with the rule that it leaves in *@list. */
+const char *rtrs_allow_check(const char **list);
+const char *rtrs_key_rules_check(const char **list);
+
+/* These take a list that has passed its check. */
+enum rtrs_reason rtrs_allow_judge(const char *list, const struct rtrs_applicant *who);
+bool rtrs_key_rules_choose(const char *list, const char *name, char *key_name);
+
+#endif /* RTRS_CORE_RULES_H */

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A module parameter that holds a list of rules. */
+#ifndef RTRS_CORE_RULES_PARAM_H
+#define RTRS_CORE_RULES_PARAM_H
+
+#include <linux/moduleparam.h>
+#include <linux/mutex.h>
+
+/* Less than a page, so that a write which sysfs has cut short is refused. */
+#define RTRS_RULES_MAX 4000
+
+/**
+ * struct rtrs_rules_param - the parameter
+ * @lock: guards @text. Nothing is allocated under it, so a reconnect may take it.
+ * @check: one of those in rules.h
+ * @text: a list that has passed @check
+ */
+struct rtrs_rules_param {
+	struct mutex lock;	/* see above */
+	const char *(*check)(const char **list);
+	char text[RTRS_RULES_MAX + 1];
+};
+
+extern const struct kernel_param_ops rtrs_rules_param_ops;
+
+/* Defines rtrs_rules_@name, and its parameter. */
+#define RTRS_RULES_PARAM(name, checker, initial)				\
+	static struct rtrs_rules_param rtrs_rules_##name = {			\
+		.lock	= __MUTEX_INITIALIZER(rtrs_rules_##name.lock),		\
+		.check	= checker,						\
+		.text	= initial,						\
+	};									\
+	module_param_cb(name, &rtrs_rules_param_ops, &rtrs_rules_##name, 0644)
+
+#endif /* RTRS_CORE_RULES_PARAM_H */

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The server's end of authentication. */
+#ifndef RTRS_SERVER_AUTH_H
+#define RTRS_SERVER_AUTH_H
+
+#include "../core/auth.h"
+#include "../core/wire_cm.h"
+
+struct rtrs_native_msg;
+struct rtrs_outgoing;
+struct rtrs_srv_conn;
+struct rtrs_srv_path;
+
+/**
+ * struct rtrs_srv_auth - how far a path's client has proved itself
+ * @transcript: of the path's handshake
+ * @challenged: @challenge has been sent; under the control connection's lock
+ * @answered: @proof has come; under the control connection's lock
+ * @challenge: ours
+ * @proof: the client's, not yet checked
+ * @key: that it has proved, until the handshake is over
+ * @identity: that it has proved, or empty
+ */
+struct rtrs_srv_auth {
+	struct rtrs_transcript transcript;
+	bool challenged;
+	bool answered;
+	struct rtrs_wire_challenge challenge;
+	struct rtrs_wire_proof proof;
+	struct key *key;
+	char identity[RTRS_KEY_NAME_SIZE];
+};
+
+void rtrs_srv_auth_begin(struct rtrs_srv_path *path, const struct rtrs_wire_connect *request,
+			 const struct rtrs_wire_response *accept);
+const char *rtrs_srv_auth_challenge(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *hello);
+const char *rtrs_srv_auth_take_proof(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *msg);
+bool rtrs_srv_auth_verify(struct rtrs_srv_path *path, struct rtrs_drop *why);
+void rtrs_srv_auth_sign(struct rtrs_srv_conn *conn, struct rtrs_outgoing *out);
+void rtrs_srv_auth_end(struct rtrs_srv_path *path);
+int rtrs_srv_auth_init(void);
+void rtrs_srv_auth_exit(void);
+
+#endif /* RTRS_SERVER_AUTH_H */
