@@ -5,7 +5,7 @@ import re
 from collections import Counter, namedtuple
 from contextlib import contextmanager
 
-from lab import SIW, Variant, ram_disk, wait_for
+from lab import ROOT, SIW, Variant, host, ram_disk, scratch, wait_for
 
 TRACING = "/sys/kernel/tracing"
 SERVER = "/sys/kernel/rtrs-server"
@@ -44,6 +44,20 @@ def clear_trace(guest):
 
 def read_trace(guest):
     return guest.read(f"{TRACING}/trace")
+
+
+def through_trace_cmd(guest):
+    guest.run("trace-cmd extract -o /run/trace.dat")
+    copy = scratch() / "trace.dat"
+    copy.write_bytes(guest.read_bytes("/run/trace.dat"))
+    return host.run("trace-cmd", "report", copy).stdout
+
+
+def check_trace(text, status=0):
+    """What rtrs-trace-check says of a trace. By default that must be clean."""
+    done = host.run(ROOT / "tools/rtrs/rtrs-trace-check", stdin=text, check=False)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout
 
 
 def start_trace(t, guest, *names):

@@ -4,26 +4,20 @@
 import re
 from collections import Counter
 
-from diagnostics import (NATIVE, NATIVE_ON_SIW, TRACING, V2, StallingDisk, events, logged_events,
-                         read_trace, start_trace)
-from lab import ROOT, SINGLE, case, host, scratch, wait_for
+from diagnostics import (NATIVE, NATIVE_ON_SIW, TRACING, V2, StallingDisk, check_trace, events,
+                         logged_events, read_trace, start_trace, through_trace_cmd)
+from lab import SINGLE, case, wait_for
 from paths import paths_of
 from variants import by_hand
 
-CHECKER = ROOT / "tools/rtrs/rtrs-trace-check"
-CLEAN, FAULTS = 0, 1
+# The checker's exit status.
+FAULTS = 1
 
 # No other request has this length. It is too long to travel inline.
 LENGTH = 20480
 
 READ_ORDER = ["mr_map", "marshal", "mr_fastreg", "post_send", "wc_receive", "post_recvs", "reply",
               "mr_reminv", "mr_unmap"]
-
-
-def check(text, expected):
-    done = host.run(CHECKER, stdin=text, check=False)
-    assert done.returncode == expected, done.stdout + done.stderr
-    return done.stdout
 
 
 def record(t):
@@ -92,16 +86,10 @@ def check_flaws(text, life):
     invalidation, unmap = (next(event.line + "\n" for event in life if event.name == name)
                            for name in ("mr_reminv", "mr_unmap"))
     removed = text.replace(invalidation, "")
-    assert "no invalidation" in check(removed, FAULTS)
-    assert "already invalidated" in check(text.replace(invalidation, invalidation * 2), FAULTS)
-    assert "too late" in check(removed.replace(unmap, unmap + invalidation), FAULTS)
-
-
-def through_trace_cmd(guest):
-    guest.run("trace-cmd extract -o /run/trace.dat")
-    copy = scratch() / "trace.dat"
-    copy.write_bytes(guest.read_bytes("/run/trace.dat"))
-    return host.run("trace-cmd", "report", copy).stdout
+    assert "no invalidation" in check_trace(removed, FAULTS)
+    doubled = text.replace(invalidation, invalidation * 2)
+    assert "already invalidated" in check_trace(doubled, FAULTS)
+    assert "too late" in check_trace(removed.replace(unmap, unmap + invalidation), FAULTS)
 
 
 @case(SINGLE, variants=by_hand([V2, NATIVE, NATIVE_ON_SIW]))
@@ -114,11 +102,11 @@ def life_of_a_session(t):
     assert seen["req_failover"] == 2 and seen["mr_dereg"], seen
     assert t.variant.name != V2.name or seen["mr_localinv"], seen
 
-    verdict = check(text, CLEAN)
+    verdict = check_trace(text)
     assert f"paired {seen['mr_fastreg']} regions" in verdict, (verdict, seen)
     life = life_of_the_read(trace)
     check_order(life)
     check_pairing(trace)
     check_flaws(text, life)
     if t.variant.name == NATIVE.name:
-        assert check(through_trace_cmd(t.client), CLEAN) == verdict
+        assert check_trace(through_trace_cmd(t.client)) == verdict

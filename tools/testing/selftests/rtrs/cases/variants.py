@@ -19,9 +19,9 @@ def in_mode(variant, mode):
                    server_params={**variant.server_params, "always_invalidate": mode})
 
 
-def shallow(variants):
+def shallow(variants, depth=32):
     """The same with short queues, which an emulator sets up several times faster."""
-    return [replace(variant, server_params={**variant.server_params, "sess_queue_depth": 32})
+    return [replace(variant, server_params={**variant.server_params, "sess_queue_depth": depth})
             for variant in variants]
 
 

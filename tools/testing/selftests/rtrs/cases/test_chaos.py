@@ -1,0 +1,230 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Random faults, several at a time, under verified load.
+
+The seed fixes the faults, their order, their victims and the I/O. It cannot fix how they
+interleave. Each fault is pursued until it has struck, and counts only then.
+"""
+
+import os
+import random
+import re
+import threading
+import time
+from collections import Counter, namedtuple
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from diagnostics import TRACING, check_trace, start_trace, through_trace_cmd
+from injection import Point, injected, leaving_nothing, visits
+from lab import SINGLE, Variant, case, ram_disk, say, wait_for
+from paths import Path
+
+FAULTS = int(os.environ.get("FAULTS") or 2000)
+SEED = int(os.environ.get("SEED") or random.randrange(1 << 32))
+PROTOCOLS = ("native", "v2")
+
+AT_ONCE = 3
+CHECK_EVERY = 100
+PATIENCE = 300
+
+# Each kind's weight. A point's fault strikes at a random one of its next STEPS.
+WEIGHTS = {"alloc": 20, "cm": 20, "map": 6, "reg": 8, "recv": 12, "send": 16,
+           "disconnect": 3, "reconnect": 3, "remove_path": 3, "server_disconnect": 5,
+           "new_session": 2, "cpu_offline": 1, "device_removal": 1}
+STEPS = {"alloc": 48, "cm": 27, "map": 8, "reg": 4, "recv": 16, "send": 12}
+
+# The links of each session, and the milliseconds for which its disk keeps a request.
+SESSIONS = [((0, 1), 200), ((0, 1), 1000), ((0,), 200)]
+PATHS = sum(len(links) for links, _ in SESSIONS)
+
+# These end a session if they meet its last path. So they keep to the first, and the others
+# must ride out every fault if they are native.
+DELIBERATE = ("disconnect", "remove_path")
+
+# The rate keeps fio from spinning on a disk that has lost its session.
+LOAD = {"bsrange": "4k-24k", "iodepth": 4, "verify_backlog": 8, "rate_iops": 8,
+        "continue_on_error": "io"}
+
+TRACED = ("req_submit req_failover req_confirm srv_request srv_answer "
+          "mr_map mr_fastreg mr_reminv mr_localinv mr_dereg mr_unmap").split()
+TRACE_KIB_PER_FAULT = 48
+
+Fault = namedtuple("Fault", "kind path nth")
+
+
+def plan(rng, count):
+    kinds = [*WEIGHTS, *rng.choices(list(WEIGHTS), WEIGHTS.values(), k=count)][:count]
+    rng.shuffle(kinds)
+    return [Fault(kind, rng.randrange(len(SESSIONS[0][0]) if kind in DELIBERATE else PATHS),
+                  rng.randint(1, STEPS.get(kind, 1))) for kind in kinds]
+
+
+class Storm:
+    """Sessions of one protocol under load, and the ways to harm them.
+
+    Nothing keeps two faults off one path, so any write may fail, and any file may be gone.
+    """
+
+    def __init__(self, t, rng):
+        self.t, self.guest = t, t.client
+        self.struck = Counter()
+        self.disks, self.paths = [], []
+        for number, (links, milliseconds) in enumerate(SESSIONS):
+            self._add_session(f"s{number}", [t.links[link] for link in links], milliseconds)
+        self.loads = [t.start_load(disk, **LOAD, randseed=rng.getrandbits(32))
+                      for disk in self.disks]
+        self._points = {kind: Point(t, self.guest, kind) for kind in STEPS}
+        self._locks = {kind: threading.Lock() for kind in WEIGHTS}
+
+    def _add_session(self, name, links, milliseconds):
+        backing = ram_disk(self.guest, irqmode=2, completion_nsec=milliseconds * 1000000)
+        disk = self.t.map(name, links, backing)
+        self.guest.write(f"{disk.client_dir}/mpath_policy", "round-robin")
+        self.guest.write(f"{disk.client_dir}/resume_timeout_ms", 1000 * PATIENCE)
+        self.guest.write(f"/sys/block/{disk.name}/queue/nomerges", 2)
+        self.disks.append(disk)
+        self.paths += [Path(self.t, disk, link) for link in links]
+
+    def _state(self, path):
+        with suppress(OSError):
+            return self.guest.read(f"{path.client_dir}/detailed_state").strip()
+        return "removed"
+
+    def _wrote(self, file, text=1):
+        return not self.guest.write_errno(file, text)
+
+    def _revive(self, path):
+        """Take a path a step towards being up. Returns whether it was."""
+        state = self._state(path)
+        if state == "removed":
+            self._wrote(f"{path.disk.client_dir}/add_path", path.name)
+        elif state in ("down", "waiting"):
+            self._wrote(f"{path.client_dir}/reconnect")
+        return state in ("up", "suspect")
+
+    def _restore(self, paths):
+        wait_for(lambda: all([self._revive(path) for path in paths]), "paths to return", PATIENCE)
+
+    def _inject(self, fault, path):
+        point = self._points[fault.kind]
+
+        def provoke():
+            if self._revive(path) and fault.kind in ("alloc", "cm"):
+                self._wrote(f"{path.client_dir}/reconnect")
+            return point.struck
+
+        point.arm(fault.nth)
+        wait_for(lambda: point.struck or provoke(), f"{fault} to strike", PATIENCE)
+
+    def _command(self, path, file):
+        wait_for(lambda: self._revive(path) and self._wrote(file), f"a write to {file}", PATIENCE)
+        self._restore([path])
+
+    def disconnect(self, path):
+        self._command(path, f"{path.client_dir}/disconnect")
+
+    def reconnect(self, path):
+        self._command(path, f"{path.client_dir}/reconnect")
+
+    def remove_path(self, path):
+        self._command(path, f"{path.client_dir}/remove_path")
+
+    def server_disconnect(self, path):
+        self._command(path, f"{path.server_dir}/disconnect")
+
+    def new_session(self, path):
+        """A whole session comes and goes amid the other faults."""
+        wait_for(lambda: visits(self.t, path.link, "visitor"), "a session to open", PATIENCE)
+
+    def cpu_offline(self, path):
+        for online in (0, 1):
+            self.guest.write("/sys/devices/system/cpu/cpu1/online", online)
+
+    def device_removal(self, path):
+        self._restore([path])
+        path.link.client.delete_device()
+        path.link.client.add_device()
+        self._restore([other for other in self.paths if other.link is path.link])
+
+    def strike(self, fault):
+        path = self.paths[fault.path]
+        with self._locks[fault.kind]:
+            if fault.kind in STEPS:
+                self._inject(fault, path)
+            else:
+                getattr(self, fault.kind)(path)
+            self.struck[fault.kind] += 1
+
+    def recover(self):
+        """Every path comes back, and every disk works again."""
+        self._restore(self.paths)
+        for disk, load in zip(self.disks, self.loads):
+            rnbd = f"/sys/block/{disk.name}/rnbd"
+            # RNBD tries only once to open a device again, and a fault may have hit that.
+            wait_for(lambda: self.guest.read(f"{rnbd}/state") == "open\n"
+                     or self._wrote(f"{rnbd}/remap_device"), f"{disk.dev} to open", PATIENCE)
+            if not load.job.running:
+                load.wait()
+            disk.wait_for_io(4, PATIENCE)
+
+    def end(self):
+        """Returns the reads that fio has checked, and each session's failed I/Os."""
+        reports = [load.stop() for load in self.loads]
+        for disk in self.disks:
+            self.guest.write(f"{disk.client_dir}/resume_timeout_ms", 0)
+            disk.unmap()
+        checked = [report["read"]["clat_ns"]["N"] for report in reports]
+        assert all(checked), checked
+        return sum(checked), {disk.session: report["total_err"]
+                              for disk, report in zip(self.disks, reports)}
+
+
+def check_native(trace, failed, faults):
+    """No write has run twice, and an I/O has failed only if its own mapping did."""
+    runs = Counter(re.findall(r"rtrs_srv_request: .* (sess\.id=\d+) \S+ (req=\S+) write", trace))
+    assert max(runs.values()) == 1, runs.most_common(5)
+    unmapped = Counter(fault.session for fault in faults
+                       if (fault.side, fault.kind) == ("client", "map"))
+    for session, count in list(failed.items())[1:]:
+        assert count <= unmapped[session], (failed, unmapped)
+
+
+def weather(t, protocol, count):
+    """Returns how many faults of each kind have struck."""
+    rng, start = random.Random(f"{SEED} {protocol}"), time.monotonic()
+    faults = plan(rng, count)
+    t.client.write("/sys/module/rtrs_client/parameters/protocol", protocol)
+    start_trace(t, t.client, *TRACED)
+    mark = t.client.mark()
+    with leaving_nothing(t):
+        storm = Storm(t, rng)
+        for first in range(0, count, CHECK_EVERY):
+            with ThreadPoolExecutor(AT_ONCE) as pool:
+                list(pool.map(storm.strike, faults[first:first + CHECK_EVERY]))
+            storm.recover()
+            say(f"# {protocol}: {storm.struck.total()} faults in {time.monotonic() - start:.0f} s")
+        checked, failed = storm.end()
+
+    trace = through_trace_cmd(t.client)
+    paired = re.search(r"paired .*", check_trace(trace))[0]
+    say(f"# {protocol}: fio checked {checked} reads; the trace {paired}; failed I/Os: {failed}")
+    if protocol == "native":
+        check_native(trace, failed, injected(t.client, mark))
+    return storm.struck
+
+
+@case(SINGLE, variants=[Variant(server_params={"sess_queue_depth": 8}, name="both")],
+      soak=True, leaks=True, timeout=600 + 5 * FAULTS)
+def random_faults(t):
+    say(f"# make soak T=chaos SEED={SEED} FAULTS={FAULTS}")
+    for file, value, after in (("trace_clock", "global", "local"),
+                               ("buffer_size_kb", 1024 + FAULTS * TRACE_KIB_PER_FAULT // 2, 1408)):
+        t.client.write(f"{TRACING}/{file}", value)
+        t.defer(t.client.write, f"{TRACING}/{file}", after)
+
+    struck = {protocol: weather(t, protocol, (FAULTS + 1) // 2) for protocol in PROTOCOLS}
+    rows = [("", *PROTOCOLS),
+            *((kind, *(counts[kind] for counts in struck.values())) for kind in WEIGHTS),
+            ("total", *(counts.total() for counts in struck.values()))]
+    say("\n".join("# {:18} {:>7} {:>7}".format(*row) for row in rows))
+    assert all(all(row[1:]) for row in rows), "a kind of fault never struck"

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Each step of a connect fails in turn and leaves nothing behind; so do the steps of a request."""
+
+import itertools
+
+from diagnostics import counts
+from injection import Point, SlabPoint, injected, leaving_nothing, visits, wait_for_no_sessions
+from lab import SINGLE, Machine, case, say, wait_for
+from paths import paths_of
+from variants import NATIVE, NATIVE_ON_SIW, V2, V2_WITHOUT_INVALIDATION, shallow
+from workloads import round_trip
+
+# With always_invalidate, a v2.0 client has a hundred more buffers, all alike.
+SMALLEST = shallow([NATIVE, NATIVE_ON_SIW, V2_WITHOUT_INVALIDATION], depth=2)
+
+walk_case = case(SINGLE, variants=SMALLEST, machine=Machine(cpus=1), soak=True, timeout=1800)
+
+
+def connects(t):
+    connected = visits(t, t.links[0], "s")
+    wait_for_no_sessions(t)
+    return connected
+
+
+def walk(t, what, point, numbers=None):
+    """Connect with the first step failing, then the second, until a connect has no more steps."""
+    outcomes = []
+    for nth in numbers or itertools.count(1):
+        point.arm(nth)
+        connected = connects(t)
+        if not point.struck:
+            assert connected, f"a connect failed by itself, after {len(outcomes)} faults"
+            break
+        outcomes.append(connected)
+    while not point.struck:
+        connects(t)
+    assert connects(t)
+    say(f"# {what}: {len(outcomes)} failed in turn, of which a connect survived {sum(outcomes)}")
+    assert not all(outcomes), f"no fault in {what} failed a connect"
+
+
+def doubling():
+    """For long runs of steps that are all alike."""
+    return (1 << power for power in itertools.count())
+
+
+def walk_both_sides(t, kind, numbers=None):
+    mark = t.client.mark()
+    walk(t, f"fail_{kind}", Point(t, t.client, kind), numbers)
+    assert {fault.side for fault in injected(t.client, mark)} >= {"client", "server"}
+
+
+@walk_case
+def each_cm_step(t):
+    with leaving_nothing(t):
+        walk_both_sides(t, "cm")
+
+
+@walk_case
+def each_allocation(t):
+    with leaving_nothing(t):
+        walk_both_sides(t, "alloc")
+        for module in ("rtrs_client", "rtrs_server"):
+            walk(t, module, SlabPoint(t, t.client, module))
+        walk(t, "rtrs_core", SlabPoint(t, t.client, "rtrs_core", but="rtrs_recv_add"))
+        walk(t, "receives", SlabPoint(t, t.client, "rtrs_core", "rtrs_recv_add"), doubling())
+
+
+@case(SINGLE, variants=SMALLEST[:1], machine=Machine(cpus=1), soak=True, timeout=1800)
+def half_built_directories(t):
+    """A sample of the allocations that sysfs makes for us, which either protocol causes."""
+    with leaving_nothing(t):
+        for function in ("rtrs_sess_publish", "rtrs_path_publish"):
+            walk(t, function, SlabPoint(t, t.client, "rtrs_core", function, depth=16),
+                 itertools.count(1, 13))
+
+
+@walk_case
+def each_post(t):
+    with leaving_nothing(t):
+        walk_both_sides(t, "send")
+        walk_both_sides(t, "recv", doubling())
+
+
+@case(SINGLE, variants=shallow([NATIVE, V2], depth=8))
+@case(SINGLE, variants=shallow([NATIVE_ON_SIW], depth=8), soak=True)
+def requests(t):
+    """A post or a registration that fails costs a path. A mapping that fails costs a request."""
+    disk = t.map()
+    paths = paths_of(t, disk)
+
+    def drops():
+        return sum(sum(counts(t.client, f"{path.client_dir}/stats/drops").values())
+                   for path in paths)
+
+    Point(t, t.client, "map").arm()
+    read = t.client.attempt(f"dd if={disk.dev} of=/dev/null bs=64k count=1 iflag=direct")
+    assert "Input/output error" in read.stderr and not drops(), read
+
+    for kind in ("send", "recv", "reg"):
+        before, point = drops(), Point(t, t.client, kind)
+        point.arm()
+        wait_for(lambda: round_trip(disk, 1) or drops() > before, f"fail_{kind} to drop a path")
+        assert point.struck
+        for path in paths:
+            path.reconnect()
+    assert [path.stats.in_flight for path in paths] == [0, 0]
