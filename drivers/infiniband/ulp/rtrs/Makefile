@@ -9,10 +9,10 @@ obj-$(CONFIG_INFINIBAND_RTRS_SERVER)	+= rtrs-server.o
 obj-$(CONFIG_INFINIBAND_RTRS_KUNIT_TEST) += rtrs-kunit.o
 
 rtrs-core-y := $(addprefix core/, \
-	addr.o auth.o conn.o counters.o debug.o device.o errors.o hangup.o heartbeat.o \
-	io_native.o io_v2.o keys.o link.o main.o mr.o path.o protocol.o reason.o \
-	recv.o rules.o rules_param.o send.o session.o setting.o stats.o sysfs.o text.o \
-	uevent.o wire_cm.o wire_native.o wire_v2.o)
+	addr.o auth.o conn.o counters.o debug.o debug_parse.o device.o errors.o hangup.o \
+	heartbeat.o io_native.o io_v2.o keys.o link.o main.o mr.o path.o protocol.o \
+	reason.o recv.o rules.o rules_param.o send.o session.o setting.o stats.o sysfs.o \
+	text.o uevent.o wire_cm.o wire_native.o wire_v2.o)
 rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/fault.o
 
 rtrs-client-y := $(addprefix client/, \

@@ -48,6 +48,8 @@ const char *rtrs_native_msg_decode(struct rtrs_native_msg *msg, const void *data
 	msg->records = wire + 1;
 	msg->data = msg->records + msg->records_len;
 	msg->data_len = len - msg->records_len;
+	if (msg->data_len && msg->type != RTRS_NATIVE_REQUESTS && msg->type != RTRS_NATIVE_REPLIES)
+		return "data that belongs to no record";
 	return NULL;
 }
 EXPORT_SYMBOL_GPL(rtrs_native_msg_decode);

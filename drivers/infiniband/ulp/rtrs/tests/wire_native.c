@@ -268,7 +268,7 @@ static void hello_refusals(struct kunit *test)
 {
 	static const struct rtrs_test_edit edits[] = {
 		{ 0, 1, 2,		"not a hello" },
-		{ 2, 2, 343,		"not a hello" },
+		{ 2, 2, 343,		"data that belongs to no record" },
 		{ 8, 4, U32_MAX,	NULL },
 	};
 	const struct rtrs_test_sample *sample = RTRS_TEST_SAMPLE(decode_hello, hello);
@@ -300,7 +300,7 @@ static void welcome_refusals(struct kunit *test)
 {
 	static const struct rtrs_test_edit edits[] = {
 		{ 0, 1, 1,		"not a welcome" },
-		{ 2, 2, 23,		"not a welcome" },
+		{ 2, 2, 23,		"data that belongs to no record" },
 		{ 8, 1, 1,		NULL },
 		{ 8, 1, 2,		"a feature that was not offered" },
 		{ 15, 1, 0x80,		"a feature that was not offered" },

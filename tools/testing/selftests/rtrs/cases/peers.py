@@ -8,7 +8,7 @@ import itertools
 import os
 from contextlib import contextmanager
 
-from diagnostics import SERVER, counts
+from diagnostics import SERVER, counts, last_error
 from lab import Outcome, build_program, wait_for
 from lab.report import explain
 
@@ -29,6 +29,18 @@ def program():
 def map_from_peer(t, session, link):
     """RNBD applies dest_port only to the paths that follow it."""
     return t.map(session, [], "/any", dest_port=PEER_PORT, path=link.path())
+
+
+@contextmanager
+def healthy_session(t):
+    """Another session verifies data meanwhile, slowly, and must lose no path."""
+    disk = t.map("healthy")
+    fio = t.start_load(disk, iodepth=1, thinktime="200ms", bsrange="4k-16k", verify_backlog=2)
+    yield
+    disk.wait_for_io(2)
+    fio.stop()
+    for link in t.links:
+        assert last_error(t.client, disk.client_path(link)) is None
 
 
 class Peer:

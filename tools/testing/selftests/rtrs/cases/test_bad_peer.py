@@ -5,12 +5,12 @@ The peer itself checks that it was disconnected, and that its session's other pa
 """
 
 import errno
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 
 from diagnostics import (ANY_PROTOCOL, PROTOCOLS, SERVER, StallingDisk, counts, ends, last_error,
                          logged_drops, recent_drops)
 from lab import SINGLE, case, wait_for
-from peers import CONTENT, BadClient, BadServer, outcome
+from peers import CONTENT, BadClient, BadServer, healthy_session, outcome
 
 MALFORMED_REQUESTS = {
     "v2": """short-info id-out-of-range offset-out-of-range header-past-end unknown-type
@@ -35,18 +35,6 @@ MALFORMED_REPLIES = {
                  slot-idle other-sequence other-attempt other-connection errno-out-of-range
                  data-unasked request-to-client""",
 }
-
-
-@contextmanager
-def healthy_session(t):
-    """Another session verifies data meanwhile, slowly, and must lose no path."""
-    disk = t.map("healthy")
-    fio = t.start_load(disk, iodepth=1, thinktime="200ms", bsrange="4k-16k", verify_backlog=2)
-    yield
-    disk.wait_for_io(2)
-    fio.stop()
-    for link in t.links:
-        assert last_error(t.client, disk.client_path(link)) is None
 
 
 def server_drops_path(t, peer, protocol, scenario, meanwhile=nullcontext):

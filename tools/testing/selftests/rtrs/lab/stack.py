@@ -135,10 +135,10 @@ def _test_modules(stack: Stack) -> Path:
 
 
 @once
-def build_program(name: str) -> Path:
+def build_program(name: str, *variables: str) -> Path:
     """Run the Makefile in a directory of the suite, such as peer. Returns its output's."""
-    build, output = CACHE / "build" / f"{name}-{digest(str(SUITE))}", scratch()
+    build, output = CACHE / "build" / f"{name}-{digest(str(SUITE), *variables)}", scratch()
     with locked(build):
-        make(SUITE / name, f"O={build}")
+        make(SUITE / name, f"O={build}", *variables)
         shutil.copytree(build, output, dirs_exist_ok=True)
     return output

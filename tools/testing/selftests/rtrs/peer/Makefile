@@ -3,7 +3,7 @@
 
 O ?= .
 CFLAGS := -O1 -g -Wall -Wextra -Werror -D_GNU_SOURCE
-LDLIBS := -lrdmacm -libverbs
+LDLIBS := -lrdmacm -libverbs -pthread
 
 objects := $(patsubst %.c,$(O)/%.o,$(wildcard *.c))
 

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Connecting and accepting a path, and seeing it end. */
 #include <netdb.h>
-#include <stdio.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/random.h>
 
 #include "protocol.h"
+#include "tamper.h"
 
 enum {
 	UUID_SIZE	= 16,
@@ -25,6 +26,13 @@ struct event {
 		struct cm_response response;
 	} data;
 };
+
+bool misleading;
+int patience_ms = -1;
+
+/* All paths share these. The caller is a connect request that has yet to be answered. */
+static struct rdma_event_channel *events;
+static struct event caller;
 
 void path_new_uuid(uint8_t *uuid)
 {
@@ -52,17 +60,19 @@ struct path *path_new(const struct options *options)
 	path->param.retry_count = RETRY_FOR_EVER;
 	path->param.rnr_retry_count = RETRY_FOR_EVER;
 	path->protocol->set_terms(path);
-	path->events = rdma_create_event_channel();
-	expect(path->events);
+	events = events ?: rdma_create_event_channel();
+	expect(events);
 	return path;
 }
 
-static struct event next_event(struct path *path)
+/* Notes what the event means for the path that it belongs to. */
+static struct event next_event(void)
 {
 	struct rdma_cm_event *raw;
 	struct event event = {};
+	struct path *path;
 
-	expect(!rdma_get_cm_event(path->events, &raw));
+	expect(!rdma_get_cm_event(events, &raw));
 	event.type = raw->event;
 	event.id = raw->id;
 	if (raw->param.conn.private_data)
@@ -70,20 +80,51 @@ static struct event next_event(struct path *path)
 		       MIN(sizeof(event.data), raw->param.conn.private_data_len));
 	rdma_ack_cm_event(raw);
 
-	if (event.type == RDMA_CM_EVENT_DISCONNECTED || event.type == RDMA_CM_EVENT_REJECTED)
+	path = event.id->context;
+	if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST)
+		caller = event;
+	else if (event.type == RDMA_CM_EVENT_ESTABLISHED)
+		path->established++;
+	else if (event.type == RDMA_CM_EVENT_DISCONNECTED || event.type == RDMA_CM_EVENT_REJECTED)
 		path->dropped = true;
 	return event;
 }
 
-void path_take_event(struct path *path)
+static struct event next_event_of(const struct rdma_cm_id *id)
 {
-	next_event(path);
+	struct event event;
+
+	do
+		event = next_event();
+	while (event.id != id);
+	return event;
+}
+
+/* Returns true if @fd can be read, or false after an event of the CM or with no patience left. */
+bool path_sleep(struct path *path, int fd)
+{
+	struct pollfd fds[] = { { .fd = fd, .events = POLLIN }, { events->fd, POLLIN, 0 } };
+	int ready = poll(fds, 2, tamper_happened() ? patience_ms : -1);
+
+	expect(ready >= 0);
+	if (!ready)
+		path->stalled = true;
+	else if (!fds[0].revents)
+		next_event();
+	return fds[0].revents;
 }
 
 void path_await_drop(struct path *path)
 {
 	while (!path->dropped)
-		next_event(path);
+		next_event();
+}
+
+void path_hang_up(struct path *path)
+{
+	for (const struct conn *conn = path->conns; conn->id; conn++)
+		rdma_disconnect(conn->id);
+	path->dropped = true;
 }
 
 static struct sockaddr *socket_address(const struct path *path)
@@ -98,11 +139,11 @@ static struct rdma_cm_id *resolve(struct path *path)
 {
 	struct rdma_cm_id *id;
 
-	expect(!rdma_create_id(path->events, &id, NULL, RDMA_PS_TCP));
+	expect(!rdma_create_id(events, &id, path, RDMA_PS_TCP));
 	expect(!rdma_resolve_addr(id, NULL, socket_address(path), RESOLVE_MS));
-	expect(next_event(path).type == RDMA_CM_EVENT_ADDR_RESOLVED);
+	expect(next_event_of(id).type == RDMA_CM_EVENT_ADDR_RESOLVED);
 	expect(!rdma_resolve_route(id, RESOLVE_MS));
-	expect(next_event(path).type == RDMA_CM_EVENT_ROUTE_RESOLVED);
+	expect(next_event_of(id).type == RDMA_CM_EVENT_ROUTE_RESOLVED);
 	return id;
 }
 
@@ -115,12 +156,13 @@ static bool connect_one(struct path *path, unsigned int cid)
 	/* This is how irdma on iWARP shows every client to a server, which must still read. */
 	param.initiator_depth = 0;
 	request.cid += cid;
+	tamper_private_data(CONNECT, &request, sizeof(request));
 	param.private_data = &request;
 	param.private_data_len = sizeof(request);
 	conn_create(path, cid, resolve(path));
 	expect(!rdma_connect(path->conns[cid].id, &param));
 
-	event = next_event(path);
+	event = next_event_of(path->conns[cid].id);
 	expect(event.type == RDMA_CM_EVENT_ESTABLISHED || event.type == RDMA_CM_EVENT_REJECTED);
 	path->response = event.data.response;
 	expect(path->response.magic == CM_MAGIC && path->response.version == CM_VERSION);
@@ -136,42 +178,47 @@ bool path_connect(struct path *path)
 	return true;
 }
 
-static void answer_connect(struct path *path, const struct event *event)
+static void answer_connect(struct path *path, struct rdma_cm_id *id)
 {
+	struct cm_response response = path->response;
 	struct rdma_conn_param param = path->param;
 
-	path->connect = event->data.request;
 	expect(path->connect.magic == CM_MAGIC && path->connect.version == CM_VERSION);
-	expect(path->connect.cid < path->connect.cid_num && path->connect.cid_num <= MAX_CONNS);
+	expect(path->connect.cid < path->connect.cid_num && path->connect.cid_num < MAX_CONNS);
+	id->context = path;
+	tamper_private_data(path->response.error ? REJECT : ACCEPT, &response, sizeof(response));
 	if (path->response.error) {
-		expect(!rdma_reject(event->id, &path->response, sizeof(path->response)));
+		expect(!rdma_reject(id, &response, sizeof(response)));
 		path->dropped = true;
 		return;
 	}
-	param.private_data = &path->response;
-	param.private_data_len = sizeof(path->response);
-	conn_create(path, path->connect.cid, event->id);
-	expect(!rdma_accept(event->id, &param));
+	param.private_data = &response;
+	param.private_data_len = sizeof(response);
+	conn_create(path, path->connect.cid, id);
+	path->dropped |= !agreed(!rdma_accept(id, &param));
+}
+
+struct rdma_cm_id *path_listen(const struct path *path)
+{
+	struct rdma_cm_id *listener;
+
+	expect(!rdma_create_id(events, &listener, NULL, RDMA_PS_TCP));
+	expect(!rdma_bind_addr(listener, socket_address(path)));
+	expect(!rdma_listen(listener, MAX_CONNS));
+	return listener;
 }
 
 /* False if either end gives up before all the connections are made. */
 bool path_accept(struct path *path)
 {
-	struct rdma_cm_id *listener;
-	unsigned int established = 0;
-
-	expect(!rdma_create_id(path->events, &listener, NULL, RDMA_PS_TCP));
-	expect(!rdma_bind_addr(listener, socket_address(path)));
-	expect(!rdma_listen(listener, MAX_CONNS));
-	puts("listening");
-
-	while (!path->dropped && established < path->connect.cid_num) {
-		struct event event = next_event(path);
-
-		if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST)
-			answer_connect(path, &event);
-		established += event.type == RDMA_CM_EVENT_ESTABLISHED;
+	while (!path->dropped && !path->stalled && path->established < path->connect.cid_num) {
+		if (caller.id) {
+			path->connect = caller.data.request;
+			answer_connect(path, caller.id);
+			caller.id = NULL;
+		} else {
+			path_sleep(path, -1);
+		}
 	}
-	expect(!rdma_destroy_id(listener));
-	return !path->dropped;
+	return !path->dropped && !path->stalled;
 }

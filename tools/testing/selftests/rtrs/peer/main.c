@@ -3,14 +3,16 @@
  * rtrs-peer: an RTRS client and server in user space, which break the protocol
  * in named ways, for the lab's tests of the modules in its guests.
  *
- * "rtrs-peer list" prints the scenarios. Without arguments, it plays one for
- * each line of its input, which spares an emulator the loading of a program:
+ * "rtrs-peer list" prints the scenarios, and "rtrs-peer trials" the trials that
+ * are not random. Without arguments, it plays one for each line of its input,
+ * which spares an emulator the loading of a program:
  *
  *	client PROTOCOL SCENARIO ADDRESS PORT SIBLING_ADDRESS SESSION DEVICE
  *	server PROTOCOL SCENARIO ADDRESS PORT
+ *	client|server PROTOCOL TRIAL ADDRESS PORT SIBLING_ADDRESS
  *
  * Each runs in a process of its own, and ends with the line "passed" if the
- * other end did what it must, or else "failed". None has a time limit.
+ * other end did what it must, or else "failed". Only trials have a time limit.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +22,7 @@
 
 #include "peer.h"
 #include "protocol.h"
+#include "trial.h"
 
 enum { ROLE, PROTOCOL, SCENARIO, ADDRESS, PORT, SIBLING_ADDRESS, SESSION, DEVICE, NR_WORDS };
 
@@ -72,6 +75,13 @@ static void play(char *line)
 		expect(count < NR_WORDS);
 		words[count++] = word;
 	}
+	if (count == SIBLING_ADDRESS + 1) {
+		play_trial(words[ROLE], words[PROTOCOL], words[SCENARIO], (struct options){
+			.address = words[ADDRESS], .port = words[PORT],
+			.sibling_address = words[SIBLING_ADDRESS],
+		});
+		return;
+	}
 	for (const struct table *table = tables; table->role; table++) {
 		const struct scenario *scenario = find(table, words, count);
 		struct options options = {
@@ -110,8 +120,12 @@ int main(int argc, char **argv)
 		list();
 		return 0;
 	}
+	if (argc == 2 && !strcmp(argv[1], "trials")) {
+		list_trials();
+		return 0;
+	}
 	if (argc != 1)
-		errx(2, "usage: rtrs-peer [list]");
+		errx(2, "usage: rtrs-peer [list|trials]");
 
 	/* A child that exits must not move the input that it shares. */
 	setbuf(stdin, NULL);

@@ -4,10 +4,12 @@
  * message that it sends. It also holds the other end to the credits it was given.
  */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "protocol.h"
+#include "tamper.h"
 
 enum {
 	EPOCH		= 2,
@@ -15,16 +17,10 @@ enum {
 	READS_AT_ONCE	= 1,
 };
 
-static void post(struct conn *conn, struct ibv_send_wr wr, struct native_header header,
-		 const void *body, uint32_t len)
+static uint32_t grant(struct conn *conn)
 {
-	char message[NATIVE_MESSAGE_MAX];
-
-	conn->sent++;
 	conn->granted = conn->received + NATIVE_CREDITS;
-	header.grant = conn->granted;
-	memcpy(mempcpy(message, &header, sizeof(header)), body, len);
-	conn_post(conn, wr, message, sizeof(header) + len);
+	return conn->granted;
 }
 
 static int credits(const struct conn *conn)
@@ -42,20 +38,31 @@ static bool receive_any(struct path *path, struct message *message)
 	if (!path_receive(path, message))
 		return false;
 	conn = message->conn;
-	expect(message->len >= sizeof(*header) + header->records_len);
-	expect(conn->received++ < conn->granted && header->grant >= conn->may_send);
+	if (!agreed(message->len >= sizeof(*header) + header->records_len))
+		return false;
+	expect(conn->received++ < conn->granted || misleading);
+	expect(header->grant >= conn->may_send);
 	conn->may_send = header->grant;
 
 	if (header->flags & NATIVE_PING)
 		control.flags = NATIVE_PONG;
-	if ((control.flags || conn->granted - conn->received <= NATIVE_RESERVE) && credits(conn))
-		post(conn, (struct ibv_send_wr){ .opcode = IBV_WR_SEND }, control, "", 0);
+	if ((control.flags || conn->granted - conn->received <= NATIVE_RESERVE) && credits(conn)) {
+		control.grant = grant(conn);
+		conn_send(conn, &control, sizeof(control));
+	}
 	return true;
 }
 
-static uint8_t type_of(const struct message *message)
+static bool receive_next(struct path *path)
 {
-	return ((const struct native_header *)message->data)->type;
+	struct message *first = path->unread;
+
+	if (!first)
+		return receive_any(path, &path->message);
+	path->message = *first;
+	path->unread = first->next;
+	free(first);
+	return true;
 }
 
 /* Returns the records of the next message that has any, or NULL if the path has failed. */
@@ -64,26 +71,46 @@ static const void *receive(struct path *path, uint8_t type)
 	struct native_header *header = (void *)path->message.data;
 
 	do {
-		if (!receive_any(path, &path->message))
+		if (!receive_next(path))
 			return NULL;
 	} while (header->type == NATIVE_CONTROL);
-	expect(header->type == type);
-	return header + 1;
+	return agreed(header->type == type) ? header + 1 : NULL;
 }
 
-static void await_credit(struct conn *conn)
+static bool await_credit(struct conn *conn)
 {
-	struct message message;
+	struct message **end = &conn->path->unread;
 
-	while (credits(conn) <= NATIVE_RESERVE)
-		expect(receive_any(conn->path, &message) && type_of(&message) == NATIVE_CONTROL);
+	while (credits(conn) <= NATIVE_RESERVE) {
+		struct message *message = calloc(1, sizeof(*message));
+
+		expect(message);
+		if (!agreed(receive_any(conn->path, message)))
+			return false;
+		while (*end)
+			end = &(*end)->next;
+		*end = message;
+	}
+	return true;
+}
+
+static void post(struct conn *conn, struct ibv_send_wr wr, struct native_header header,
+		 const void *body, uint32_t len)
+{
+	static const enum kind kinds[] = { PING, GREETING, GREETING, REQUEST, REPLY };
+	char message[NATIVE_MESSAGE_MAX];
+
+	if (!await_credit(conn))
+		return;
+	header.grant = grant(conn);
+	memcpy(mempcpy(message, &header, sizeof(header)), body, len);
+	conn_emit(conn, kinds[MIN(header.type, NATIVE_REPLIES)], wr, message, sizeof(header) + len);
 }
 
 /* The body is the records, and then the inline data. */
 void native_send(struct conn *conn, uint8_t type, const void *body, uint16_t records_len,
 		 uint32_t data_len)
 {
-	await_credit(conn);
 	post(conn, (struct ibv_send_wr){ .opcode = IBV_WR_SEND },
 	     (struct native_header){ .type = type, .records_len = records_len },
 	     body, records_len + data_len);
@@ -111,27 +138,30 @@ void native_send_hello(struct path *path, const char *name)
 	native_send(path->conns, NATIVE_HELLO, &hello, sizeof(hello), 0);
 }
 
-static void introduce(struct path *path)
+static bool introduce(struct path *path)
 {
 	const struct native_welcome *welcome;
 
-	expect(path->response.extension == CM_EXTENSION && path->response.protocol == CM_NATIVE);
+	if (!agreed(path->response.extension == CM_EXTENSION &&
+		    path->response.protocol == CM_NATIVE))
+		return false;
 	native_send_hello(path, path->options->session);
 	welcome = receive(path, NATIVE_WELCOME);
-	expect(welcome && !welcome->reason && !welcome->features);
+	if (agreed(welcome) && !agreed(!welcome->reason))
+		path_await_drop(path);
+	return welcome && !welcome->reason && agreed(!welcome->features);
 }
 
 static void submit(struct request *req)
 {
 	uint32_t records_len = sizeof(struct native_request) + roundup(req->usr_len, 8);
-	uint32_t inline_len = req->write ? req->len : 0;
 	char body[NATIVE_MESSAGE_MAX] = {};
 	struct native_request record;
+	uint32_t inline_len;
 
-	if (req->len > NATIVE_INLINE_MAX) {
+	if (req->len > NATIVE_INLINE_MAX && !req->exposed)
 		conn_expose(req);
-		inline_len = 0;
-	}
+	inline_len = req->write && !req->exposed ? req->len : 0;
 	record = (struct native_request){
 		.slot = req->slot, .seq = req->seq, .attempt = req->attempt, .len = req->len,
 		.flags = req->write * NATIVE_WRITE | req->admin * NATIVE_ADMIN |
@@ -156,18 +186,32 @@ static int await(struct request *req)
 	return -reply->error;
 }
 
-void native_take_hello(struct path *path)
+static bool collect(struct path *path, uint16_t slot)
 {
-	expect(path->connect.protocols & 1 << CM_NATIVE);
-	expect(receive(path, NATIVE_HELLO));
+	const struct native_header *header = (void *)path->message.data;
+	const struct native_reply *replies;
+
+	while ((replies = receive(path, NATIVE_REPLIES)))
+		for (unsigned int i = 0; i < header->records_len / sizeof(*replies); i++)
+			if (replies[i].slot == slot)
+				return true;
+	return false;
 }
 
-static void greet(struct path *path)
+bool native_take_hello(struct path *path)
+{
+	return agreed(path->connect.protocols & 1 << CM_NATIVE) &&
+	       agreed(receive(path, NATIVE_HELLO));
+}
+
+static bool greet(struct path *path)
 {
 	struct native_welcome welcome = { .instance = INSTANCE };
 
-	native_take_hello(path);
+	if (!native_take_hello(path))
+		return false;
 	native_send(path->conns, NATIVE_WELCOME, &welcome, sizeof(welcome), 0);
+	return true;
 }
 
 static bool find_record(struct path *path)
@@ -200,7 +244,7 @@ static bool take(struct path *path)
 		.usr = record + 1, .usr_len = record->usr_len,
 		.data = path->memory->data, .len = record->len,
 	};
-	expect(req->slot < SERVER_DEPTH && req->len <= MAX_DATA);
+	expect((req->slot < SERVER_DEPTH || misleading) && req->len <= MAX_DATA);
 	if (!req->write)
 		return true;
 	if (req->exposed)
@@ -229,17 +273,22 @@ void native_send_reply(const struct request *req, struct native_reply reply)
 	char body[NATIVE_MESSAGE_MAX];
 
 	memcpy(mempcpy(body, &reply, sizeof(reply)), req->data, reply.inline_len);
-	await_credit(req->conn);
 	post(req->conn, wr, header, body, sizeof(reply) + reply.inline_len);
 }
 
 static void answer(const struct request *req)
 {
 	if (req->exposed && !req->write)
-		expect(conn_transfer(req, IBV_WR_RDMA_WRITE));
+		expect(conn_transfer(req, IBV_WR_RDMA_WRITE) || misleading);
 	native_send_reply(req, native_reply_to(req));
 }
 
+static void ping(struct path *path)
+{
+	post(path->conns, (struct ibv_send_wr){ .opcode = IBV_WR_SEND },
+	     (struct native_header){ .type = NATIVE_CONTROL, .flags = NATIVE_PING }, "", 0);
+}
+
 const struct protocol native_protocol = {
-	"native", set_terms, introduce, submit, await, greet, take, answer
+	"native", set_terms, introduce, submit, await, collect, greet, take, answer, ping
 };

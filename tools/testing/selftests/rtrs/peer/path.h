@@ -14,8 +14,18 @@
 
 #include "wire.h"
 
-#define expect(condition) \
-	((condition) ? (void)0 : errx(1, "%s: expected %s", __func__, #condition))
+#define unexpected(condition) errx(1, "%s: expected %s", __func__, #condition)
+#define expect(condition) ((condition) ? (void)0 : unexpected(condition))
+
+/* The same while the peer is honest. Once it misleads the other end, this just gives false. */
+#define agreed(condition) ((condition) || (misleading ? (void)0 : unexpected(condition), false))
+
+/*
+ * Whether the peer has set out to mislead, and for how long it waits for news
+ * once it has edited a message. That is for ever unless it expects silence.
+ */
+extern bool misleading;
+extern int patience_ms;
 
 enum {
 	MAX_CONNS	= 16,
@@ -48,6 +58,7 @@ struct conn {
 };
 
 struct message {
+	struct message *next;
 	struct conn *conn;
 	uint32_t len;
 	uint32_t imm;
@@ -92,7 +103,6 @@ struct path {
 	struct rdma_conn_param param;
 	bool starved;		/* only connection 0 has receives */
 
-	struct rdma_event_channel *events;
 	struct ibv_comp_channel *completions;
 	struct ibv_pd *pd;
 	struct ibv_cq *send_cq;
@@ -100,9 +110,13 @@ struct path {
 	struct ibv_mr *mr;
 	struct memory *memory;
 	struct conn conns[MAX_CONNS];
-	bool dropped;
+	unsigned int established;
+	bool dropped;		/* by the CM */
+	bool broken;		/* a work request has failed */
+	bool stalled;		/* our patience has run out */
 
 	struct message message;	/* the latest */
+	struct message *unread;	/* native: what came while we waited for a credit */
 	struct request request;	/* the latest that a server took */
 	uint32_t seq;		/* the latest that a client used */
 	uint32_t next_record;	/* native: offsets of what is unread in the message */
@@ -114,8 +128,10 @@ struct path {
 struct path *path_new(const struct options *options);
 void path_new_uuid(uint8_t *uuid);
 bool path_connect(struct path *path);
+struct rdma_cm_id *path_listen(const struct path *path);
 bool path_accept(struct path *path);
-void path_take_event(struct path *path);
+bool path_sleep(struct path *path, int fd);
+void path_hang_up(struct path *path);
 void path_await_drop(struct path *path);
 
 /* verbs.c. False means that the path has failed. */

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "protocol.h"
+#include "tamper.h"
 
 static uint32_t low_bits(uint32_t value, unsigned int bits)
 {
@@ -37,11 +38,19 @@ uint32_t v2_request_imm(const struct path *path, uint32_t id, uint32_t offset)
 }
 
 /* Sends immediate data alone, which needs no key. */
+static struct ibv_send_wr signal_wr(uint32_t imm)
+{
+	return (struct ibv_send_wr){ .opcode = IBV_WR_RDMA_WRITE_WITH_IMM, .imm_data = htonl(imm) };
+}
+
 void v2_signal(struct conn *conn, uint32_t imm)
 {
-	struct ibv_send_wr wr = { .opcode = IBV_WR_RDMA_WRITE_WITH_IMM, .imm_data = htonl(imm) };
+	conn_post(conn, signal_wr(imm), NULL, 0);
+}
 
-	conn_post(conn, wr, NULL, 0);
+static void send_greeting(struct path *path, const void *data, uint32_t len)
+{
+	conn_emit(path->conns, GREETING, (struct ibv_send_wr){ .opcode = IBV_WR_SEND }, data, len);
 }
 
 /* Receives the next message that is not about heartbeats. */
@@ -70,16 +79,17 @@ void v2_send_name(struct path *path, const char *name)
 	struct v2_info_request info = { .type = V2_INFO_REQUEST };
 
 	snprintf(info.name, sizeof(info.name), "%s", name);
-	conn_send(path->conns, &info, sizeof(info));
+	send_greeting(path, &info, sizeof(info));
 }
 
-static void introduce(struct path *path)
+static bool introduce(struct path *path)
 {
 	uint32_t size = path->response.max_io_size + path->response.max_hdr_size, id = 0;
 	const struct v2_info_response *info = (void *)path->message.data;
 
 	v2_send_name(path, path->options->session);
-	expect(receive(path) && info->type == V2_INFO_RESPONSE);
+	if (!agreed(receive(path) && info->type == V2_INFO_RESPONSE))
+		return false;
 	expect(path->message.len == sizeof(*info) + info->count * sizeof(*info->descriptors));
 	for (unsigned int i = 0; i < info->count; i++) {
 		const struct v2_descriptor *all = &info->descriptors[i];
@@ -92,6 +102,7 @@ static void introduce(struct path *path)
 		}
 	}
 	expect(id == path->response.queue_depth);
+	return true;
 }
 
 void v2_write_chunk(struct conn *conn, uint16_t id, uint32_t start, const void *data,
@@ -104,7 +115,7 @@ void v2_write_chunk(struct conn *conn, uint16_t id, uint32_t start, const void *
 		.wr.rdma = { chunk->addr + start, chunk->key },
 	};
 
-	conn_post(conn, wr, data, len);
+	conn_emit(conn, REQUEST, wr, data, len);
 }
 
 static void submit(struct request *req)
@@ -115,7 +126,8 @@ static void submit(struct request *req)
 	char chunk[CHUNK_SIZE];
 
 	if (!req->write) {
-		conn_expose(req);
+		if (!req->exposed)
+			conn_expose(req);
 		header = (struct v2_header){
 			V2_READ, req->usr_len, V2_NEED_INVAL, 1, { req->addr, req->key, req->len }
 		};
@@ -147,12 +159,28 @@ static int await(struct request *req)
 	return -(int)(low_bits(message->imm, V2_PAYLOAD_BITS) >> V2_ID_BITS);
 }
 
-void v2_take_name(struct path *path)
+static bool collect(struct path *path, uint16_t slot)
+{
+	const struct message *message = &path->message;
+	const struct v2_new_key *new_key = (const void *)message->data;
+
+	while (receive(path)) {
+		if (message->len == sizeof(*new_key)) {
+			expect(new_key->id < path->response.queue_depth);
+			path->chunks[new_key->id].key = new_key->key;
+		}
+		if (message->has_imm && low_bits(message->imm, V2_ID_BITS) == slot)
+			return true;
+	}
+	return false;
+}
+
+bool v2_take_name(struct path *path)
 {
 	const struct v2_info_request *info = (void *)path->message.data;
 
-	expect(receive(path) && path->message.len == sizeof(*info));
-	expect(info->type == V2_INFO_REQUEST);
+	return agreed(receive(path) && path->message.len == sizeof(*info)) &&
+	       agreed(info->type == V2_INFO_REQUEST);
 }
 
 struct v2_descriptor v2_own_chunks(const struct path *path)
@@ -169,13 +197,15 @@ void v2_send_chunks(struct path *path, uint16_t count, struct v2_descriptor desc
 	char message[sizeof(info) + sizeof(descriptor)];
 
 	memcpy(mempcpy(message, &info, sizeof(info)), &descriptor, sizeof(descriptor));
-	conn_send(path->conns, message, sizeof(message));
+	send_greeting(path, message, sizeof(message));
 }
 
-static void greet(struct path *path)
+static bool greet(struct path *path)
 {
-	v2_take_name(path);
+	if (!v2_take_name(path))
+		return false;
 	v2_send_chunks(path, 1, v2_own_chunks(path));
+	return true;
 }
 
 static bool take(struct path *path)
@@ -188,11 +218,13 @@ static bool take(struct path *path)
 		return false;
 	id = path->message.imm >> offset_bits(path);
 	offset = low_bits(path->message.imm, offset_bits(path));
-	expect(path->message.has_imm && id < SERVER_DEPTH);
-	expect(offset + sizeof(header) <= CHUNK_SIZE);
+	if (!agreed(path->message.has_imm && id < SERVER_DEPTH) ||
+	    !agreed(offset + sizeof(header) <= CHUNK_SIZE))
+		return false;
 	chunk = path->memory->chunks[id];
 	memcpy(&header, chunk + offset, sizeof(header));
-	expect((header.type == V2_WRITE || header.type == V2_READ) && header.usr_len <= offset);
+	if (!agreed((header.type == V2_WRITE || header.type == V2_READ) && header.usr_len <= offset))
+		return false;
 
 	path->request = (struct request){
 		.conn = path->message.conn, .slot = id, .write = header.type == V2_WRITE,
@@ -208,7 +240,7 @@ void v2_respond(struct conn *conn, uint32_t imm, struct v2_new_key new_key)
 {
 	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND_WITH_IMM, .imm_data = htonl(imm) };
 
-	conn_post(conn, wr, &new_key, sizeof(new_key));
+	conn_emit(conn, REPLY, wr, &new_key, sizeof(new_key));
 }
 
 static void answer(const struct request *req)
@@ -216,12 +248,18 @@ static void answer(const struct request *req)
 	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND_WITH_INV, .invalidate_rkey = req->key };
 	uint32_t type = req->exposed ? V2_IMM_INVALIDATED : V2_IMM_RESPONSE;
 
-	if (req->exposed)
-		expect(conn_transfer(req, IBV_WR_RDMA_WRITE) && conn_post(req->conn, wr, NULL, 0));
+	if (req->exposed && !agreed(conn_transfer(req, IBV_WR_RDMA_WRITE) &&
+				    conn_emit(req->conn, INVALIDATION, wr, "", 0)))
+		return;
 	v2_respond(req->conn, v2_imm(type, req->slot),
 		   (struct v2_new_key){ V2_NEW_KEY, req->slot, req->conn->path->mr->rkey });
 }
 
+static void ping(struct path *path)
+{
+	conn_emit(path->conns, PING, signal_wr(v2_imm(V2_IMM_HEARTBEAT, 0)), "", 0);
+}
+
 const struct protocol v2_protocol = {
-	"v2", set_terms, introduce, submit, await, greet, take, answer
+	"v2", set_terms, introduce, submit, await, collect, greet, take, answer, ping
 };

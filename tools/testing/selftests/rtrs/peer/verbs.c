@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Queue pairs, memory, and one work request at a time. */
 #include <arpa/inet.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "path.h"
+#include "tamper.h"
 
 enum {
 	RECEIVE_SIZE	= NATIVE_MESSAGE_MAX,
@@ -78,34 +77,24 @@ void conn_create(struct path *path, unsigned int cid, struct rdma_cm_id *id)
 		post_receive(conn, i);
 }
 
-static void sleep_for_news(struct path *path)
-{
-	struct pollfd fds[] = {
-		{ .fd = path->completions->fd, .events = POLLIN },
-		{ .fd = path->events->fd, .events = POLLIN },
-	};
-	struct ibv_cq *cq;
-	void *context;
-
-	expect(poll(fds, 2, -1) > 0);
-	if (!fds[0].revents) {
-		path_take_event(path);
-		return;
-	}
-	expect(!ibv_get_cq_event(path->completions, &cq, &context));
-	ibv_ack_cq_events(cq, 1);
-}
-
 static bool complete(struct path *path, struct ibv_cq *cq, struct ibv_wc *wc)
 {
+	void *context;
+	struct ibv_cq *woken;
+
 	for (;;) {
 		expect(!ibv_req_notify_cq(cq, 0));
 		if (ibv_poll_cq(cq, 1, wc) == 1)
-			return wc->status == IBV_WC_SUCCESS;
-		if (path->dropped)
+			break;
+		if (path->dropped || path->stalled)
 			return false;
-		sleep_for_news(path);
+		if (!path_sleep(path, path->completions->fd))
+			continue;
+		expect(!ibv_get_cq_event(path->completions, &woken, &context));
+		ibv_ack_cq_events(woken, 1);
 	}
+	path->broken |= wc->status != IBV_WC_SUCCESS;
+	return wc->status == IBV_WC_SUCCESS;
 }
 
 /* The data is copied to the path's outgoing buffer, where an RDMA READ leaves its own. */
@@ -121,6 +110,7 @@ bool conn_post(struct conn *conn, struct ibv_send_wr wr, const void *data, uint3
 		memcpy(path->memory->out, data, len);
 	wr.sg_list = &sge;
 	wr.num_sge = !!len;
+	conn->sent += wr.opcode == IBV_WR_SEND || wr.opcode == IBV_WR_SEND_WITH_INV;
 	return !ibv_post_send(conn->id->qp, &wr, &bad) && complete(path, path->send_cq, &wc);
 }
 
@@ -133,11 +123,13 @@ bool conn_send(struct conn *conn, const void *data, uint32_t len)
 bool conn_transfer(const struct request *req, enum ibv_wr_opcode opcode)
 {
 	struct ibv_send_wr wr = { .opcode = opcode, .wr.rdma = { req->addr, req->key } };
-	bool done = conn_post(req->conn, wr, req->data, req->len);
 
-	if (opcode == IBV_WR_RDMA_READ)
-		memcpy(req->data, req->conn->path->memory->out, req->len);
-	return done;
+	if (opcode == IBV_WR_RDMA_WRITE)
+		return conn_emit(req->conn, DATA, wr, req->data, req->len);
+	if (!conn_post(req->conn, wr, NULL, req->len))
+		return false;
+	memcpy(req->data, req->conn->path->memory->out, req->len);
+	return true;
 }
 
 /* Uses a memory window, since the key of a process's region cannot be invalidated. */
@@ -157,7 +149,7 @@ void conn_expose(struct request *req)
 		path->mr, req->addr, req->len,
 		req->write ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE
 	};
-	expect(conn_post(req->conn, wr, NULL, 0));
+	expect(conn_post(req->conn, wr, NULL, 0) || misleading);
 }
 
 bool path_receive(struct path *path, struct message *message)

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the two fuzzers share. */
+#ifndef FUZZ_FUZZ_H
+#define FUZZ_FUZZ_H
+
+#define OWN_HOSTNAME "fuzzer"
+
+#define require(condition) ((condition) ? (void)0 : broken(__func__, #condition))
+
+/**
+ * struct subject - something to fuzz
+ * @letter: the first byte of its inputs
+ * @try: checks the properties on the rest of an input, and returns whether it was accepted
+ */
+struct subject {
+	char letter;
+	bool (*try)(const void *data, size_t len);
+};
+
+/* Each fuzzer has its own, which ends in an empty entry. */
+extern const struct subject subjects[];
+
+void broken(const char *function, const char *property);
+bool is_word(const char *text);
+
+#endif /* FUZZ_FUZZ_H */
