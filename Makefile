@@ -6,7 +6,8 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 kbuild = -C $(KDIR) M=$(CURDIR)/drivers/infiniband/ulp/rtrs \
 	 CONFIG_INFINIBAND_RTRS=m \
 	 CONFIG_INFINIBAND_RTRS_CLIENT=m \
-	 CONFIG_INFINIBAND_RTRS_SERVER=m
+	 CONFIG_INFINIBAND_RTRS_SERVER=m \
+	 CONFIG_INFINIBAND_RTRS_PERF=m
 
 lab-goals := demo shell test lint soak coverage bench
 

@@ -6,6 +6,7 @@ ccflags-y += -I$(src)/../../../../include
 obj-$(CONFIG_INFINIBAND_RTRS)		+= rtrs-core.o
 obj-$(CONFIG_INFINIBAND_RTRS_CLIENT)	+= rtrs-client.o
 obj-$(CONFIG_INFINIBAND_RTRS_SERVER)	+= rtrs-server.o
+obj-$(CONFIG_INFINIBAND_RTRS_PERF)	+= rtrs-perf.o
 obj-$(CONFIG_INFINIBAND_RTRS_KUNIT_TEST) += rtrs-kunit.o
 
 rtrs-core-y := $(addprefix core/, \
@@ -24,5 +25,7 @@ rtrs-server-y := $(addprefix server/, \
 	access.o auth.o buffers.o chunks.o drops.o handshake.o io_native.o \
 	io_native_intake.o io_native_send.o io_v2.o listen.o main.o members.o names.o \
 	path.o quota.o request.o resume.o session.o sysfs.o)
+
+rtrs-perf-y := $(addprefix perf/, client.o connect.o main.o pattern.o server.o)
 
 include $(src)/tests/objects.mk

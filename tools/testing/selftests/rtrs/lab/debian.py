@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Debian's kernel packages, unpacked into the cache and never installed."""
+"""Debian's kernels and services, unpacked into the cache and never installed."""
 
 import re
 import shutil
@@ -50,6 +50,23 @@ def unpack(packages: list[str], directory: Path) -> None:
     for archive in downloads.glob("*.deb"):
         run("dpkg", "-x", archive, directory)
     shutil.rmtree(downloads)
+
+
+@once
+def program(package: str, name: str) -> Path:
+    """One program of a package whose installation would start a service."""
+    home = CACHE / "programs" / name
+
+    def fetch() -> None:
+        with step(f"fetching {name}"):
+            files = scratch()
+            unpack([package], files)
+            shutil.copy(files / "usr/bin" / name, home)
+            shutil.rmtree(files)
+
+    with locked(home):
+        refresh(home, package, fetch)
+    return home / name
 
 
 @once

@@ -9,6 +9,7 @@ packages="
 	busybox-static cpio kmod python3 qemu-system-x86 util-linux
 	dmsetup e2fsprogs fio iproute2 keyutils trace-cmd
 	ibverbs-providers ibverbs-utils libibverbs-dev librdmacm-dev rdmacm-utils
+	libkeyutils-dev libsmartcols-dev libtraceevent-dev libtracefs-dev pkgconf groff-base
 	clang-14 libclang-rt-14-dev flake8 mypy shellcheck sparse spin
 "
 

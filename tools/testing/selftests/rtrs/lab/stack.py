@@ -135,10 +135,10 @@ def _test_modules(stack: Stack) -> Path:
 
 
 @once
-def build_program(name: str, *variables: str) -> Path:
-    """Run the Makefile in a directory of the suite, such as peer. Returns its output's."""
-    build, output = CACHE / "build" / f"{name}-{digest(str(SUITE), *variables)}", scratch()
+def build_program(name: str | Path, *args: str) -> Path:
+    """Run the Makefile in a directory, such as the suite's peer. Returns its output's."""
+    build, output = CACHE / "build" / f"{Path(name).name}-{digest(str(SUITE), *args)}", scratch()
     with locked(build):
-        make(SUITE / name, f"O={build}", *variables)
+        make(SUITE / name, f"O={build}", *args)
         shutil.copytree(build, output, dirs_exist_ok=True)
     return output

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0
+# Example Prometheus alerts on "rtrsctl metrics". For each, "rtrsctl doctor" says more.
+groups:
+  - name: rtrs
+    rules:
+      - alert: RtrsSessionDown
+        expr: rtrs_session_paths_up{side="client"} == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "Session {{ $labels.session }} on {{ $labels.instance }} has no path"
+
+      - alert: RtrsRequestStalled
+        expr: rtrs_session_oldest_request_seconds > 30
+        labels: {severity: critical}
+        annotations:
+          summary: "A request of {{ $labels.session }} has waited {{ $value | humanizeDuration }}"
+
+      - alert: RtrsPathDown
+        expr: rtrs_path_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Path {{ $labels.path }} of {{ $labels.session }} is down"
+
+      - alert: RtrsPathFlapping
+        expr: increase(rtrs_path_reconnects_total[15m]) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Path {{ $labels.path }} of {{ $labels.session }} keeps reconnecting"
+
+      - alert: RtrsPathSlow
+        expr: >
+          (rtrs_path_round_trip_seconds > 0.001 and rtrs_path_up == 1)
+          > ignoring (path) group_left
+          4 * min without (path) (rtrs_path_round_trip_seconds and rtrs_path_up == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Path {{ $labels.path }} of {{ $labels.session }} is much slower than another"
+
+      - alert: RtrsClientRefused
+        expr: >
+          increase(rtrs_drops_total{side="server", reason=~
+            "auth_.+|.+_key|.+_not_allowed|wrong_identity|replayed_proof|downgrade"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has refused a client: {{ $labels.reason }}"
+
+      - alert: RtrsLimitReached
+        expr: increase(rtrs_drops_total{side="server", reason=~"too_many_.+|memory_limit"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has reached a limit: {{ $labels.reason }}"
+
+      - alert: RtrsRdmaErrors
+        expr: increase(rtrs_port_errors_total{source="port", counter!~".+_wrfe"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "RTRS has met {{ $labels.counter }} on {{ $labels.device }}/{{ $labels.port }}"
+
+      - alert: RtrsPacketLoss
+        expr: rate(rtrs_port_errors_total{counter=~".+_oos"}[5m]) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.device }}/{{ $labels.port }} keeps losing packets"
+
+      - alert: RtrsMetricsStale
+        expr: time() - node_textfile_mtime_seconds{file=~"(.*/)?rtrs.prom"} > 300
+        labels: {severity: warning}
+        annotations:
+          summary: "rtrs-metrics.timer has stopped on {{ $labels.instance }}"

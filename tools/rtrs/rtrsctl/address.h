@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Addresses and paths as people type them. */
+#ifndef RTRSCTL_ADDRESS_H
+#define RTRSCTL_ADDRESS_H
+
+#include "util.h"
+
+#define PATH_NAME_SIZE 128
+
+bool address_parse_path(char name[PATH_NAME_SIZE], const char *text);
+int address_path(char name[PATH_NAME_SIZE], const char *text);
+
+#endif /* RTRSCTL_ADDRESS_H */

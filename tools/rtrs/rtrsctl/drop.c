@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The kernel's records of dropped paths and refused connections. */
+#include "drop.h"
+#include "file.h"
+
+/* Reads "time=... reason=... errno=... detail=...". Any other text leaves no record. */
+void drop_parse(struct drop *drop, const char *text)
+{
+	int used = 0;
+
+	text = after(text, "time=");
+	if (text)
+		text = text_to_time(text, &drop->time);
+	if (!text ||
+	    sscanf(text, " reason=%31s errno=%d detail=%n", drop->reason, &drop->err, &used) != 2 ||
+	    !used) {
+		*drop = (struct drop){};
+		return;
+	}
+	drop->err = -drop->err;
+	SET_TEXT(drop->detail, text + used);
+}
+
+/* Reads "<src,dst,tos>". A client that was given no source may not have found one. */
+static void parse_ends(struct drop *drop, char *ends)
+{
+	char *src = strsep(&ends, ","), *dst = strsep(&ends, ",") ?: "";
+	char both[PATH_NAME_SIZE];
+
+	snprintf(both, sizeof(both), "%s@%s", src + (*src == '<'), dst);
+	if (!address_parse_path(drop->path, both) && !address_parse_path(drop->path, dst))
+		drop->path[0] = '\0';
+}
+
+static void parse_line(struct drop *drop, char *line)
+{
+	const char *session = after(strsep(&line, " "), "sess=");
+	char *time = line ? strstr(line, " time=") : NULL;
+
+	if (!session || !time)
+		return;
+	*time++ = '\0';
+	SET_TEXT(drop->session, streq(session, "-") ? "" : session);
+	parse_ends(drop, line);
+	drop_parse(drop, time);
+}
+
+/* Reads a file in the form of recent_drops. The caller frees the array. */
+struct drops drops_read(const char *dir, const char *file)
+{
+	char *text = file_read(dir, file), *rest = text, *line;
+	struct drops drops = {};
+
+	while ((line = strsep(&rest, "\n"))) {
+		struct drop drop = {};
+
+		parse_line(&drop, line);
+		if (drop.time)
+			*APPEND(drops.of, drops.count) = drop;
+	}
+	free(text);
+	return drops;
+}
+
+/* Prints a line that drops_read() can read. */
+void drop_print(FILE *to, const struct drop *drop)
+{
+	char *dst = strdupa(drop->path), *src = strchr(dst, '@') ? strsep(&dst, "@") : "";
+	char time[WORD_SIZE];
+
+	fprintf(to, "sess=%s <%s,%s,0> time=%s reason=%s errno=%d detail=%s\n",
+		*drop->session ? drop->session : "-", src, dst, text_from_time(time, drop->time),
+		drop->reason, -drop->err, drop->detail);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Other programs, and the signals that ask this one to stop. */
+#ifndef RTRSCTL_PROCESS_H
+#define RTRSCTL_PROCESS_H
+
+#include "util.h"
+
+void process_defer_signals(void);
+void process_pause(long long ns);
+int process_run(char * const *argv, int *exit_status);
+
+#endif /* RTRSCTL_PROCESS_H */

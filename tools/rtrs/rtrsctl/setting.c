@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The parameters of the modules, and the settings of a session.
+ *
+ * They are whatever the kernel has, and it alone judges their values. Every one
+ * accepts what it reads as, which is how a failed set of changes is undone.
+ */
+#include "file.h"
+#include "klog.h"
+#include "setting.h"
+
+#define CORE_PARAMETERS "/sys/module/rtrs_core/parameters"
+
+static bool is_setting_of_session(const char *dir, const char *file)
+{
+	return file_is_setting(dir, file) && !streq(file, "uevent") && !streq(file, "add_path") &&
+	       !streq(file, "evict");
+}
+
+/* @module is NULL for a session's directory. */
+static void add_settings(struct settings *settings, const char *module, const char *dir)
+{
+	struct names files = file_list(dir, "");
+	size_t i;
+
+	for (i = 0; i < files.count; i++) {
+		char *name;
+
+		if (!module && !is_setting_of_session(dir, files.of[i]))
+			continue;
+		name = format("%s%s%s", module ?: "", module ? "." : "", files.of[i]);
+		*APPEND(settings->of, settings->count) =
+			(struct setting){ name, dir, strchr(name, 0) - strlen(files.of[i]) };
+	}
+	names_free(&files);
+}
+
+/* Lists those of a session, which must outlive them; or, with none, the modules'. */
+struct settings settings_read(const struct session *session)
+{
+	struct settings settings = {};
+	const struct side *side;
+
+	if (session) {
+		add_settings(&settings, NULL, session->dir);
+		return settings;
+	}
+	add_settings(&settings, "core", CORE_PARAMETERS);
+	for_each_side(side)
+		add_settings(&settings, side->name, side->parameters);
+	return settings;
+}
+
+void settings_free(struct settings *settings)
+{
+	while (settings->count)
+		free(settings->of[--settings->count].name);
+	free(settings->of);
+}
+
+/* The module may be left out of @name if only one has that parameter. */
+int settings_find(const struct settings *settings, const char *name, const struct setting **found)
+{
+	size_t i;
+
+	*found = NULL;
+	for (i = 0; i < settings->count; i++) {
+		const struct setting *setting = &settings->of[i];
+
+		if (strcasecmp(name, setting->name) && strcasecmp(name, setting->file))
+			continue;
+		if (*found)
+			return fail(STATUS_USAGE, "\"%s\" may mean %s or %s", name, (*found)->name,
+				    setting->name);
+		*found = setting;
+	}
+	if (*found)
+		return STATUS_OK;
+	return fail(STATUS_NOT_FOUND, "there is no setting \"%s\"; is its module loaded?", name);
+}
+
+static int setting_write(const struct setting *setting, const char *value)
+{
+	int err;
+
+	klog_mark();
+	err = file_write(setting->dir, setting->file, value);
+	return err ? klog_fail(err, setting->file, "set %s to \"%s\"", setting->name, value) : 0;
+}
+
+static int check_change(const struct change *change, char **old)
+{
+	const struct setting *setting = change->setting;
+
+	*old = file_read(setting->dir, setting->file);
+	if (!*old)
+		return fail(STATUS_NOT_FOUND, "%s has gone", setting->name);
+	if (!file_is_setting(setting->dir, setting->file))
+		return fail(STATUS_FAILED, "%s cannot be changed while its module is loaded",
+			    setting->name);
+	if (!*change->value)
+		return fail(STATUS_USAGE, "%s needs a value", setting->name);
+	return STATUS_OK;
+}
+
+/* Makes all the changes, in order, or else none. */
+int settings_change(const struct change *changes, size_t count)
+{
+	char **old = must(calloc(count + 1, sizeof(*old)));
+	int status = STATUS_OK;
+	size_t i, made = 0;
+
+	for (i = 0; !status && i < count; i++)
+		status = check_change(&changes[i], &old[i]);
+	while (!status && made < count) {
+		status = setting_write(changes[made].setting, changes[made].value);
+		made += !status;
+	}
+	while (status && made--)
+		setting_write(changes[made].setting, old[made]);
+
+	for (i = 0; i < count; i++)
+		free(old[i]);
+	free(old);
+	return status;
+}
+
+/* The caller frees @value. */
+int parameter_get(const char *name, char **value)
+{
+	struct settings settings = settings_read(NULL);
+	const struct setting *setting;
+	int status = settings_find(&settings, name, &setting);
+
+	*value = status ? NULL : file_read(setting->dir, setting->file);
+	settings_free(&settings);
+	return status ?: *value ? STATUS_OK : fail(STATUS_FAILED, "%s is not known", name);
+}
+
+int parameter_set(const char *name, const char *value)
+{
+	struct settings settings = settings_read(NULL);
+	struct change change = { .value = value };
+	int status = settings_find(&settings, name, &change.setting) ?: settings_change(&change, 1);
+
+	settings_free(&settings);
+	return status;
+}

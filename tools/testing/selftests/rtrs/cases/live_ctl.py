@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the tests of rtrsctl in guests share."""
+
+import signal
+from contextlib import contextmanager
+
+from lab import wait_for
+
+SECRET = "0123456789abcdef" * 4
+
+
+@contextmanager
+def perf_server(ctl, *options):
+    """Run "perf serve", which must end in good order when it is told to."""
+    if "rtrs_perf" not in ctl.guest.modules():
+        ctl.guest.insmod("rtrs-perf")
+    job = ctl.spawn("perf", "serve", *options)
+    wait_for(lambda: job.output() or not job.running, "perf to serve")
+    yield
+    job.kill(signal.SIGTERM)
+    job.wait()
+
+
+def add_key(ctl, side, name, secret=SECRET):
+    ctl.guest.create("/run/secret", secret)
+    ctl("key", "add", f"--{side}", name, "/run/secret")

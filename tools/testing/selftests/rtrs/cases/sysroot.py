@@ -1,0 +1,162 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Made-up machines for rtrsctl --sysroot, in the formats of Documentation/ABI/testing."""
+
+import os
+import re
+import threading
+import time
+from contextlib import contextmanager
+
+from lab import ROOT, host, scratch
+from lab.ctl import Ctl, rtrsctl
+from lab.job import Result
+
+SANITIZERS = "-O0 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
+
+FIRST, SECOND = "ip:192.0.2.2@ip:192.0.2.1", "ip:2001:db8::2@ip:2001:db8::1"
+
+# A session's name may have any byte but NUL, "/" and ".".
+HOSTILE = os.fsdecode(b"a b\n\x1b[2J\"}\\x41$(touch pwned)`\xff\xc2\x9b%n")
+HOSTILE_LABEL = r"a\x20b\x0a\x1b[2J\x22}\x5cx41$(touch\x20pwned)`\xff\xc2\x9b%n"
+
+REASONS = re.findall(r"^\tR\(\w+,\s+(\w+),",
+                     (ROOT / "drivers/infiniband/ulp/rtrs/core/reason.h").read_text(), re.M)[1:]
+
+OF_A_PATH = """
+    sq_num_lle rq_num_lle sq_num_lqpoe rq_num_lqpoe sq_num_lpe rq_num_lpe sq_num_wrfe rq_num_wrfe
+    sq_num_mwbe sq_num_bre rq_num_lae sq_num_rire rq_num_rire sq_num_rae rq_num_rae sq_num_roe
+    sq_num_tree sq_num_rree""".split()
+OF_A_DEVICE = """
+    sq_num_rnr rq_num_rnr sq_num_oos rq_num_oos rq_num_mce rq_num_udsdprd rq_num_ucsdprd
+    num_eqovf num_baddb""".split()
+COUNTERS = [*OF_A_PATH, "num_cqovf", *OF_A_DEVICE]
+
+
+def stamp(seconds_ago):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - seconds_ago))
+
+
+def drop(reason, when, detail="some words", errno=110):
+    return f"time={when} reason={reason} errno=-{errno} detail={detail}"
+
+
+def recent_drop(session, path, *args, **details):
+    return f"sess={session} <{path.replace('@', ',')},0> {drop(*args, **details)}"
+
+
+def drop_counts(**counts):
+    return "\n".join(f"{reason} {counts.get(reason, 0)}" for reason in REASONS)
+
+
+def fill(directory, files):
+    directory.mkdir(parents=True, exist_ok=True)
+    for name, value in files.items():
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_bytes(os.fsencode(f"{value}\n"))
+    return directory
+
+
+@contextmanager
+def scripted(file, *steps):
+    """Have successive reads of a file call these functions, and get what they return."""
+    def serve():
+        for step in steps:
+            with open(file, "w") as pipe:
+                # The next read must not join this one.
+                file.unlink()
+                os.mkfifo(file)
+                pipe.write(f"{step()}\n")
+
+    file.unlink(missing_ok=True)
+    os.mkfifo(file)
+    server = threading.Thread(target=serve, daemon=True)
+    server.start()
+    yield
+    server.join(10)
+    assert not server.is_alive(), f"{file} was not read {len(steps)} times"
+    file.unlink(missing_ok=True)
+
+
+class Sysroot(Ctl):
+    """A healthy machine with both modules and two devices, and rtrsctl with sanitizers on it."""
+
+    def __init__(self, mainline=False):
+        self.root, self.mainline = scratch(), mainline
+        self.sys = self.root / "sys"
+        fill(self.root, {"proc/meminfo": "MemTotal:        4194304 kB", "run/other": ""})
+        for side in ("client", "server"):
+            fill(self.sys / f"class/rtrs-{side}", {})
+            if not mainline:
+                fill(self.own(side), {"drops": drop_counts(), "recent_drops": ""})
+        for name in ("dev0", "dev1"):
+            self.device(name)
+        if not mainline:
+            fill(self.own("server"), {"pool_bytes": 0})
+            fill(self.parameters("core"), {"rt_debug_bitmap": 0})
+            fill(self.parameters("client"), {"protocol": "auto", "tos": 0})
+            fill(self.parameters("server"), {"protocol": "auto", "pool_limit_mb": 0,
+                                             "closed": "N", "allow": "any"})
+
+    def attempt(self, *words):
+        done = host.run(rtrsctl(SANITIZERS), "--sysroot", self.root, *words, check=False,
+                        cwd=self.root, timeout=60)
+        assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    def own(self, side):
+        return self.sys / f"kernel/rtrs-{side}"
+
+    def parameters(self, module):
+        return self.sys / f"module/rtrs_{module}/parameters"
+
+    def port(self, device):
+        return self.sys / f"class/infiniband/{device}/ports/1"
+
+    def ib_stats(self, device):
+        return self.sys / f"class/rtrs-core/{device}/ports/1/ib_stats"
+
+    def device(self, name):
+        fill(self.port(name), {"state": "4: ACTIVE"})
+        if not self.mainline:
+            fill(self.ib_stats(name), dict.fromkeys([*OF_A_PATH, "num_cqovf"], 0))
+
+    def session(self, side="client", name="s", paths=(FIRST, SECOND)):
+        """Returns its directory, and then its paths'."""
+        files = {"uevent": ""}
+        if side == "client":
+            files |= {"add_path": "Usage", "mpath_policy": "min-inflight (MI: 1)",
+                      "max_reconnect_attempts": -1}
+        if not self.mainline:
+            files |= {"protocol": "native", "session_state": "up", "oldest_request_ms": 0}
+            files |= ({"srv_hostname": "far"} if side == "client" else
+                      {"clt_hostname": "far", "pool_bytes": 0, "evict": "Usage"})
+        directory = fill(self.sys / f"class/rtrs-{side}" / name, files)
+        for file in ("protocol", "session_state", "oldest_request_ms", "srv_hostname"):
+            if file in files:
+                (directory / file).chmod(0o444)
+        fill(directory / "paths", {})
+        return [directory, *(fill(directory / "paths" / path, self._path_files(side, index))
+                             for index, path in enumerate(paths))]
+
+    def _path_files(self, side, index):
+        files = {"hca_name": f"dev{index}", "hca_port": 1, "disconnect": "Usage",
+                 "stats/rdma": "1 4096 2 8192" + ("" if self.mainline else " 0")}
+        if side == "client":
+            files |= {"state": "connected", "cur_latency": "50000 ns", "reconnect": "Usage",
+                      "remove_path": "Usage", "stats/reconnects": "0 0",
+                      "stats/rdma": "1 4096 2 8192 0 0"}
+        if not self.mainline:
+            files |= {f"stats/ib_stats/{name}": 0 for name in OF_A_PATH}
+            files |= {"stats/latency_histogram_enable": 0, "cur_latency": "50000 ns"}
+        if not self.mainline and side == "client":
+            files |= {"detailed_state": "up", "last_error": "none", "service_time_us": 70,
+                      "stats/drops": drop_counts()}
+        return files
+
+
+def take_down(path, last_error):
+    fill(path, {"state": "disconnected", "detailed_state": "waiting", "last_error": last_error})
+
+
+def pick(row, *names):
+    return tuple(row[name] for name in names)

@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The doctor's rules, on made-up machines."""
+
+import shutil
+
+from lab import HOST, case
+from lab.ctl import Status
+from sysroot import (FIRST, HOSTILE, HOSTILE_LABEL, REASONS, SECOND, Sysroot, drop, fill, pick,
+                     recent_drop, scripted, stamp, take_down)
+
+DELIBERATE = {"closed", "admin_disconnect", "admin_reconnect", "admin_remove", "interrupted",
+              "evicted", "peer_closed"}
+
+
+def verdict(ctl, *options):
+    return [pick(found, "when", "cause", "side", "path")
+            for found in ctl.findings("--interval=0", *options)]
+
+
+@case(HOST)
+def health_is_silent(t):
+    """Busy, uneven, and with a history of orderly closes."""
+    ctl = Sysroot()
+    session, first, _ = ctl.session()
+    ctl.session("server")
+    fill(session, {"oldest_request_ms": 4999})
+    fill(first, {"cur_latency": "9000000 ns", "stats/ib_stats/rq_num_wrfe": 50,
+                 "last_error": drop("admin_reconnect", stamp(5))})
+    fill(ctl.port("dev0") / "hw_counters", {"out_of_sequence": 1000})
+    fill(ctl.port("unused"), {"state": "1: DOWN"})
+    fill(ctl.own("server"), {"recent_drops": "\n".join([
+        recent_drop("ended", FIRST, "peer_disconnect", stamp(1)),
+        recent_drop("s", FIRST, "closed", stamp(2)),
+        recent_drop("s", FIRST, "heartbeat_timeout", stamp(2 * 86400))])})
+    assert ctl("doctor", "-i0") == ""
+    assert verdict(ctl, "--since=3d") == [("earlier", "link_cut", "server", FIRST)]
+
+
+@case(HOST)
+def every_reason_has_a_cause(t):
+    ctl = Sysroot()
+    for reason in REASONS:
+        ctl.session("server", reason, [FIRST])
+    fill(ctl.own("server"), {"recent_drops": "\n".join(
+        recent_drop(reason, FIRST, reason, stamp(1)) for reason in [*REASONS, "of_tomorrow"])})
+    fill(ctl.own("client"), {"recent_drops": "\n".join(
+        recent_drop(reason, FIRST, "rejected", stamp(1), f"the server's reason: {reason}")
+        for reason in REASONS)})
+    client, server = ({found["session"]: found["cause"] for found in ctl.findings("-i0", side)}
+                      for side in ("--client", "--server"))
+    assert server.pop("of_tomorrow") == "unknown"
+    assert set(server) == set(REASONS) - DELIBERATE and "unknown" not in server.values(), server
+    assert client == server
+
+
+@case(HOST)
+def faults_of_a_path(t):
+    when = stamp(60)
+    for cause, harm in (
+            ("link_cut", lambda: take_down(path, drop("unresponsive", when))),
+            ("link_cut", lambda: fill(path, {"detailed_state": "suspect"})),
+            ("no_listener", lambda: take_down(path, drop("no_listener", when))),
+            ("refused", lambda: take_down(path, drop("rejected", when, "by the peer's CM"))),
+            ("deliberate", lambda: take_down(path, drop("admin_disconnect", when))),
+            ("unknown", lambda: take_down(path, "time=garbage")),
+            ("slow_path", lambda: fill(path, {"cur_latency": "30000000 ns"})),
+            ("link_down", lambda: fill(ctl.port("dev1"), {"state": "1: DOWN"})),
+            ("no_device", lambda: (take_down(path, drop("device_removal", when)),
+                                   shutil.rmtree(ctl.port("dev1").parents[1])))):
+        ctl = Sysroot()
+        _, _, path = ctl.session()
+        harm()
+        assert (seen := verdict(ctl)) == [("now", cause, "client", SECOND)], seen
+
+
+@case(HOST)
+def a_moment_is_no_fault(t):
+    ctl = Sysroot()
+    _, _, path = ctl.session()
+    with (scripted(path / "cur_latency", lambda: "50000 ns", lambda: "90000000 ns"),
+          scripted(path / "detailed_state", lambda: "up", lambda: "suspect")):
+        assert not verdict(ctl)
+
+
+@case(HOST)
+def faults_of_a_session_or_machine(t):
+    ctl = Sysroot()
+    client, first, second = ctl.session()
+    server, _, _ = ctl.session("server")
+    for session in (client, server):
+        fill(session, {"oldest_request_ms": 5000})
+    assert sorted(verdict(ctl)) == [("now", "stalled_backend", side, None)
+                                    for side in ("client", "server")]
+
+    # The backend is not blamed for a request that a silent path has.
+    fill(first, {"detailed_state": "suspect", "stats/rdma": "1 1 1 1 1 0"})
+    assert verdict(ctl, "--client") == [("now", "link_cut", "client", FIRST)]
+    for path in (first, second):
+        take_down(path, drop("no_listener", stamp(1)))
+    assert [cause for _, cause, _, _ in verdict(ctl, "--client")] == [
+        "no_path", "no_listener", "no_listener"]
+
+    # By default the pool is a quarter of the 4 GiB, and one session gets half.
+    for mib, expected in ((400, []), (500, [("now", "limit_reached", "server", None)])):
+        fill(server, {"oldest_request_ms": 0, "pool_bytes": mib << 20})
+        fill(ctl.own("server"), {"pool_bytes": mib << 20})
+        assert verdict(ctl, "--server") == expected
+
+    fill(ctl.parameters("server"), {"pool_limit_mb": 4096})
+    lost = fill(ctl.port("dev0") / "hw_counters", {}) / "packet_seq_err"
+    with scripted(lost, lambda: 10, lambda: 14):
+        found, = ctl.findings("-i0", "--server")
+    assert pick(found, "cause", "path") == ("packet_loss", FIRST) and "by 4" in found["detail"]
+
+    fill(ctl.parameters("server"), {"closed": "Y"})
+    shutil.rmtree(ctl.sys / "class/infiniband")
+    assert {cause for _, cause, _, _ in verdict(ctl, "--server")} == {"server_closed", "no_device"}
+
+
+@case(HOST)
+def history(t):
+    ctl = Sysroot()
+    cut, retried = stamp(600), stamp(500)
+    fill(ctl.session()[1], {"last_error": drop("connect_timeout", retried)})
+    fill(ctl.own("client"), {"recent_drops": "\n".join([
+        recent_drop("new", "<invalid address family>@ip:192.0.2.9", "unreachable", stamp(9),
+                    errno=19),
+        "not a record",
+        recent_drop("s", FIRST, "unresponsive", cut, "silent for 500 ms")])})
+    no_device, link_cut = ctl.findings("-i0")
+    assert pick(no_device, "cause", "session", "path") == ("no_device", "new", "ip:192.0.2.9")
+    assert pick(link_cut, "when", "cause", "path", "first", "last", "reason") == (
+        "earlier", "link_cut", FIRST, cut, retried, "unresponsive")
+    result = ctl.attempt("doctor", "-i0")
+    assert result.status == Status.FAULTS
+    assert f"earlier: link_cut: client, session s, path {FIRST}\n" in result.stdout
+    assert f"First: {cut} unresponsive: silent for 500 ms\n" in result.stdout
+    assert not verdict(ctl, "--since=0")
+
+
+@case(HOST)
+def recording(t):
+    ctl = Sysroot()
+    session, _, path = ctl.session("server", HOSTILE)
+    fill(session, {"oldest_request_ms": 9000})
+    fill(path, {"cur_latency": "30000000 ns"})
+    before = stamp(0)
+    assert ctl("doctor", "-i0", "--record") == ""
+    after = stamp(0)
+    ctl.session("server", HOSTILE)
+    ctl("doctor", "-i0", "--record")
+
+    findings = ctl.findings("-i0")
+    assert {pick(found, "when", "cause", "session", "path") for found in findings} == {
+        ("earlier", "stalled_backend", HOSTILE_LABEL, None),
+        ("earlier", "slow_path", HOSTILE_LABEL, SECOND)}
+    assert all(before <= found["first"] <= found["last"] <= after for found in findings)
+    ctl("doctor", "-i0", "--record", "--since=0")
+    assert not verdict(ctl)
