@@ -9,7 +9,7 @@ kbuild = -C $(KDIR) M=$(CURDIR)/drivers/infiniband/ulp/rtrs \
 	 CONFIG_INFINIBAND_RTRS_SERVER=m \
 	 CONFIG_INFINIBAND_RTRS_PERF=m
 
-lab-goals := demo shell test lint soak coverage bench
+lab-goals := demo shell test lint soak coverage bench profile
 
 .PHONY: modules clean help $(lab-goals)
 
@@ -29,4 +29,5 @@ help:
 	@echo 'make soak        the long tests'
 	@echo 'make coverage    the tests of the debug kernel, and the lines that they run'
 	@echo 'make bench       compare with mainline RTRS and NVMe over RDMA'
+	@echo 'make profile     show where the instructions of an I/O go'
 	@echo 'See Documentation/infiniband/rtrs/testing.rst.'

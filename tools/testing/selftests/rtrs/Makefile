@@ -10,7 +10,7 @@ stack = $(call option,--stack,STACK)
 cases = $(stack) $(call option,--name,T) $(call option,--kernel,K) \
 	$(if $(LEAKS),--leaks) $(if $(LIST),--list) $(if $(V),--verbose)
 
-.PHONY: test lint soak coverage demo shell bench packages
+.PHONY: test lint soak coverage demo shell bench profile packages
 
 test: packages
 	@$(python) run_tests.py $(cases)
@@ -29,7 +29,12 @@ demo shell: packages
 
 bench: packages
 	@$(python) -m bench $(call option,--subjects,S) $(call option,--rows,R) \
-		$(call option,--json,JSON)
+		$(call option,--json,JSON) $(call option,--client,CLIENT) \
+		$(call option,--server,SERVER) $(call option,--address,ADDRESS) \
+		$(call option,--kdir,KDIR) $(call option,--seconds,TIME)
+
+profile: packages
+	@$(python) -m bench.profile $(call option,--subjects,S) $(call option,--rows,R)
 
 packages:
 	@lab/install-packages.sh

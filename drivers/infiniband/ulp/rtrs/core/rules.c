@@ -13,6 +13,7 @@
 #include <net/ipv6.h>
 
 #include "addr.h"
+#include "limits.h"
 #include "rules.h"
 #include "text.h"
 

@@ -2,98 +2,118 @@
 """Measure ours, mainline RTRS and NVMe over RDMA in one run."""
 
 import argparse
+import ipaddress
 import json
-import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from lab import MAINLINE, OURS, PAIR, SINGLE, LabError, Variant, say
+from lab import MAINLINE, OURS, PAIR, Variant, say
 from lab.cache import CACHE
 from lab.host import step
 from lab.kernel import get_kernel
-from lab.report import excerpt
-from lab.rig import Rig, booted
+from lab.rig import booted
+from lab.slots import SLOTS
 from lab.stack import get_stack
+from lab.tour import exiting_on_failure, showing_logs
 
 from . import recovery
-from .rows import DEFAULT_ROWS, Memory, Row, machine, new_disk, parse_row
+from .bed import Bed, real_bed
+from .chart import chart
+from .emulated import KERNEL, emulated
+from .rows import MEMORY_ROWS, SPEED_ROWS, Figures, Memory, Row, Speed, in_order, parse_row
 from .subjects import DEFAULT_SUBJECTS, Subject, parse_subject
 from .table import Results, add_ratios, render
 
-KERNEL = "6.12"
+GROUPS = {"speed": SPEED_ROWS, "memory": MEMORY_ROWS, "recovery": tuple(recovery.ROWS)}
 
 
-def measure_subject(rig: Rig, subject: Subject, rows: list[Row], results: Results) -> None:
-    subject.start(rig)
-    device = subject.connect(rig, "bench", new_disk(rig))
-    # Memory comes last, since it leaves more sessions.
-    for row in sorted(rows, key=lambda row: isinstance(row, Memory)):
-        with step(f"{subject.name}: {row.name}"):
-            results[row.name][subject.name] = row.measure(rig, subject, device)
-    subject.stop(rig)
-
-
-def measure(subjects: list[Subject], rows: list[Row]) -> Results:
-    kernel = get_kernel(KERNEL)
-    for subject in subjects:
-        if subject.stack:
-            get_stack(kernel, subject.stack)
-    results: Results = {row.name: {} for row in rows}
+def count(subject: Subject, rows: list[Row]) -> dict[str, Figures]:
+    figures = {}
     for cpus in sorted({row.cpus for row in rows}):
-        with booted(kernel, SINGLE, machine(cpus)) as rig:
-            try:
-                # Reading fio from the host would otherwise fall within the first packet count.
-                rig.client.run("fio --version")
-                # Whether fio gets a huge page is luck, and changes the segments of a request.
-                rig.client.write("/sys/kernel/mm/transparent_hugepage/enabled", "never")
-                for subject in subjects:
-                    measure_subject(rig, subject, [r for r in rows if r.cpus == cpus], results)
-            except (LabError, OSError):
-                say(excerpt("bench", {rig.client.name: rig.log(rig.client, 0)}))
-                raise
-    add_ratios(results)
-    return results
+        with emulated(subject, cpus) as counts:
+            devices: dict[object, str] = {}
+            for row in (row for row in rows if row.cpus == cpus):
+                with step(f"{subject.name}: {row.name}"):
+                    figures[row.name] = (row.measure(subject) if isinstance(row, Memory) else
+                                         row.count(subject, row.prepare(subject, devices), counts))
+    return figures
 
 
-def measure_recovery(stack: str, name: str) -> dict[str, float]:
+def time(subject: Subject, rows: list[Speed], bed: Bed, seconds: int) -> dict[str, Figures]:
+    figures = {}
+    devices: dict[object, str] = {}
+    try:
+        subject.load(bed)
+        for row in rows:
+            with step(f"{subject.name}: {row.name}"):
+                figures[row.name] = row.time(subject, row.prepare(subject, devices), seconds)
+    finally:
+        subject.unload()
+    return figures
+
+
+def measure_recovery(stack: str, name: str) -> Figures:
     """One row, in guests of its own: a fault can leave soft-RoCE unfit for the next."""
     kernel, (unit, row) = get_kernel(KERNEL), recovery.ROWS[name]
     get_stack(kernel, stack)
-    with booted(kernel, PAIR) as rig, step(f"{stack}: {name}"):
-        try:
-            rig.choose(Variant(stack, stack))
-            rig.load()
-            figure = row(rig)
-        except (LabError, OSError):
-            say(excerpt("bench", {guest.name: rig.log(guest, 0) for guest in rig.guests}))
-            raise
+    with booted(kernel, PAIR) as rig, step(f"{stack}: {name}"), showing_logs(rig, "bench"):
+        rig.choose(Variant(stack, stack))
+        rig.load()
+        figure = row(rig)
+    say(f"# {stack}: {name}: {figure}")
     return {} if figure is None else {unit: figure}
+
+
+def in_the_lab(subjects: list[Subject], names: list[str]) -> dict[str, dict[str, Figures]]:
+    """Counting does not depend on the host's load, so subjects run side by side."""
+    rows = [parse_row(name) for name in names if name not in recovery.ROWS]
+    with ThreadPoolExecutor(SLOTS) as pool:
+        found = dict(zip((subject.name for subject in subjects),
+                         pool.map(lambda subject: count(subject, in_order(rows, subject)), subjects)))
+    for name in filter(recovery.ROWS.__contains__, names):
+        for stack in filter(found.__contains__, (OURS, MAINLINE)):
+            found[stack][name] = measure_recovery(stack, name)
+    return found
+
+
+def between_machines(subjects: list[Subject], names: list[str],
+                     args: argparse.Namespace) -> dict[str, dict[str, Figures]]:
+    rows = [row for row in map(parse_row, names) if isinstance(row, Speed) and not row.scaling]
+    if len(rows) < len(names) or not (args.client and args.server and args.address):
+        raise ValueError("real machines need CLIENT, SERVER and ADDRESS, and plain rows of speed")
+    with real_bed(args.client, args.server, str(args.address), args.kdir) as bed:
+        return {subject.name: time(subject, rows, bed, args.seconds) for subject in subjects}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--subjects", default=",".join(DEFAULT_SUBJECTS))
-    parser.add_argument("--rows", default=",".join([*DEFAULT_ROWS, *recovery.ROWS]))
+    parser.add_argument("--rows")
     parser.add_argument("--json", type=Path, default=CACHE / "bench.json")
+    parser.add_argument("--client")
+    parser.add_argument("--server")
+    parser.add_argument("--address", type=ipaddress.ip_address)
+    parser.add_argument("--kdir", type=Path)
+    parser.add_argument("--seconds", type=int, default=10)
     args = parser.parse_args()
-    names = list(dict.fromkeys(args.rows.split(",")))
+    real = args.client or args.server or args.address
+    asked = (args.rows or ("speed" if real else ",".join(GROUPS))).split(",")
+    names = list(dict.fromkeys(name for word in asked for name in GROUPS.get(word, [word])))
     try:
         subjects = [parse_subject(name) for name in dict.fromkeys(args.subjects.split(","))]
-        rows = [parse_row(name) for name in names if name not in recovery.ROWS]
+        found = between_machines(subjects, names, args) if real else in_the_lab(subjects, names)
     except ValueError as error:
         parser.error(str(error))
-    results = measure(subjects, rows)
-    stacks = [subject.name for subject in subjects if subject.name in (OURS, MAINLINE)]
-    results |= {name: {stack: measure_recovery(stack, name) for stack in stacks}
-                for name in names if name in recovery.ROWS}
-    say(f"\n{render(results)}")
+
+    results: Results = {name: {subject: figures.get(name, {}) for subject, figures in found.items()}
+                        for name in names}
+    add_ratios(results)
+    say(f"\n{render(results, 'IOPS' if real else 'IOPS at 1 instr/ns')}")
     args.json.write_text(json.dumps(results, indent=2) + "\n")
-    say(f"These figures are in {args.json}.")
+    args.json.with_suffix(".svg").write_text(chart(results))
+    say(f"These figures are in {args.json}, and a chart in {args.json.with_suffix('.svg')}.")
 
 
 if __name__ == "__main__":
-    try:
+    with exiting_on_failure():
         main()
-    except (LabError, OSError) as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit("interrupted")

@@ -1,10 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What is measured: ways to bring a server's disk to the client."""
+"""What is measured: ways to bring a server's disk to the client.
 
-from typing import Protocol
+A subject undoes exactly what it has done, since its machines may be real ones.
+"""
 
-from lab import MAINLINE, OURS, Variant, wait_for
-from lab.rig import Rig
+import itertools
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from lab import MAINLINE, MAP_DEVICE, OURS, null_disk, wait_for
+from lab.rnbd import NULL_BLK
+
+from .bed import Bed, Host
 
 NVME = "nvme"
 DEFAULT_SUBJECTS = (OURS, MAINLINE, f"{MAINLINE}:srv.always_invalidate=N", NVME)
@@ -12,98 +21,128 @@ DEFAULT_SUBJECTS = (OURS, MAINLINE, f"{MAINLINE}:srv.always_invalidate=N", NVME)
 NVMET = "/sys/kernel/config/nvmet"
 NVME_PORT = 4420
 
+_numbers = itertools.count()
 
-class Subject(Protocol):
+
+class Subject(ABC):
     """A transport, with its block driver."""
 
     name: str
-    stack: str | None
-    # Runs of each row, of which the best counts.
-    runs: int
-
-    def start(self, rig: Rig) -> None:
-        """Load both ends."""
-
-    def connect(self, rig: Rig, session: str, backing: str) -> str:
-        """Make a session over one link, and return the client's device."""
-
-    def stop(self, rig: Rig) -> None:
-        """End every session, and unload."""
-
-
-class Rtrs:
-    """RNBD over a stack, named as in "ours:clt.a=1:srv.b=2:core.c=3"."""
-
+    stack: str | None = None
+    # Runs of each row at depth, of which the best counts.
     runs = 1
 
+    def load(self, bed: Bed) -> None:
+        self.bed, self._undo = bed, ExitStack()
+        self._load()
+
+    def unload(self) -> None:
+        self._undo.close()
+
+    def _do(self, host: Host, script: str, undo: str) -> None:
+        host.run(script)
+        self._undo.callback(host.run, undo)
+
+    def new_disk(self) -> str:
+        """One that does nothing, so that the transport is what costs."""
+        disk = null_disk(self.bed.server, size=1024, irqmode=0)
+        self._undo.callback(self.bed.server.run, f"rmdir {NULL_BLK}/{disk.removeprefix('/dev/')}")
+        return disk
+
+    def connect(self, disk: str, polled: bool = False, sources: Sequence[str] = ()) -> str:
+        """Make a session, with a path from each source if any. Returns the client's device."""
+        return self._connect(f"bench{next(_numbers)}", disk, int(polled), sources)
+
+    @abstractmethod
+    def _load(self) -> None:
+        """Load both ends."""
+
+    @abstractmethod
+    def _connect(self, session: str, disk: str, poll_queues: int, sources: Sequence[str]) -> str:
+        """See connect()."""
+
+
+class Rtrs(Subject):
+    """RNBD over a stack, named as in "ours:clt.a=1:srv.b=2:core.c=3"."""
+
+    stack: str
+
     def __init__(self, name: str) -> None:
-        stack, *settings = name.split(":")
-        if stack not in (OURS, MAINLINE):
+        self.name = name
+        self.stack, *settings = name.split(":")
+        if self.stack not in (OURS, MAINLINE):
             raise ValueError(f"{name}: a subject is {OURS}, {MAINLINE} or {NVME}")
-        params: dict[str, dict[str, str]] = {"clt": {}, "srv": {}, "core": {}}
+        self._params: dict[str, list[str]] = {"clt": [], "srv": [], "core": []}
         for setting in settings:
             module, _, assignment = setting.partition(".")
-            key, _, value = assignment.partition("=")
-            if module not in params or not value:
+            if module not in self._params or not assignment.partition("=")[2]:
                 raise ValueError(f"{setting}: a parameter is clt.a=1, srv.a=1 or core.a=1")
-            params[module][key] = value
-        self.name = name
-        self.stack: str | None = stack
-        self._variant = Variant(stack, stack, params["clt"], params["srv"], params["core"])
+            self._params[module].append(assignment)
 
-    def start(self, rig: Rig) -> None:
-        rig.choose(self._variant)
-        rig.load()
+    def _insmod(self, host: Host, module: str, *params: str) -> None:
+        # RNBD ends its sessions from a workqueue, and must not be unloaded meanwhile.
+        self._do(host, shlex.join(["insmod", host.module(self.stack, module), *params]),
+                 f"sleep 1\nrmmod {module.replace('-', '_')}")
 
-    def connect(self, rig: Rig, session: str, backing: str) -> str:
-        return rig.map(session, rig.links[:1], backing).dev
+    def _load(self) -> None:
+        for host in dict.fromkeys((self.bed.server, self.bed.client)):
+            host.run("modprobe rdma_cm")
+            self._insmod(host, "rtrs-core", *self._params["core"])
+        for host, side, short in ((self.bed.server, "server", "srv"),
+                                  (self.bed.client, "client", "clt")):
+            self._insmod(host, f"rtrs-{side}", *self._params[short])
+            self._insmod(host, f"rnbd-{side}")
 
-    def stop(self, rig: Rig) -> None:
-        rig.clean_up()
+    def _connect(self, session: str, disk: str, poll_queues: int, sources: Sequence[str]) -> str:
+        paths = " ".join(f"path={source}ip:{self.bed.address}"
+                         for source in [f"ip:{source}," for source in sources] or [""])
+        line = f"sessname={session} {paths} device_path={disk} nr_poll_queues={poll_queues}"
+        found = self.bed.client.run(f"echo {shlex.quote(line)} >{MAP_DEVICE}\n"
+                                    f"grep -lx {session} /sys/block/rnbd*/rnbd/session")
+        name = found.split("/")[3]
+        self._undo.callback(self.bed.client.run, f"echo force >/sys/block/{name}/rnbd/unmap_device")
+        return f"/dev/{name}"
 
 
-class Nvme:
+class Nvme(Subject):
     """The kernel's NVMe over RDMA, with its defaults."""
 
     name = NVME
-    stack: str | None = None
-    # At depth its speed varies from run to run.
+    # Its speed at depth varies from run to run.
     runs = 3
 
-    def start(self, rig: Rig) -> None:
-        rig.server.run(f"""
-            modprobe -a nvmet_rdma nvme_rdma
+    def _load(self) -> None:
+        self.bed.client.run("modprobe nvme_rdma")
+        self._do(self.bed.server, f"""
+            modprobe nvmet_rdma
             mkdir {NVMET}/ports/1
             cd {NVMET}/ports/1
             echo rdma >addr_trtype
-            echo ipv4 >addr_adrfam
-            echo {rig.links[0].server.ip4} >addr_traddr
-            echo {NVME_PORT} >addr_trsvcid""")
+            echo ipv{6 if ':' in self.bed.address else 4} >addr_adrfam
+            echo {self.bed.address} >addr_traddr
+            echo {NVME_PORT} >addr_trsvcid""", f"rmdir {NVMET}/ports/1")
 
-    def connect(self, rig: Rig, session: str, backing: str) -> str:
-        rig.server.run(f"""
-            mkdir -p {NVMET}/subsystems/{session}/namespaces/1
-            cd {NVMET}/subsystems/{session}
+    def _connect(self, session: str, disk: str, poll_queues: int, sources: Sequence[str]) -> str:
+        client, target = self.bed.client, f"{NVMET}/subsystems/{session}"
+        self._do(self.bed.server, f"""
+            mkdir -p {target}/namespaces/1
+            cd {target}
             echo 1 >attr_allow_any_host
-            echo -n {backing} >namespaces/1/device_path
+            echo -n {disk} >namespaces/1/device_path
             echo 1 >namespaces/1/enable
-            ln -s {NVMET}/subsystems/{session} {NVMET}/ports/1/subsystems/""")
-        known = set(rig.client.glob("/dev/nvme*n1"))
-        rig.client.write("/dev/nvme-fabrics", f"transport=rdma,nqn={session},"
-                         f"traddr={rig.links[0].server.ip4},trsvcid={NVME_PORT}")
-        return wait_for(lambda: set(rig.client.glob("/dev/nvme*n1")) - known, "a namespace").pop()
-
-    def stop(self, rig: Rig) -> None:
-        for control in rig.client.glob("/sys/class/nvme/*/delete_controller"):
-            rig.client.write(control, 1)
-        rig.server.run(f"cd {NVMET}\nrm ports/1/subsystems/*\n"
-                       "rmdir ports/1 subsystems/*/namespaces/1 subsystems/*")
-        # Its pooled completion queues go only with the device.
-        rig.links[0].server.delete_device()
-        rig.clean_up()
+            ln -s {target} {NVMET}/ports/1/subsystems/""",
+                 f"rm {NVMET}/ports/1/subsystems/{session}\nrmdir {target}/namespaces/1 {target}")
+        options = (f"transport=rdma,nqn={session},traddr={self.bed.address},trsvcid={NVME_PORT}"
+                   + (f",nr_poll_queues={poll_queues}" if poll_queues else ""))
+        controller = client.run(f"echo {options} >/dev/nvme-fabrics\n"
+                                f"grep -lx {session} /sys/class/nvme/*/subsysnqn").split("/")[4]
+        self._undo.callback(client.run, f"echo 1 >/sys/class/nvme/{controller}/delete_controller")
+        # The machine may have disks of its own, so only the subsystem's name will do.
+        found = wait_for(lambda: client.run(
+            f"grep -lsx {session} /sys/block/nvme*/device/subsysnqn | grep -v 'c[0-9]*n1/' || true"),
+            "a namespace")
+        return f"/dev/{found.split('/')[3]}"
 
 
 def parse_subject(name: str) -> Subject:
-    if name == NVME:
-        return Nvme()
-    return Rtrs(name)
+    return Nvme() if name == NVME else Rtrs(name)

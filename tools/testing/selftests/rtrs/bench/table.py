@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from lab import MAINLINE
 
-from .rows import Figures, parse_row
+from .rows import EVENTS, Figures, parse_row
 
 # By row, and then by subject.
 Results = dict[str, dict[str, Figures]]
@@ -17,7 +17,7 @@ def add_ratios(results: Results) -> None:
     """Compare each speed with that of mainline's defaults, if it was measured."""
     for row in results.values():
         if baseline := row.get(MAINLINE, {}).get("iops"):
-            for figures in row.values():
+            for figures in filter(None, row.values()):
                 figures["ratio"] = figures["iops"] / baseline
 
 
@@ -30,7 +30,7 @@ def _table(results: Results, title: str, key: str, show: Callable[[float], str])
               for name, row in rows.items()]
     widths = [max(8, *map(len, column)) for column in zip(*cells)]
     return "".join(
-        "  ".join([name.ljust(20), *map(str.rjust, values, widths[1:])]) + "\n"
+        "  ".join([name.ljust(22), *map(str.rjust, values, widths[1:])]) + "\n"
         for name, *values in cells)
 
 
@@ -50,10 +50,11 @@ def _projection(results: Results) -> str:
     return text
 
 
-def render(results: Results) -> str:
-    tables = [_table(results, "IOPS at 1 instr/ns", "iops", "{:,.0f}".format),
+def render(results: Results, speed: str) -> str:
+    tables = [_table(results, speed, "iops", "{:,.0f}".format),
               _table(results, "Against mainline", "ratio", "{:.2f}x".format),
-              _table(results, "Packets per I/O", "packets", "{:.1f}".format),
+              *(_table(results, f"{event.capitalize()} per I/O", event, "{:.1f}".format)
+                for event in EVENTS),
               _table(results, "MiB per idle session", "mib", "{:.1f}".format),
               _projection(results),
               _table(results, "Seconds", "seconds", "{:.2f}".format),

@@ -10,8 +10,8 @@ import re
 from diagnostics import TRACING, StallingDisk, last_error, read_trace, start_trace
 from injection import SlabPoint, leaving_nothing
 from lab import MAP_DEVICE, PAIR, SINGLE, Machine, Variant, case, null_disk, ram_disk, wait_for
-from paths import paths_of, stats
-from variants import NATIVE, V2, V2_WITHOUT_INVALIDATION, shallow, shorten_heartbeats
+from paths import paths_of, shorten_heartbeats, stats
+from variants import NATIVE, V2, V2_WITHOUT_INVALIDATION, shallow
 from workloads import Loop, round_trip
 
 DEPTH = 8

@@ -49,6 +49,9 @@ def address_comes_and_goes(t):
     assert not first.connected and first.outage == "address_change"
     round_trip(disk, 1)
     t.client.run(f"ip address add {end.ip4}/24 dev {end.netdev}")
+    # rxe does not survive sending the disconnect from an address that has gone.
+    end.delete_device()
+    end.add_device()
     first.wait_for_state("up")
     assert second.outage is None
 

@@ -41,6 +41,7 @@ class Machine:
     cpus: int = 2
     memory_mib: int = 2048
     icount: bool = False
+    plugin: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ def _accelerator(kernel: Kernel) -> Sequence[str]:
 
 def _machine_options(kernel: Kernel, machine: Machine) -> list[str]:
     return [*(ICOUNT if machine.icount else _accelerator(kernel)),
+            *(["-plugin", machine.plugin] if machine.plugin else []),
             "-smp", str(machine.cpus), "-m", str(machine.memory_mib),
             "-kernel", str(kernel.image), "-initrd", str(get_initramfs(kernel)),
             "-append", " ".join(COMMAND_LINE),

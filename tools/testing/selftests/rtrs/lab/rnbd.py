@@ -4,6 +4,7 @@
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from .errors import LabError
 from .guest import Guest, Params
@@ -16,7 +17,13 @@ NULL_BLK = "/sys/kernel/config/nullb"
 _numbers = itertools.count()
 
 
-def null_disk(guest: Guest, **attributes: object) -> str:
+class Shell(Protocol):
+    """A guest, or anything else that runs scripts."""
+
+    def run(self, command: str) -> str: ...
+
+
+def null_disk(guest: Shell, **attributes: object) -> str:
     """Make a null_blk disk with these configfs attributes, and return its device."""
     name = f"disk{next(_numbers)}"
     settings = "".join(f"echo {value} >{key}\n" for key, value in attributes.items())

@@ -3,7 +3,8 @@
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from .errors import LabError
 from .host import say, step
@@ -17,20 +18,37 @@ from .variant import Variant
 SESSION = "demo"
 
 
+@contextmanager
+def showing_logs(rig: Rig, name: str) -> Iterator[None]:
+    """Show what the guests have logged, if the block fails."""
+    try:
+        yield
+    except (LabError, OSError):
+        say(excerpt(name, {guest.name: rig.log(guest, 0) for guest in rig.guests}))
+        raise
+
+
+@contextmanager
+def exiting_on_failure() -> Iterator[None]:
+    """End the program with a message, and no backtrace."""
+    try:
+        yield
+    except (LabError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("interrupted")
+
+
 def _run(activity: Callable[[Rig, Disk], None], kernel_name: str, stack: str) -> None:
     kernel = get_kernel(kernel_name)
     get_stack(kernel, stack)
     say(f"# booting a client and a server, with Linux {kernel.name}")
-    with booted(kernel, Topology.PAIR) as rig:
-        try:
-            with step("loading RTRS and RNBD, and mapping a RAM disk over both links"):
-                rig.choose(Variant(stack, stack))
-                rig.load()
-                disk = rig.map(SESSION)
-            activity(rig, disk)
-        except (LabError, OSError):
-            say(excerpt(SESSION, {guest.name: rig.log(guest, 0) for guest in rig.guests}))
-            raise
+    with booted(kernel, Topology.PAIR) as rig, showing_logs(rig, SESSION):
+        with step("loading RTRS and RNBD, and mapping a RAM disk over both links"):
+            rig.choose(Variant(stack, stack))
+            rig.load()
+            disk = rig.map(SESSION)
+        activity(rig, disk)
 
 
 def main(activity: Callable[[Rig, Disk], None]) -> None:
@@ -39,9 +57,5 @@ def main(activity: Callable[[Rig, Disk], None]) -> None:
     parser.add_argument("--kernel", choices=ALL_KERNELS, default="6.12")
     parser.add_argument("--stack", choices=(OURS, MAINLINE), default=OURS)
     args = parser.parse_args()
-    try:
+    with exiting_on_failure():
         _run(activity, args.kernel, args.stack)
-    except (LabError, OSError) as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit("interrupted")

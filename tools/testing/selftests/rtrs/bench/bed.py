@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Where a benchmark runs: in the lab's guests, or on two machines that ssh can reach."""
+
+import shlex
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from lab import LabError
+from lab.agent import CALL_SECONDS
+from lab.cache import CACHE, digest
+from lab.debian import FLAVOURS
+from lab.guest import Guest
+from lab.kernel import Kernel
+from lab.stack import get_stack
+
+
+class Host(Protocol):
+    """One end."""
+
+    def run(self, command: str, timeout: float = CALL_SECONDS) -> str:
+        """The output of a script that must succeed."""
+
+    def module(self, stack: str, name: str) -> str:
+        """Where this end finds a module."""
+
+
+class GuestHost:
+    def __init__(self, guest: Guest) -> None:
+        self.guest = guest
+
+    def run(self, command: str, timeout: float = CALL_SECONDS) -> str:
+        return self.guest.run(command, timeout)
+
+    def module(self, stack: str, name: str) -> str:
+        return str(get_stack(self.guest.kernel, stack).module(name))
+
+
+class Remote:
+    """A machine on which ssh gives us root's shell. Modules are built here, and copied."""
+
+    def __init__(self, destination: str, build: Path | None) -> None:
+        self._destination = destination
+        release = self.run("uname -r").strip()
+        series = ".".join(release.split(".")[:2])
+        build = (build or Path(f"/lib/modules/{release}/build")).resolve()
+        if series not in FLAVOURS or not (build / "Makefile").exists():
+            raise LabError(f"{destination} runs {release}. It must be one of {', '.join(FLAVOURS)},"
+                           f" with its headers here, in {build} or where KDIR says.")
+        self._kernel = Kernel(release, series, CACHE / "kernel" / release, digest(str(build)))
+        self._kernel.home.mkdir(parents=True, exist_ok=True)
+        self._kernel.build.unlink(missing_ok=True)
+        self._kernel.build.symlink_to(build)
+        self.directory = self.run("mktemp -d").strip()
+
+    def run(self, command: str, timeout: float = CALL_SECONDS, stdin: bytes = b"") -> str:
+        done = subprocess.run(["ssh", "--", self._destination, f"sh -ec {shlex.quote(command)}"],
+                              input=stdin, capture_output=True, timeout=timeout)
+        if done.returncode:
+            raise LabError(f"{self._destination}: {command}\n{done.stderr.decode(errors='replace')}")
+        return done.stdout.decode(errors="replace")
+
+    def module(self, stack: str, name: str) -> str:
+        copy = f"{self.directory}/{name}.ko"
+        self.run(f"cat >{copy}", stdin=get_stack(self._kernel, stack).module(name).read_bytes())
+        return copy
+
+
+@dataclass(frozen=True)
+class Bed:
+    """The two ends, which may be one, and the server's address on the RDMA network."""
+
+    client: Host
+    server: Host
+    address: str
+
+
+@contextmanager
+def real_bed(client: str, server: str, address: str, build: Path | None) -> Iterator[Bed]:
+    """Refuses machines whose RTRS or NVMe target may be serving somebody."""
+    ends: list[Remote] = []
+    try:
+        for destination in (client, server):
+            ends.append(Remote(destination, build))
+            if busy := ends[-1].run("ls -d /sys/module/rtrs_core /sys/kernel/config/nvmet/ports/* "
+                                    "2>/dev/null || true").split():
+                raise LabError(f"{destination} is in use: it has {busy[0]}")
+        yield Bed(ends[0], ends[1], address)
+    finally:
+        for end in ends:
+            end.run(f"rm -r {end.directory}")
