@@ -79,6 +79,9 @@ static void rtrs_clt_cm_rejected(struct rtrs_path *path, struct rdma_cm_id *id,
 		    reason == RTRS_REASON_PROTOCOL_MISMATCH)
 			rtrs_clt_resume_refused(to_clt_path(path));
 	} else if (iwarp || event->status == IB_CM_REJ_INVALID_SERVICE_ID) {
+		/* A device that returns has none for a moment, and on iWARP also while it is gone. */
+		if (!iwarp && READ_ONCE(path->drop.reason) == RTRS_REASON_NO_LISTENER)
+			rtrs_clt_resume_refused(to_clt_path(path));
 		rtrs_clt_no_listener(path);
 	} else {
 		rtrs_path_fail(path, RTRS_REASON_REJECTED, 0, "by the peer's CM: %s",
@@ -183,8 +186,7 @@ static int rtrs_clt_resolve(struct rtrs_clt_conn *conn)
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(&init_net, rtrs_clt_cm_handler, conn,
-			    rtrs_addr_port_space(&path->server_addr), IB_QPT_RC);
+	id = rtrs_create_id(rtrs_clt_cm_handler, conn, &path->server_addr);
 	if (IS_ERR(id))
 		return rtrs_path_lacks(path, PTR_ERR(id), "a CM identity");
 	conn->core.cm_id = id;
@@ -223,9 +225,16 @@ static unsigned int rtrs_clt_offer(struct rtrs_clt_conn *conn)
 /* A native session that the server has lost cannot go on, so it is not made anew. */
 static bool rtrs_clt_may_create(struct rtrs_clt_path *path)
 {
-	struct rtrs_sess *sess = path->core.sess;
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
+	bool may;
 
-	return !rtrs_sess_is_alive(sess) || (path->known && !rtrs_protocol_fences(sess->protocol));
+	spin_lock_irq(&sess->core.lock);
+	if (rtrs_sess_is_alive(&sess->core))
+		may = path->known && !rtrs_protocol_fences(sess->core.protocol);
+	else
+		may = path->epoch == sess->epoch;
+	spin_unlock_irq(&sess->core.lock);
+	return may;
 }
 
 static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer)
@@ -275,7 +284,8 @@ static int rtrs_clt_alloc_mrs(struct rtrs_clt_path *path)
 	if (!path->mrs)
 		err = -ENOMEM;
 	for (tag = 0; !err && tag < path->terms.queue_depth; tag++)
-		err = rtrs_mr_alloc(&path->core, &path->mrs[tag], pages);
+		err = rtrs_clt_waited(&path->core, 1, "the regions") ?:
+		      rtrs_mr_alloc(&path->core, &path->mrs[tag], pages);
 	return err ? rtrs_path_lacks(&path->core, err, "the memory regions") : 0;
 }
 
@@ -292,9 +302,7 @@ static int rtrs_clt_agree(struct rtrs_clt_path *path, unsigned int offer)
 		return -EPROTONOSUPPORT;
 	}
 	path->io = rtrs_clt_ios[path->terms.protocol];
-	if (path->io->path_init && path->io->path_init(path))
-		return -ECONNABORTED;
-	return rtrs_clt_sess_adopt_terms(path);
+	return path->io->path_init ? path->io->path_init(path) : 0;
 }
 
 static struct rtrs_clt_conn *rtrs_clt_conn_alloc(struct rtrs_clt_path *path, u32 cid)
@@ -420,8 +428,9 @@ static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 	for (cid = 0; !err && cid < core->nr_conns; cid++)
 		err = rtrs_clt_connect_conn(path, cid);
 
-	err = err ?: rtrs_clt_alloc_mrs(path) ?: rtrs_clt_handshake(path) ?:
-	      rtrs_clt_publish(path);
+	/* The server's terms count for the session only when it has shown who it is. */
+	err = err ?: rtrs_clt_handshake(path) ?: rtrs_clt_sess_adopt_terms(path) ?:
+	      rtrs_clt_alloc_mrs(path) ?: rtrs_clt_publish(path);
 	if (err)
 		return err;
 

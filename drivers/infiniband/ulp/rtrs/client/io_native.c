@@ -7,14 +7,23 @@
  * data is exposed in a region, for that request alone. The server reads or
  * writes it there, and invalidates the key with its reply.
  *
- * A request is sent at once if there is a credit. Those that had to wait for
- * one share a message.
+ * Requests that have had to wait share a message. They wait for a credit, or, on
+ * a busy connection to a near server, until the peer's adapter has acknowledged
+ * an earlier message. That takes a round trip at most, whatever the disk does,
+ * and saves each end a doorbell, a packet and a completion for each request.
  */
+#include "../core/setting.h"
 #include "connect.h"
 #include "request.h"
 
 /* Registrations ahead of one message. */
 #define RTRS_NATIVE_MAX_REGS 4
+
+/* With fewer requests than this a connection is not busy, and none of them waits. */
+#define RTRS_GATHER_DEPTH 4
+
+RTRS_PARAMETER(gather_rtt_us, .initial = 250, .max = USEC_PER_SEC);
+MODULE_PARM_DESC(gather_rtt_us, "Round trip below which busy connections batch (default 250)");
 
 static struct rtrs_conn_shape rtrs_native_shape(struct rtrs_clt_path *path)
 {
@@ -50,6 +59,30 @@ static int rtrs_native_prepare(struct rtrs_clt_conn *conn, struct rtrs_clt_req *
 	/* The message's own header takes one entry. */
 	return req->sg_cnt < conn->core.sq.max_sge ? rtrs_clt_req_map(conn, req) :
 						     rtrs_clt_req_expose(conn, req);
+}
+
+static bool rtrs_native_gathers(struct rtrs_clt_conn *conn)
+{
+	return conn->nr_reqs >= RTRS_GATHER_DEPTH &&
+	       READ_ONCE(conn->core.path->heartbeat.trip.least_us) < rtrs_parameter(gather_rtt_us);
+}
+
+static bool rtrs_native_defer(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	u32 size = rtrs_native_request_size(req->usr_len) + (req->nents ? req->len : 0);
+	u32 heard = rtrs_conn_heard(&conn->core);
+
+	conn->burst = heard == conn->heard;
+	conn->heard = heard;
+	if (!conn->core.sq.pending || req->mr || !rtrs_native_gathers(conn))
+		return false;
+
+	/* A message that has no room for another like it gains nothing by waiting. */
+	conn->gathered += size;
+	if (conn->gathered + size >= RTRS_NATIVE_MSG_SIZE)
+		return false;
+	conn->core.sq.blocked = true;
+	return true;
 }
 
 static void rtrs_native_marshal(struct rtrs_clt_req *req, void *record)
@@ -109,6 +142,9 @@ static void rtrs_native_send(struct rtrs_conn *core)
 		while ((req = rtrs_clt_first_req(&conn->waiting)) &&
 		       rtrs_native_add_request(conn, &out, req, regs))
 			;
+		/* Only in a burst will others come in time to wait for the completion. */
+		out.post.signal = conn->burst && !core->sq.pending && rtrs_native_gathers(conn);
+		conn->gathered = 0;
 		rtrs_chan_send(&conn->chan, &out, RTRS_NATIVE_REQUESTS);
 	}
 	rtrs_chan_send_control(&conn->chan);
@@ -133,6 +169,8 @@ static const char *rtrs_native_recv_welcome(struct rtrs_clt_conn *conn,
 	if (wrong)
 		return wrong;
 
+	if (reason == RTRS_REASON_WRONG_IDENTITY)
+		rtrs_clt_epoch_taken(path);
 	if (reason)
 		rtrs_path_fail(&path->core, RTRS_REASON_REJECTED, rtrs_refusal_errno(reason),
 			       "the server's reason: %s", rtrs_reason_name(reason));
@@ -215,4 +253,5 @@ const struct rtrs_clt_io rtrs_clt_io_native = {
 	.conn_init	= rtrs_native_conn_init,
 	.greet		= rtrs_native_greet,
 	.prepare	= rtrs_native_prepare,
+	.defer		= rtrs_native_defer,
 };

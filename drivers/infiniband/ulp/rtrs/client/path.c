@@ -106,11 +106,8 @@ int rtrs_clt_path_reconnect(struct rtrs_clt_path *path)
 		rtrs_path_close(core, RTRS_REASON_ADMIN_RECONNECT, "reconnect was written");
 	rtrs_clt_path_wait_idle(path);
 
-	if (rtrs_path_begin(core, RTRS_PATH_DOWN))
-		path->reconnect.attempts = 1;
-	else if (rtrs_path_begin(core, RTRS_PATH_WAITING))
-		path->reconnect.attempts++;
-	else
+	if (!rtrs_reconnect_begin(path, RTRS_PATH_DOWN) &&
+	    !rtrs_reconnect_begin(path, RTRS_PATH_WAITING))
 		return -EBUSY;
 
 	if (!rtrs_clt_connect(path, 0))

@@ -87,6 +87,18 @@ static u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 	return rtrs_reconnect_plan(plan, rtrs_backoff_step(plan->step_ms, limit_ms));
 }
 
+/* As rtrs_path_begin(), and counts the attempt. Takes the lock itself. */
+bool rtrs_reconnect_begin(struct rtrs_clt_path *path, enum rtrs_state from)
+{
+	if (!rtrs_path_begin(&path->core, from))
+		return false;
+
+	spin_lock_irq(&path->core.sess->lock);
+	path->reconnect.attempts = from == RTRS_PATH_DOWN ? 1 : path->reconnect.attempts + 1;
+	spin_unlock_irq(&path->core.sess->lock);
+	return true;
+}
+
 static void rtrs_reconnect_work(struct work_struct *work)
 {
 	struct rtrs_clt_path *path = container_of(work, struct rtrs_clt_path, reconnect.work.work);
@@ -96,10 +108,8 @@ static void rtrs_reconnect_work(struct work_struct *work)
 	patience_ms = rtrs_reconnect_decide(path);
 	spin_unlock_irq(&path->core.sess->lock);
 
-	if (patience_ms && rtrs_path_begin(&path->core, RTRS_PATH_WAITING)) {
-		path->reconnect.attempts++;
+	if (patience_ms && rtrs_reconnect_begin(path, RTRS_PATH_WAITING))
 		rtrs_clt_connect(path, patience_ms);
-	}
 }
 
 /* Needs no lock. */
@@ -126,9 +136,16 @@ void rtrs_reconnect_path_lost(struct rtrs_clt_path *path)
 /* The path's teardown has ended. */
 void rtrs_reconnect_or_rest(struct rtrs_clt_path *path)
 {
+	enum rtrs_reason reason = path->core.drop.reason;
+
 	/* Nothing is wrong with a path whose attempt merely began in the previous epoch. */
-	if (path->core.drop.reason == RTRS_REASON_SUPERSEDED)
+	if (reason == RTRS_REASON_SUPERSEDED)
 		path->reconnect.due = get_jiffies_64();
+	/* Only attempts that could have worked count, and none while requests wait for one. */
+	if (path->reconnect.attempts && (path->core.sess->resuming ||
+					 reason == RTRS_REASON_SUPERSEDED ||
+					 reason == RTRS_REASON_LINK_DOWN))
+		path->reconnect.attempts--;
 
 	if (rtrs_reconnect_allowed(path) && rtrs_path_set_state(&path->core, RTRS_PATH_WAITING))
 		rtrs_reconnect_arm(path);
@@ -139,6 +156,7 @@ void rtrs_reconnect_or_rest(struct rtrs_clt_path *path)
 /* Starts the schedule over. An unanswered attempt is given up as soon as it may be. */
 void rtrs_reconnect_hurry(struct rtrs_clt_path *path)
 {
+	path->reconnect.attempts = 0;
 	path->reconnect.eager_until = get_jiffies_64() + RTRS_EAGER_TIME;
 	rtrs_reconnect_plan(&path->reconnect, 0);
 	if (path->core.state == RTRS_PATH_WAITING)

@@ -6,13 +6,14 @@
 #include <linux/workqueue.h>
 
 #include "../core/link.h"
+#include "../core/state.h"
 
 struct rtrs_clt_path;
 
 /**
  * struct rtrs_reconnect - a path's schedule; under the session's lock
  * @work: the next attempt
- * @attempts: since the path was last up; changed by whoever has the attempt
+ * @attempts: that count towards the limit, since the schedule began
  * @step_ms: of the backoff; 0 if there is reason to try at once
  * @due: the jiffies of the next attempt
  * @eager_until: the jiffies until which the steps stay short
@@ -26,6 +27,7 @@ struct rtrs_reconnect {
 };
 
 void rtrs_reconnect_init(struct rtrs_clt_path *path);
+bool rtrs_reconnect_begin(struct rtrs_clt_path *path, enum rtrs_state from);
 void rtrs_reconnect_path_up(struct rtrs_clt_path *path);
 void rtrs_reconnect_path_lost(struct rtrs_clt_path *path);
 void rtrs_reconnect_or_rest(struct rtrs_clt_path *path);

@@ -76,7 +76,8 @@ int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 	WRITE_ONCE(req->conn, conn);
 	WRITE_ONCE(conn->nr_reqs, conn->nr_reqs + 1);
 	list_add_tail(&req->node, &conn->waiting);
-	conn->core.ops->send(&conn->core);
+	if (!path->io->defer || !path->io->defer(conn, req))
+		conn->core.ops->send(&conn->core);
 	conn->used = true;
 	rtrs_watch_arm(&sess->watch);
 	return 0;
@@ -200,7 +201,8 @@ struct rtrs_clt_req *rtrs_clt_req_claim(struct rtrs_clt_conn *conn, u32 tag)
 	struct rtrs_permits *permits = &rtrs_clt_sess_of(rtrs_clt_path_of(conn))->permits;
 	struct rtrs_clt_req *req;
 
-	if (tag >= permits->depth)
+	/* Pairs with rtrs_permits_init(): a bad server may reply before there are any. */
+	if (tag >= smp_load_acquire(&permits->depth))
 		return NULL;
 	req = &permits->reqs[array_index_nospec(tag, permits->depth)];
 	if (READ_ONCE(req->conn) != conn ||

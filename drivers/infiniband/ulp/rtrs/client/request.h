@@ -78,6 +78,9 @@ struct rtrs_clt_req {
  * @invalidated: v2.0: the server has invalidated @invalidated_key for its next response
  * @invalidated_key: see @invalidated
  * @chan: native: the credits
+ * @gathered: native: the bytes that the waiting requests would take in a message
+ * @heard: native: rtrs_conn_heard() when the last request came
+ * @burst: native: that request followed another, with no reply between them
  */
 struct rtrs_clt_conn {
 	struct rtrs_conn core;
@@ -91,6 +94,9 @@ struct rtrs_clt_conn {
 	bool invalidated;
 	u32 invalidated_key;
 	struct rtrs_chan chan;
+	u32 gathered;
+	u32 heard;
+	bool burst;
 };
 
 /**
@@ -102,6 +108,8 @@ struct rtrs_clt_conn {
  * @greet: sends the handshake, whose answer leads to rtrs_clt_greeted().
  *	Called under the lock of the control connection.
  * @prepare: maps or exposes a request's data. Called under the lock.
+ * @defer: optional; returns true if it sees to it that the newest waiting request
+ *	is sent soon, with others. Called under the lock.
  */
 struct rtrs_clt_io {
 	struct rtrs_conn_ops conn_ops;
@@ -110,6 +118,7 @@ struct rtrs_clt_io {
 	int (*conn_init)(struct rtrs_clt_conn *conn);
 	void (*greet)(struct rtrs_clt_conn *conn);
 	int (*prepare)(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
+	bool (*defer)(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
 };
 
 extern const struct rtrs_clt_io rtrs_clt_io_v2;

@@ -20,7 +20,8 @@ static void rtrs_clt_next_epoch(struct rtrs_clt_sess *sess)
 {
 	static atomic64_t last;
 
-	sess->epoch = atomic64_inc_return(&last);
+	/* Whoever could guess the next might take its place on the server beforehand. */
+	sess->epoch = atomic64_add_return(1ULL + get_random_u32(), &last);
 	sess->resume.forbidden = false;
 }
 
@@ -150,6 +151,18 @@ void rtrs_clt_resume_refused(struct rtrs_clt_path *path)
 		rtrs_clt_hurry_all(sess);
 	}
 	spin_unlock_irq(&sess->core.lock);
+}
+
+/* On the server, somebody else has the session that this attempt of @path would have made. */
+void rtrs_clt_epoch_taken(struct rtrs_clt_path *path)
+{
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
+	unsigned long flags;
+
+	spin_lock_irqsave(&sess->core.lock, flags);
+	if (!rtrs_sess_is_alive(&sess->core) && path->epoch == sess->epoch)
+		rtrs_clt_next_epoch(sess);
+	spin_unlock_irqrestore(&sess->core.lock, flags);
 }
 
 /* The administrator has taken a path away. If none is left to come back, why wait? */

@@ -33,6 +33,15 @@ static void rtrs_conn_shut(struct work_struct *work)
 	memalloc_noio_restore(noio);
 }
 
+/* The RDMA core keeps a pointer to the creator's name, and an identity may outlive its side. */
+struct rdma_cm_id *rtrs_create_id(rdma_cm_event_handler handler, void *context,
+				  const struct sockaddr_storage *server)
+{
+	return rdma_create_id(&init_net, handler, context,
+			      server->ss_family == AF_IB ? RDMA_PS_IB : RDMA_PS_TCP, IB_QPT_RC);
+}
+EXPORT_SYMBOL_GPL(rtrs_create_id);
+
 /* @conn is at the start of zeroed memory from kmalloc(). The caller holds the path. */
 void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid)
 {

@@ -13,7 +13,6 @@
  */
 #include "conn.h"
 
-#define RTRS_HEARTBEAT_MAX_INTERVAL_MS	5000
 #define RTRS_HEARTBEATS_IN_TIMEOUT	6
 
 /* Pings the peer, unless a ping is unanswered. The caller holds the connection's lock. */

@@ -10,6 +10,7 @@
 /* As in mainline, which drops a path after 30 to 35 s. */
 #define RTRS_HEARTBEAT_TIMEOUT_MS	30000
 #define RTRS_HEARTBEAT_MIN_TIMEOUT_MS	1000
+#define RTRS_HEARTBEAT_MAX_INTERVAL_MS	5000
 
 struct rtrs_conn;
 struct rtrs_path;

@@ -51,7 +51,10 @@ static bool rtrs_netdev_is_down(const struct net_device *ndev)
 	return !netif_running(ndev) || !netif_carrier_ok(ndev) || !netif_oper_up(ndev);
 }
 
-/* For an identity that has a device. The network device often knows before the port does. */
+/*
+ * For an identity that has a device. A network device knows better than its port,
+ * whose cached state siw and irdma do not refresh when the carrier comes.
+ */
 bool rtrs_link_is_down(struct rdma_cm_id *id)
 {
 	struct net_device *ndev;
@@ -62,9 +65,11 @@ bool rtrs_link_is_down(struct rdma_cm_id *id)
 	ndev = dev_get_by_index_rcu(&init_net, id->route.addr.dev_addr.bound_dev_if);
 	down = ndev && rtrs_netdev_is_down(ndev);
 	rcu_read_unlock();
+	if (ndev)
+		return down;
 
-	return down || (!ib_get_cached_port_state(id->device, id->port_num, &state) &&
-			state != IB_PORT_ACTIVE && state != IB_PORT_ACTIVE_DEFER);
+	return !ib_get_cached_port_state(id->device, id->port_num, &state) &&
+	       state != IB_PORT_ACTIVE && state != IB_PORT_ACTIVE_DEFER;
 }
 EXPORT_SYMBOL_GPL(rtrs_link_is_down);
 

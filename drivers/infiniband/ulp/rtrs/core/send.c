@@ -57,6 +57,7 @@ static void rtrs_signal_done(struct ib_cq *cq, struct ib_wc *wc)
 	sq->free.bytes += signal->space.bytes;
 	signal->next = sq->idle;
 	sq->idle = signal;
+	sq->pending--;
 	if (sq->blocked) {
 		sq->blocked = false;
 		conn->ops->send(conn);
@@ -166,6 +167,7 @@ static void rtrs_send_signal(struct rtrs_sq *sq, struct rtrs_post *post)
 	struct rtrs_signal *signal = sq->idle;
 
 	sq->idle = signal->next;
+	sq->pending++;
 	signal->sent = post->sent;
 	signal->context = post->context;
 	signal->cid = sq->last_cid;
@@ -196,7 +198,8 @@ void rtrs_send_post(struct rtrs_conn *conn, struct rtrs_post *post)
 	sq->last_cid++;
 	sq->free.wrs -= post->wrs;
 	sq->unsignalled.wrs += post->wrs;
-	signalled = post->sent || conn->iwarp || sq->unsignalled.wrs >= sq->signal_every ||
+	signalled = post->sent || post->signal || conn->iwarp ||
+		    sq->unsignalled.wrs >= sq->signal_every ||
 		    sq->unsignalled.bytes >= RTRS_RING_SIZE / 4;
 	if (signalled)
 		rtrs_send_signal(sq, post);

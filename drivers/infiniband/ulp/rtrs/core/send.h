@@ -28,11 +28,12 @@ struct rtrs_send_space {
  * struct rtrs_sq - a send queue; under its connection's lock
  * @free: what may be posted now
  * @unsignalled: what the next signalled post will give back
+ * @pending: signalled posts that have not completed
  * @signal_every: work requests
  * @max_sge: in one work request
  * @head: where the next message goes in @ring
  * @last_cid: numbers the posts
- * @blocked: somebody found no room, and must be called back
+ * @blocked: somebody must be called back at the next completion
  * @ring: mapped for the life of the connection
  * @ring_dma: its address for the device
  * @idle: the unused ones of @signals
@@ -42,6 +43,7 @@ struct rtrs_send_space {
 struct rtrs_sq {
 	struct rtrs_send_space free;
 	struct rtrs_send_space unsignalled;
+	u32 pending;
 	u32 signal_every;
 	u32 max_sge;
 	u32 head;
@@ -60,6 +62,7 @@ struct rtrs_sq {
  * @last: its tail
  * @wrs: its length
  * @req: the first request that it carries, for the trace
+ * @signal: asks for a completion, though there is no @sent
  * @sent: optional; asks for a completion. It is not called if the post fails
  *	or is flushed: the path is then dropped, and the side takes back what it
  *	had posted once the queue has drained.
@@ -70,6 +73,7 @@ struct rtrs_post {
 	struct ib_send_wr *last;
 	u32 wrs;
 	struct rtrs_req_id req;
+	bool signal;
 	rtrs_sent_fn *sent;
 	void *context;
 };

@@ -73,9 +73,16 @@ bool rtrs_sess_set_hostname(struct rtrs_sess *sess, const char *hostname)
 }
 EXPORT_SYMBOL_GPL(rtrs_sess_set_hostname);
 
+/* device_match_name() would ignore a newline at the end. */
+static int rtrs_sess_has_name(struct device *dev, const void *name)
+{
+	return !strcmp(dev_name(dev), name);
+}
+
 static int rtrs_sess_add_device(struct rtrs_sess *sess)
 {
-	struct device *holder = class_find_device_by_name(sess->dev.class, sess->name);
+	struct device *holder = class_find_device(sess->dev.class, NULL, sess->name,
+						  rtrs_sess_has_name);
 	int err;
 
 	if (holder) {

@@ -21,9 +21,11 @@ static struct rtrs_conn_shape rtrs_native_shape(u32 cid)
 	return (struct rtrs_conn_shape)RTRS_CHAN_SHAPE;
 }
 
+/* A peer that has not been let in gets nothing from the pool. */
 static bool rtrs_native_charge(struct rtrs_conn *core, long bytes)
 {
-	return rtrs_account_charge(&to_srv_sess(core->path->sess)->account, bytes);
+	return (bytes < 0 || rtrs_path_is_up(core->path)) &&
+	       rtrs_account_charge(&to_srv_sess(core->path->sess)->account, bytes);
 }
 
 static int rtrs_native_conn_init(struct rtrs_srv_conn *conn)
@@ -177,6 +179,7 @@ static void rtrs_native_recv(struct rtrs_conn *core, struct rtrs_recv *recv, con
 
 static void rtrs_native_tick(struct rtrs_conn *core)
 {
+	rtrs_native_reap(to_srv_conn(core));
 	rtrs_chan_tick(&to_srv_conn(core)->chan);
 }
 

@@ -31,7 +31,7 @@ struct rtrs_copy {
  * @let_through: it is a large read, and counts in what its connection is writing
  * @sg: the data
  * @sink: on iWARP, the region that a write's data is being read into
- * @next: the next request whose data the same post sends
+ * @next: the next request whose data the same completion frees
  * @short_usr: the user message; a longer one follows the data
  */
 struct rtrs_native_req {
@@ -59,6 +59,7 @@ void rtrs_native_release(struct rtrs_srv_req *req);
 /* io_native_send.c */
 int rtrs_native_sinks_create(struct rtrs_srv_conn *conn);
 void rtrs_native_revoke(struct rtrs_srv_conn *conn);
+void rtrs_native_reap(struct rtrs_srv_conn *conn);
 void rtrs_native_send(struct rtrs_conn *core);
 
 #endif /* RTRS_SERVER_IO_NATIVE_H */

@@ -5,7 +5,8 @@
  * A buffer is mapped for just the work request that uses it, so one that the
  * user has is tied to no device, and can be answered on any path. While it is
  * mapped, its request is on the connection's list of posted ones. The completion
- * takes it off; if the post fails or is flushed, the teardown does.
+ * takes it off; if the post fails or is flushed, the teardown does. Nobody waits
+ * for the buffer of a small read, so several share the completion of a later post.
  *
  * The client gets no key to this memory, except that iWARP names the sink of an
  * RDMA read by one. That key is invalidated by the read's own completion.
@@ -21,6 +22,9 @@
 
 /* RDMA reads that an iWARP connection has under way. */
 #define RTRS_NATIVE_SINKS 8
+
+/* Small reads whose buffers share a completion. */
+#define RTRS_REAP_BATCH 16
 
 /* Returns whether more bulk data may join the @bytes that are under way. */
 static bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes)
@@ -221,16 +225,37 @@ struct rtrs_replies {
 	struct ib_sge write_sge;
 };
 
-/* The buffer is the device's until the message has completed. */
+/* Has the completion of @post free the buffers of all reads that have been sent so far. */
+static void rtrs_native_reap_with(struct rtrs_srv_conn *conn, struct rtrs_post *post)
+{
+	post->sent = rtrs_native_data_sent;
+	post->context = conn->unreaped;
+	conn->unreaped = NULL;
+	conn->nr_unreaped = 0;
+}
+
+/* For a connection that may have fallen idle. The caller holds the lock. */
+void rtrs_native_reap(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_outgoing out;
+
+	if (!conn->unreaped || !rtrs_chan_begin(&conn->chan, &out))
+		return;
+	rtrs_native_reap_with(conn, &out.post);
+	rtrs_chan_send(&conn->chan, &out, RTRS_NATIVE_CONTROL);
+}
+
+/* The buffer is the device's until the message, or a later one, has completed. */
 static void rtrs_native_add_read_data(struct rtrs_srv_conn *conn, struct rtrs_replies *msg,
 				      struct rtrs_native_req *nreq)
 {
 	struct rtrs_post *post = &msg->out.post;
 	u64 dma = sg_dma_address(&nreq->sg);
 
-	nreq->next = post->context;
-	post->context = nreq;
-	post->sent = rtrs_native_data_sent;
+	nreq->next = conn->unreaped;
+	conn->unreaped = nreq;
+	post->signal |= ++conn->nr_unreaped >= RTRS_REAP_BATCH || nreq->copy.region ||
+			nreq->copy.reserved || conn->core.iwarp;
 
 	if (!nreq->copy.region) {
 		rtrs_chan_add_data(&conn->chan, &msg->out, dma, nreq->req.len);
@@ -301,6 +326,8 @@ static bool rtrs_native_send_replies(struct rtrs_srv_conn *conn)
 		more = rtrs_native_add_reply(conn, &msg, nreq);
 	if (unlikely(more < 0))
 		return false;
+	if (msg.out.post.signal)
+		rtrs_native_reap_with(conn, &msg.out.post);
 	rtrs_chan_send(&conn->chan, &msg.out, RTRS_NATIVE_REPLIES);
 	return true;
 }

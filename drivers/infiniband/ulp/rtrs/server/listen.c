@@ -267,8 +267,7 @@ static int rtrs_srv_listen(struct rtrs_srv_ctx *ctx, struct rdma_cm_id **listene
 	struct rdma_cm_id *id;
 
 	rtrs_addr_set_port(&any, port);
-	id = rdma_create_id(&init_net, rtrs_srv_listen_handler, ctx, rtrs_addr_port_space(&any),
-			    IB_QPT_RC);
+	id = rtrs_create_id(rtrs_srv_listen_handler, ctx, &any);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	*listener = id;

@@ -85,6 +85,10 @@ static bool rtrs_srv_owns(struct rtrs_srv_path *path, struct rtrs_drop *why)
 	if (*sess->identity && strcmp(sess->identity, path->auth.identity))
 		return rtrs_refuse(why, RTRS_REASON_WRONG_IDENTITY, "the session belongs to %s",
 				   sess->identity);
+	/* A client with a key that means to begin a session must not land in a stranger's. */
+	if (path->founder && *path->auth.identity && sess->core.label && !*sess->identity)
+		return rtrs_refuse(why, RTRS_REASON_WRONG_IDENTITY,
+				   "the session was begun without a key");
 	/* The allow list has judged the hello's name, and that alone. */
 	if (sess->core.label && strcmp(sess->core.name, path->hello.name))
 		return rtrs_refuse(why, RTRS_REASON_WRONG_IDENTITY, "the session has another name");

@@ -91,6 +91,7 @@ struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rd
 	rtrs_path_set_addrs(&path->core, &id->route.addr.dst_addr, &id->route.addr.src_addr);
 	path->core.uuid = req->path_uuid;
 	path->core.recon_cnt = req->recon_cnt;
+	path->founder = req->first_conn;
 	refcount_set(&path->refs, 1);
 	INIT_WORK(&path->release, rtrs_srv_path_release);
 	INIT_WORK(&path->handshake, rtrs_srv_handshake);

@@ -21,6 +21,7 @@
  * @greeted: it has been answered; under the control connection's lock
  * @member: it counts in its session; see members.c
  * @enrolled: its session has taken its @hello in
+ * @founder: its client has no other path, and would have the session made
  * @admitted: it has been up; under the session's lock
  * @auth: what its client has proved
  * @quota: what it counts for in the limits
@@ -44,6 +45,7 @@ struct rtrs_srv_path {
 	bool greeted;
 	bool member;
 	bool enrolled;
+	bool founder;
 	bool admitted;
 	struct rtrs_srv_auth auth;
 	struct rtrs_quota quota;
@@ -77,6 +79,8 @@ struct rtrs_srv_path {
  * @intake: native: turns messages into requests
  * @reading: native: the message that @intake is in, or NULL
  * @unread: native: what is left of it
+ * @unreaped: native: reads whose data has been posted with no completion asked for
+ * @nr_unreaped: native: how many
  * @writing: native: bytes of large reads that have been let through
  * @fetching: native: bytes of large writes that are being read from the client
  * @sinks: native, on iWARP: regions for RDMA reads to land in
@@ -99,6 +103,8 @@ struct rtrs_srv_conn {
 	struct delayed_work intake;
 	struct rtrs_recv *reading;
 	struct rtrs_native_msg unread;
+	struct rtrs_native_req *unreaped;
+	u32 nr_unreaped;
 	u32 writing;
 	u32 fetching;
 	struct rtrs_mr *sinks;

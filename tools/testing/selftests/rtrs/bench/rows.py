@@ -29,7 +29,7 @@ EVENTS = {"packets": "rxe_xmit_packet", "posts": "rxe_post_send", "completions":
 
 # Enough that neither fio's whole milliseconds nor the first touch of each buffer counts.
 MOST_IOS = 4000
-MOST_BYTES = 64 << 20
+MOST_BYTES = 256 << 20
 
 FURTHER_SESSIONS = 8
 IDLE_SECONDS = 30

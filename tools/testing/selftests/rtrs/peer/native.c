@@ -66,7 +66,7 @@ static bool receive_next(struct path *path)
 }
 
 /* Returns the records of the next message that has any, or NULL if the path has failed. */
-static const void *receive(struct path *path, uint8_t type)
+const void *native_receive(struct path *path, uint8_t type)
 {
 	struct native_header *header = (void *)path->message.data;
 
@@ -146,7 +146,7 @@ static bool introduce(struct path *path)
 		    path->response.protocol == CM_NATIVE))
 		return false;
 	native_send_hello(path, path->options->session);
-	welcome = receive(path, NATIVE_WELCOME);
+	welcome = native_receive(path, NATIVE_WELCOME);
 	if (agreed(welcome) && !agreed(!welcome->reason))
 		path_await_drop(path);
 	return welcome && !welcome->reason && agreed(!welcome->features);
@@ -176,7 +176,7 @@ static void submit(struct request *req)
 static int await(struct request *req)
 {
 	struct path *path = req->conn->path;
-	const struct native_reply *reply = receive(path, NATIVE_REPLIES);
+	const struct native_reply *reply = native_receive(path, NATIVE_REPLIES);
 
 	expect(reply && path->message.conn == req->conn);
 	expect(reply->slot == req->slot && reply->seq == req->seq);
@@ -191,7 +191,7 @@ static bool collect(struct path *path, uint16_t slot)
 	const struct native_header *header = (void *)path->message.data;
 	const struct native_reply *replies;
 
-	while ((replies = receive(path, NATIVE_REPLIES)))
+	while ((replies = native_receive(path, NATIVE_REPLIES)))
 		for (unsigned int i = 0; i < header->records_len / sizeof(*replies); i++)
 			if (replies[i].slot == slot)
 				return true;
@@ -201,7 +201,7 @@ static bool collect(struct path *path, uint16_t slot)
 bool native_take_hello(struct path *path)
 {
 	return agreed(path->connect.protocols & 1 << CM_NATIVE) &&
-	       agreed(receive(path, NATIVE_HELLO));
+	       agreed(native_receive(path, NATIVE_HELLO));
 }
 
 static bool greet(struct path *path)
@@ -220,7 +220,7 @@ static bool find_record(struct path *path)
 
 	if (path->next_record && path->next_record < sizeof(*header) + header->records_len)
 		return true;
-	if (!receive(path, NATIVE_REQUESTS))
+	if (!native_receive(path, NATIVE_REQUESTS))
 		return false;
 	path->next_record = sizeof(*header);
 	path->next_data = sizeof(*header) + header->records_len;

@@ -36,6 +36,7 @@ struct v2_descriptor v2_own_chunks(const struct path *path);
 void v2_send_chunks(struct path *path, uint16_t count, struct v2_descriptor descriptor);
 void v2_respond(struct conn *conn, uint32_t imm, struct v2_new_key new_key);
 
+const void *native_receive(struct path *path, uint8_t type);
 void native_send(struct conn *conn, uint8_t type, const void *body, uint16_t records_len,
 		 uint32_t data_len);
 void native_send_hello(struct path *path, const char *name);
