@@ -7,16 +7,16 @@
  * data is exposed in a region, for that request alone. The server reads or
  * writes it there, and invalidates the key with its reply.
  *
- * Requests that have had to wait share a message. They wait for a credit, or, on
- * a busy connection to a near server, until the peer's adapter has acknowledged
- * an earlier message. That takes a round trip at most, whatever the disk does,
- * and saves each end a doorbell, a packet and a completion for each request.
+ * Requests that have had to wait share messages, and those share a post. They
+ * wait for a credit, or, on a busy connection to a near server, until the peer's
+ * adapter has acknowledged an earlier post. That takes a round trip, whatever the
+ * disk does, and saves doorbells, packets and completions at both ends.
  */
 #include "../core/setting.h"
 #include "connect.h"
 #include "request.h"
 
-/* Registrations ahead of one message. */
+/* Registrations in one post. */
 #define RTRS_NATIVE_MAX_REGS 4
 
 /* With fewer requests than this a connection is not busy, and none of them waits. */
@@ -77,9 +77,9 @@ static bool rtrs_native_defer(struct rtrs_clt_conn *conn, struct rtrs_clt_req *r
 	if (!conn->core.sq.pending || req->mr || !rtrs_native_gathers(conn))
 		return false;
 
-	/* A message that has no room for another like it gains nothing by waiting. */
+	/* A post that has no room for another like it gains nothing by waiting. */
 	conn->gathered += size;
-	if (conn->gathered + size >= RTRS_NATIVE_MSG_SIZE)
+	if (conn->gathered + size >= RTRS_CHAN_CHAIN * (RTRS_NATIVE_MSG_SIZE - size))
 		return false;
 	conn->core.sq.blocked = true;
 	return true;
@@ -114,7 +114,7 @@ static bool rtrs_native_add_request(struct rtrs_clt_conn *conn, struct rtrs_outg
 	struct scatterlist *sg;
 	void *record;
 
-	if (req->mr && out->post.wrs == RTRS_NATIVE_MAX_REGS)
+	if (req->mr && out->post.wrs >= RTRS_NATIVE_MAX_REGS)
 		return false;
 	record = rtrs_chan_add_record(&conn->chan, out, size, sges ? req->len : 0, sges,
 				      req->mr ? 1 : 0);
@@ -139,13 +139,17 @@ static void rtrs_native_send(struct rtrs_conn *core)
 
 	rtrs_clt_send_invalidations(conn);
 	while (!list_empty(&conn->waiting) && rtrs_chan_begin(&conn->chan, &out)) {
-		while ((req = rtrs_clt_first_req(&conn->waiting)) &&
-		       rtrs_native_add_request(conn, &out, req, regs))
-			;
+		do {
+			while ((req = rtrs_clt_first_req(&conn->waiting)) &&
+			       rtrs_native_add_request(conn, &out, req, regs))
+				;
+			rtrs_chan_seal(&conn->chan, &out, RTRS_NATIVE_REQUESTS);
+		} while (req && !req->mr && rtrs_chan_extend(&conn->chan, &out));
+
 		/* Only in a burst will others come in time to wait for the completion. */
 		out.post.signal = conn->burst && !core->sq.pending && rtrs_native_gathers(conn);
 		conn->gathered = 0;
-		rtrs_chan_send(&conn->chan, &out, RTRS_NATIVE_REQUESTS);
+		rtrs_send_post(core, &out.post);
 	}
 	rtrs_chan_send_control(&conn->chan);
 }

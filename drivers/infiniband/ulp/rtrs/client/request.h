@@ -78,7 +78,7 @@ struct rtrs_clt_req {
  * @invalidated: v2.0: the server has invalidated @invalidated_key for its next response
  * @invalidated_key: see @invalidated
  * @chan: native: the credits
- * @gathered: native: the bytes that the waiting requests would take in a message
+ * @gathered: native: the bytes that the waiting requests would take in messages
  * @heard: native: rtrs_conn_heard() when the last request came
  * @burst: native: that request followed another, with no reply between them
  */

@@ -138,14 +138,26 @@ bool rtrs_chan_receive(struct rtrs_chan *chan, struct rtrs_recv *recv, struct rt
 }
 EXPORT_SYMBOL_GPL(rtrs_chan_receive);
 
-static bool rtrs_chan_reserve(struct rtrs_chan *chan, struct rtrs_outgoing *out, u32 wrs, u32 bytes)
+/* Starts the message that is number @nth in its post. */
+static bool rtrs_chan_reserve(struct rtrs_chan *chan, struct rtrs_outgoing *out, u32 nth,
+			      u32 wrs, u32 bytes)
 {
-	out->header = rtrs_send_reserve(chan->conn, wrs, bytes);
-	out->post = (struct rtrs_post){};
-	out->wr = (struct ib_send_wr){ .opcode = IB_WR_SEND, .sg_list = out->sge, .num_sge = 1 };
+	if (!nth)
+		out->post = (struct rtrs_post){};
+	out->header = rtrs_send_reserve(chan->conn, out->post.wrs + wrs, bytes);
+	out->wr = &chan->wrs[nth];
+	*out->wr = (struct ib_send_wr){
+		.opcode = IB_WR_SEND, .sg_list = chan->sges[nth], .num_sge = 1
+	};
 	out->records_len = 0;
 	out->len = sizeof(*out->header);
 	return out->header;
+}
+
+static bool rtrs_chan_begin_nth(struct rtrs_chan *chan, struct rtrs_outgoing *out, u32 nth)
+{
+	return nth < RTRS_CHAN_CHAIN && rtrs_chan_credits(chan) > RTRS_NATIVE_RESERVE &&
+	       rtrs_chan_reserve(chan, out, nth, RTRS_CHAN_FIRST_WRS, RTRS_SEND_MAX_BYTES);
 }
 
 /*
@@ -154,10 +166,16 @@ static bool rtrs_chan_reserve(struct rtrs_chan *chan, struct rtrs_outgoing *out,
  */
 bool rtrs_chan_begin(struct rtrs_chan *chan, struct rtrs_outgoing *out)
 {
-	return rtrs_chan_credits(chan) > RTRS_NATIVE_RESERVE &&
-	       rtrs_chan_reserve(chan, out, RTRS_CHAN_FIRST_WRS, RTRS_SEND_MAX_BYTES);
+	return rtrs_chan_begin_nth(chan, out, 0);
 }
 EXPORT_SYMBOL_GPL(rtrs_chan_begin);
+
+/* The same for a further message in the post of one that has been sealed. */
+bool rtrs_chan_extend(struct rtrs_chan *chan, struct rtrs_outgoing *out)
+{
+	return rtrs_chan_begin_nth(chan, out, out->wr - chan->wrs + 1);
+}
+EXPORT_SYMBOL_GPL(rtrs_chan_extend);
 
 /*
  * Returns where to encode a record of @size bytes, or NULL if it does not fit
@@ -172,7 +190,7 @@ void *rtrs_chan_add_record(struct rtrs_chan *chan, struct rtrs_outgoing *out, u3
 
 	if (sizeof(*out->header) + out->records_len + size > RTRS_SEND_MAX_BYTES ||
 	    out->len + size + data_len > RTRS_NATIVE_MSG_SIZE ||
-	    out->wr.num_sge + sges > min_t(u32, sq->max_sge, RTRS_CHAN_MAX_SGE) ||
+	    out->wr->num_sge + sges > min_t(u32, sq->max_sge, RTRS_CHAN_MAX_SGE) ||
 	    out->post.wrs + wrs + 1 > sq->free.wrs)
 		return NULL;
 
@@ -182,25 +200,32 @@ void *rtrs_chan_add_record(struct rtrs_chan *chan, struct rtrs_outgoing *out, u3
 }
 EXPORT_SYMBOL_GPL(rtrs_chan_add_record);
 
-static void rtrs_chan_post(struct rtrs_chan *chan, struct rtrs_outgoing *out, u8 type, u8 flags)
+static void rtrs_chan_close(struct rtrs_chan *chan, struct rtrs_outgoing *out, u8 type, u8 flags)
 {
 	chan->sent++;
 	chan->granted = chan->grantable;
 	chan->grant_now = false;
 
 	rtrs_native_header_encode(out->header, type, flags, out->records_len, chan->granted);
-	rtrs_send_commit(chan->conn, sizeof(*out->header) + out->records_len, &out->sge[0]);
-	rtrs_post_add(&out->post, &out->wr);
-	rtrs_send_post(chan->conn, &out->post);
+	rtrs_send_commit(chan->conn, sizeof(*out->header) + out->records_len, out->wr->sg_list);
+	rtrs_post_add(&out->post, out->wr);
 }
 
-void rtrs_chan_send(struct rtrs_chan *chan, struct rtrs_outgoing *out, u8 type)
+/* Ends a message, and adds it to its post. */
+void rtrs_chan_seal(struct rtrs_chan *chan, struct rtrs_outgoing *out, u8 type)
 {
 	bool last = rtrs_chan_credits(chan) == RTRS_NATIVE_RESERVE + 1;
 
 	chan->busy = true;
 	chan->to_return = 0;
-	rtrs_chan_post(chan, out, type, last ? RTRS_NATIVE_MORE : 0);
+	rtrs_chan_close(chan, out, type, last ? RTRS_NATIVE_MORE : 0);
+}
+EXPORT_SYMBOL_GPL(rtrs_chan_seal);
+
+void rtrs_chan_send(struct rtrs_chan *chan, struct rtrs_outgoing *out, u8 type)
+{
+	rtrs_chan_seal(chan, out, type);
+	rtrs_send_post(chan->conn, &out->post);
 }
 EXPORT_SYMBOL_GPL(rtrs_chan_send);
 
@@ -270,7 +295,7 @@ void rtrs_chan_send_control(struct rtrs_chan *chan)
 	u8 flags;
 
 	while (rtrs_chan_control_due(chan, &flags) &&
-	       rtrs_chan_reserve(chan, &out, 1, RTRS_CHAN_CONTROL_SIZE)) {
+	       rtrs_chan_reserve(chan, &out, 0, 1, RTRS_CHAN_CONTROL_SIZE)) {
 		chan->conn->owes_ping = false;
 		chan->conn->owes_pong = false;
 		chan->conn->owes_notice = false;
@@ -278,7 +303,8 @@ void rtrs_chan_send_control(struct rtrs_chan *chan)
 			rtrs_chan_add_notice(chan->conn->path, &out);
 		if (flags & RTRS_NATIVE_RETURN)
 			chan->to_return--;
-		rtrs_chan_post(chan, &out, RTRS_NATIVE_CONTROL, flags);
+		rtrs_chan_close(chan, &out, RTRS_NATIVE_CONTROL, flags);
+		rtrs_send_post(chan->conn, &out.post);
 	}
 }
 EXPORT_SYMBOL_GPL(rtrs_chan_send_control);

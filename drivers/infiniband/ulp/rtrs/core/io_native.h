@@ -8,6 +8,7 @@
 
 #define RTRS_CHAN_MAX_RECVS	62
 #define RTRS_CHAN_MAX_SGE	8
+#define RTRS_CHAN_CHAIN		4	/* messages that ring the doorbell once */
 
 /* With the drain's entry, and the one that some drivers add, these are powers of two. */
 #define RTRS_CHAN_SHAPE \
@@ -27,6 +28,8 @@
  * @to_return: credits that we are about to give up
  * @busy: records have been sent since the last tick
  * @grant_now: tell the peer of all it may have, though it is not short
+ * @wrs: the SENDs of the post that is being built
+ * @sges: for each, the header and records, then the inline data
  */
 struct rtrs_chan {
 	struct rtrs_conn *conn;
@@ -40,24 +43,24 @@ struct rtrs_chan {
 	u32 to_return;
 	bool busy;
 	bool grant_now;
+	struct ib_send_wr wrs[RTRS_CHAN_CHAIN];
+	struct ib_sge sges[RTRS_CHAN_CHAIN][RTRS_CHAN_MAX_SGE];
 };
 
 /**
  * struct rtrs_outgoing - a message being built
  * @post: what must go ahead of it, and who wants its completion
- * @wr: the SEND
+ * @wr: the SEND, in the channel
  * @header: in the connection's ring; the records follow it
  * @records_len: so far
  * @len: so far, with the header and the inline data
- * @sge: the header and records, then the inline data
  */
 struct rtrs_outgoing {
 	struct rtrs_post post;
-	struct ib_send_wr wr;
+	struct ib_send_wr *wr;
 	struct rtrs_native_wire_header *header;
 	u32 records_len;
 	u32 len;
-	struct ib_sge sge[RTRS_CHAN_MAX_SGE];
 };
 
 static inline u32 rtrs_chan_credits(const struct rtrs_chan *chan)
@@ -69,7 +72,7 @@ static inline u32 rtrs_chan_credits(const struct rtrs_chan *chan)
 static inline void rtrs_chan_add_data(struct rtrs_chan *chan, struct rtrs_outgoing *out,
 				      u64 dma, u32 len)
 {
-	out->sge[out->wr.num_sge++] = rtrs_conn_sge(chan->conn, dma, len);
+	out->wr->sg_list[out->wr->num_sge++] = rtrs_conn_sge(chan->conn, dma, len);
 }
 
 int rtrs_chan_init(struct rtrs_chan *chan, struct rtrs_conn *conn);
@@ -79,6 +82,8 @@ void rtrs_chan_repost(struct rtrs_chan *chan, struct rtrs_recv *recv);
 bool rtrs_chan_begin(struct rtrs_chan *chan, struct rtrs_outgoing *out);
 void *rtrs_chan_add_record(struct rtrs_chan *chan, struct rtrs_outgoing *out, u32 size,
 			   u32 data_len, u32 sges, u32 wrs);
+void rtrs_chan_seal(struct rtrs_chan *chan, struct rtrs_outgoing *out, u8 type);
+bool rtrs_chan_extend(struct rtrs_chan *chan, struct rtrs_outgoing *out);
 void rtrs_chan_send(struct rtrs_chan *chan, struct rtrs_outgoing *out, u8 type);
 bool rtrs_chan_send_record(struct rtrs_chan *chan, u8 type, const void *record, u32 size);
 bool rtrs_chan_grant_due(const struct rtrs_chan *chan);

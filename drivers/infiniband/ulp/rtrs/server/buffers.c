@@ -170,8 +170,8 @@ static struct rtrs_buf *rtrs_buf_alloc(struct rtrs_account *account, unsigned in
 	return buf;
 }
 
-/* Returns a buffer from the session's share, or NULL. May sleep, but waits for no buffer. */
-struct rtrs_buf *rtrs_buf_get(struct rtrs_account *account, size_t size)
+/* Returns a buffer that the session has used lately on this CPU, or NULL. Does not sleep. */
+struct rtrs_buf *rtrs_buf_get_cached(struct rtrs_account *account, size_t size)
 {
 	struct rtrs_cache *cache = raw_cpu_ptr(account->caches);
 	unsigned int order = rtrs_buf_order(size);
@@ -182,8 +182,13 @@ struct rtrs_buf *rtrs_buf_get(struct rtrs_account *account, size_t size)
 	if (buf)
 		list_del(&buf->node);
 	spin_unlock_irq(&cache->lock);
-	if (likely(buf))
-		return buf;
+	return buf;
+}
+
+/* Returns a new buffer from the session's share, or NULL. May sleep, but waits for no buffer. */
+struct rtrs_buf *rtrs_buf_get(struct rtrs_account *account, size_t size)
+{
+	unsigned int order = rtrs_buf_order(size);
 
 	/* The share may be taken up by free buffers of other sizes or CPUs. */
 	if (rtrs_account_charge(account, PAGE_SIZE << order) ||

@@ -148,7 +148,7 @@ static const char *rtrs_native_recv_locked(struct rtrs_srv_conn *conn, struct rt
 		if (unlikely(!rtrs_path_is_up(conn->core.path)))
 			return "request before the handshake";
 		list_add_tail(&recv->queued, &conn->inbox);
-		queue_delayed_work(rtrs_srv_io_wq, &conn->intake, 0);
+		rtrs_native_take_in(conn, false);
 		return NULL;
 	}
 

@@ -53,6 +53,7 @@ static inline struct rtrs_native_req *to_native_req(struct rtrs_srv_req *req)
 }
 
 /* io_native_intake.c */
+void rtrs_native_take_in(struct rtrs_srv_conn *conn, bool may_sleep);
 void rtrs_native_intake(struct work_struct *work);
 void rtrs_native_release(struct rtrs_srv_req *req);
 

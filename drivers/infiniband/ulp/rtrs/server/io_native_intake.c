@@ -5,6 +5,9 @@
  * A message's records are copied out, with the data of small writes, and its
  * receive is reposted at once. So a few receives serve any queue depth.
  *
+ * That happens in the completion handler, for as long as cached buffers will do.
+ * Allocating may sleep, which would hold up pings, so a work item takes over.
+ *
  * When the pool has no buffer for the next record, the intake stops there. The
  * receives then stay unposted, the client gets no credits, and it holds its
  * requests. Pings have credits of their own, and are still answered.
@@ -16,14 +19,21 @@
 /* A path's own requests wake it. This is for what other sessions, or the kernel, free. */
 #define RTRS_STARVED_RETRY (HZ / 20)
 
-static struct rtrs_native_req *rtrs_native_get(struct rtrs_srv_conn *conn, size_t size)
+static struct rtrs_native_req *rtrs_native_get(struct rtrs_srv_conn *conn, size_t size,
+					       bool may_sleep)
 {
 	struct rtrs_account *account = &rtrs_srv_sess_of(conn)->account;
 	struct rtrs_srv_path *path = to_srv_path(conn->core.path);
-	struct rtrs_buf *buf = rtrs_buf_get(account, size);
+	struct rtrs_buf *buf = rtrs_buf_get_cached(account, size);
 	struct rtrs_native_req *nreq;
-	bool reserved = !buf;
+	bool reserved;
 
+	if (unlikely(!buf)) {
+		if (!may_sleep)
+			return NULL;
+		buf = rtrs_buf_get(account, size);
+	}
+	reserved = !buf;
 	if (unlikely(reserved)) {
 		/* Ordered by the exchange, which pairs with that in rtrs_native_release(). */
 		WRITE_ONCE(path->starved, true);
@@ -107,7 +117,7 @@ static void rtrs_native_fill(struct rtrs_srv_conn *conn, struct rtrs_native_req 
 }
 
 /* Puts the next record's request on @taken. Returns false if the intake must stop. */
-static bool rtrs_native_take(struct rtrs_srv_conn *conn, struct list_head *taken)
+static bool rtrs_native_take(struct rtrs_srv_conn *conn, struct list_head *taken, bool may_sleep)
 {
 	struct rtrs_native_msg rest = conn->unread;
 	struct rtrs_native_request record;
@@ -121,9 +131,10 @@ static bool rtrs_native_take(struct rtrs_srv_conn *conn, struct list_head *taken
 	}
 
 	nreq = rtrs_native_get(conn, record.len +
-				     (record.usr_len > RTRS_USR_READABLE ? record.usr_len : 0));
+				     (record.usr_len > RTRS_USR_READABLE ? record.usr_len : 0),
+			       may_sleep);
 	if (unlikely(!nreq)) {
-		queue_delayed_work(rtrs_srv_io_wq, &conn->intake, RTRS_STARVED_RETRY);
+		queue_delayed_work(rtrs_srv_io_wq, &conn->intake, may_sleep ? RTRS_STARVED_RETRY : 0);
 		return false;
 	}
 
@@ -167,6 +178,34 @@ static bool rtrs_native_next_message(struct rtrs_srv_conn *conn)
 	return recv;
 }
 
+/* Whoever is taking in already will also find what has come since. Drops the lock meanwhile. */
+void rtrs_native_take_in(struct rtrs_srv_conn *conn, bool may_sleep)
+	__must_hold(&conn->core.lock)
+{
+	struct rtrs_conn *core = &conn->core;
+	bool going = true;
+	LIST_HEAD(taken);
+
+	if (conn->taking)
+		return;
+
+	conn->taking = true;
+	while (going && core->open && rtrs_native_next_message(conn)) {
+		spin_unlock_irq(&core->lock);
+		while (going && conn->unread.records_len)
+			going = rtrs_native_take(conn, &taken, may_sleep);
+		spin_lock_irq(&core->lock);
+		rtrs_native_dispatch(conn, &taken);
+	}
+	conn->taking = false;
+
+	/* A grant rides on the replies if they come before the flush. */
+	if (!list_empty(&conn->to_fetch))
+		rtrs_native_send(core);
+	else if (core->open && rtrs_chan_grant_due(&conn->chan))
+		queue_work(rtrs_srv_io_wq, &conn->flush);
+}
+
 /*
  * The teardown waits for this work once the connection is stopped. A later run
  * finds it stopped, and touches no receive.
@@ -174,23 +213,11 @@ static bool rtrs_native_next_message(struct rtrs_srv_conn *conn)
 void rtrs_native_intake(struct work_struct *work)
 {
 	struct rtrs_srv_conn *conn = container_of(work, struct rtrs_srv_conn, intake.work);
-	struct rtrs_conn *core = &conn->core;
-	bool going = true;
-	LIST_HEAD(taken);
 
-	spin_lock_irq(&core->lock);
-	while (going && core->open && rtrs_native_next_message(conn)) {
-		spin_unlock_irq(&core->lock);
-		while (going && conn->unread.records_len)
-			going = rtrs_native_take(conn, &taken);
-		spin_lock_irq(&core->lock);
-		rtrs_native_dispatch(conn, &taken);
-	}
-
-	/* A grant rides on the replies if they come before the flush. */
-	if (!list_empty(&conn->to_fetch))
-		rtrs_native_send(core);
-	else if (core->open && rtrs_chan_grant_due(&conn->chan))
-		queue_work(rtrs_srv_io_wq, &conn->flush);
-	spin_unlock_irq(&core->lock);
+	spin_lock_irq(&conn->core.lock);
+	/* The handler may have queued us, and not yet have let go. */
+	if (conn->taking)
+		queue_delayed_work(rtrs_srv_io_wq, &conn->intake, 1);
+	rtrs_native_take_in(conn, true);
+	spin_unlock_irq(&conn->core.lock);
 }

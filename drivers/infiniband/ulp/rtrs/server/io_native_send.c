@@ -218,11 +218,12 @@ static void rtrs_native_data_sent(struct rtrs_conn *core, void *context)
 	spin_unlock_irq(&core->lock);
 }
 
-/* A message of replies, on the sender's stack. */
+/* A post of replies, on the sender's stack. */
 struct rtrs_replies {
 	struct rtrs_outgoing out;
 	struct ib_rdma_wr write;
 	struct ib_sge write_sge;
+	bool has_region;
 };
 
 /* Has the completion of @post free the buffers of all reads that have been sent so far. */
@@ -288,8 +289,8 @@ static int rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replies
 	};
 	struct rtrs_native_wire_reply *record;
 
-	/* A message can invalidate only one key. */
-	if (region && msg->out.wr.opcode == IB_WR_SEND_WITH_INV)
+	/* A message can invalidate only one key, and a post has one RDMA write. */
+	if (region && msg->has_region)
 		return 0;
 	record = rtrs_chan_add_record(&conn->chan, &msg->out, sizeof(*record), reply.inline_len,
 				      data && !region, data && region);
@@ -299,8 +300,9 @@ static int rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replies
 	if (!msg->out.post.req.seq)
 		msg->out.post.req = rtrs_srv_req_id(req);
 	if (region) {
-		msg->out.wr.opcode = IB_WR_SEND_WITH_INV;
-		msg->out.wr.ex.invalidate_rkey = nreq->copy.key;
+		msg->has_region = true;
+		msg->out.wr->opcode = IB_WR_SEND_WITH_INV;
+		msg->out.wr->ex.invalidate_rkey = nreq->copy.key;
 	}
 
 	if (!data) {
@@ -318,17 +320,23 @@ static bool rtrs_native_send_replies(struct rtrs_srv_conn *conn)
 {
 	struct rtrs_native_req *nreq;
 	struct rtrs_replies msg;
-	int more = 1;
+	int added = 0;
 
 	if (!rtrs_chan_begin(&conn->chan, &msg.out))
 		return false;
-	while (more > 0 && (nreq = rtrs_native_next_reply(conn)))
-		more = rtrs_native_add_reply(conn, &msg, nreq);
-	if (unlikely(more < 0))
-		return false;
+	msg.has_region = false;
+	do {
+		while ((nreq = rtrs_native_next_reply(conn)) &&
+		       (added = rtrs_native_add_reply(conn, &msg, nreq)) > 0)
+			;
+		if (unlikely(added < 0))
+			return false;
+		rtrs_chan_seal(&conn->chan, &msg.out, RTRS_NATIVE_REPLIES);
+	} while (nreq && !nreq->copy.region && rtrs_chan_extend(&conn->chan, &msg.out));
+
 	if (msg.out.post.signal)
 		rtrs_native_reap_with(conn, &msg.out.post);
-	rtrs_chan_send(&conn->chan, &msg.out, RTRS_NATIVE_REPLIES);
+	rtrs_send_post(&conn->core, &msg.out.post);
 	return true;
 }
 

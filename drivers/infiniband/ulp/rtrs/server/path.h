@@ -75,9 +75,10 @@ struct rtrs_srv_path {
  * @accepted: it has its queue pair and its receives
  * @reads: RDMA reads that the client answers at once
  * @chan: native: the credits
- * @inbox: native: messages that @intake has not begun
- * @intake: native: turns messages into requests
- * @reading: native: the message that @intake is in, or NULL
+ * @inbox: native: messages that have not been begun
+ * @intake: native: turns messages into requests, if that needs memory
+ * @taking: native: @intake or the completion handler is doing that
+ * @reading: native: the message that they are in, or NULL
  * @unread: native: what is left of it
  * @unreaped: native: reads whose data has been posted with no completion asked for
  * @nr_unreaped: native: how many
@@ -101,6 +102,7 @@ struct rtrs_srv_conn {
 	struct rtrs_chan chan;
 	struct list_head inbox;
 	struct delayed_work intake;
+	bool taking;
 	struct rtrs_recv *reading;
 	struct rtrs_native_msg unread;
 	struct rtrs_native_req *unreaped;

@@ -110,18 +110,18 @@ class Uevents:
     """The uevents that a guest's RTRS paths cause from now on."""
 
     def __init__(self, guest):
-        self._job = guest.spawn("exec busybox uevent")
+        self._guest, self._job = guest, guest.spawn("exec busybox uevent")
+        wait_for(self._output, "the listener for uevents")
 
-        def listening():
-            guest.write("/sys/class/mem/null/uevent", "change")
-            return self._job.output()
-
-        wait_for(listening, "the listener for uevents")
+    def _output(self):
+        """The listener never flushes, so other events must fill its buffer."""
+        self._guest.run("for n in $(seq 64); do echo change >/sys/class/mem/null/uevent; done")
+        return self._job.output()
 
     def of(self, side, session, path):
         """A path's state, detailed state and reason (or None) in each event, oldest first."""
         found = [dict(line.split("=", 1) for line in record.splitlines() if "=" in line)
-                 for record in self._job.output().split("ACTION=")]
+                 for record in self._output().split("ACTION=")]
         return [(event["RTRS_STATE"], event["RTRS_DETAILED_STATE"], event.get("RTRS_REASON"))
                 for event in found if "SEQNUM" in event and event.get("RTRS_PATH") == path
                 and event["DEVPATH"].endswith(f"/rtrs-{side}/{session}")]

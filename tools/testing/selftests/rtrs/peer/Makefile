@@ -3,7 +3,7 @@
 
 O ?= .
 CFLAGS := -O1 -g -Wall -Wextra -Werror -D_GNU_SOURCE
-LDLIBS := -lrdmacm -libverbs -pthread
+LDLIBS := -lrdmacm -libverbs -lcrypto -pthread
 
 objects := $(patsubst %.c,$(O)/%.o,$(wildcard *.c))
 

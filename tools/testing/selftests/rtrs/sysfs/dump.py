@@ -34,7 +34,7 @@ NETLINK_KOBJECT_UEVENT = 15
 # What the driver core puts into every device's directory.
 GENERIC = {"power", "subsystem", "uevent"}
 # Files whose numbers vary from run to run.
-VOLATILE = re.compile(r"/stats/(?!reset_all)|latency|_[mu]s$|pool_bytes$")
+VOLATILE = re.compile(r"/stats/(?!reset_all)|latency|_[mu]s$|pool_bytes$|keyring$")
 
 NONSENSE = ["\n", "x", "x" * 4095]
 NOT_ONE = NONSENSE + ["0", "2", "11", "1 1"]
