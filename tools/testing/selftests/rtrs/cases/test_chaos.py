@@ -18,6 +18,7 @@ from diagnostics import TRACING, check_trace, start_trace, through_trace_cmd
 from injection import Point, injected, leaving_nothing, visits
 from lab import SINGLE, Variant, case, ram_disk, say, wait_for
 from paths import Path
+from variants import NEAR
 
 FAULTS = int(os.environ.get("FAULTS") or 2000)
 SEED = int(os.environ.get("SEED") or random.randrange(1 << 32))
@@ -213,7 +214,8 @@ def weather(t, protocol, count):
     return storm.struck
 
 
-@case(SINGLE, variants=[Variant(server_params={"sess_queue_depth": 8}, name="both")],
+@case(SINGLE, variants=[Variant(client_params=NEAR, server_params={"sess_queue_depth": 8},
+                                name="both")],
       soak=True, leaks=True, timeout=600 + 5 * FAULTS)
 def random_faults(t):
     say(f"# make soak T=chaos SEED={SEED} FAULTS={FAULTS}")

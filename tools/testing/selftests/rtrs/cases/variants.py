@@ -7,10 +7,14 @@ from lab import DEBUG, MAINLINE, OURS, RXE, SIW, Variant, case
 
 MODES = ("Y", "N")
 
+# An emulator's round trip is too long for requests to be gathered, as they are on a real fabric.
+NEAR = {"gather_rtt_us": 1_000_000}
+
 
 def speaking(protocol, driver=RXE):
     """Two ends of ours that allow only this protocol."""
-    return Variant(client_params={"protocol": protocol}, server_params={"protocol": protocol},
+    return Variant(client_params={**NEAR, "protocol": protocol},
+                   server_params={"protocol": protocol},
                    driver=driver, name=protocol if driver == RXE else f"{protocol}-{driver}")
 
 
