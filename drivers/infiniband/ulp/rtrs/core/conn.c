@@ -8,6 +8,7 @@
  */
 #include <linux/sched/mm.h>
 
+#include "addr.h"
 #include "conn.h"
 #include "fault.h"
 #include "hangup.h"
@@ -37,8 +38,7 @@ static void rtrs_conn_shut(struct work_struct *work)
 struct rdma_cm_id *rtrs_create_id(rdma_cm_event_handler handler, void *context,
 				  const struct sockaddr_storage *server)
 {
-	return rdma_create_id(&init_net, handler, context,
-			      server->ss_family == AF_IB ? RDMA_PS_IB : RDMA_PS_TCP, IB_QPT_RC);
+	return rdma_create_id(&init_net, handler, context, rtrs_addr_port_space(server), IB_QPT_RC);
 }
 EXPORT_SYMBOL_GPL(rtrs_create_id);
 

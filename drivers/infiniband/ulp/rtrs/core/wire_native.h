@@ -8,6 +8,7 @@
 #ifndef RTRS_CORE_WIRE_NATIVE_H
 #define RTRS_CORE_WIRE_NATIVE_H
 
+#include <asm/byteorder.h>
 #include <linux/align.h>
 #include <linux/bits.h>
 #include <linux/build_bug.h>

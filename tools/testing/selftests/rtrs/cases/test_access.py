@@ -24,6 +24,7 @@ CLIENT_SCENARIOS = {
     "replace-by-earlier": "stale_attempt",
     "outdate-without-key": "name_in_use",
     "outdate-as-other": "name_in_use",
+    "planted-session": "wrong_identity",
     "replayed-proof": "replayed_proof",
     "altered-offer": "downgrade",
     "altered-accept": "downgrade",
@@ -164,7 +165,8 @@ def client_plays(t, peer, scenario, reason):
     clear_trace(t.server)
     with server_counts(t, reason), peer.session("native", scenario):
         pass
-    assert sessions_told(t) == 1 + scenario.startswith(("replace", "outdate", "replayed"))
+    owned = scenario.startswith(("replace", "outdate", "planted", "replayed"))
+    assert sessions_told(t) == 1 + owned
 
 
 def server_plays(t, peer, scenario, reason):

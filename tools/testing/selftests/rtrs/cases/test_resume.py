@@ -87,6 +87,16 @@ def ends_of_a_wait(t):
     t.client.wait_for(rnbd_state(disk), "closed")
 
 
+@quick_case(SINGLE, PATIENT[:1])
+def server_leaves_unheard(t):
+    """No path was up to carry its goodbye. The attempts use up none of those that are allowed."""
+    disk, path, read = strand(t, "s")
+    t.server.rmmod("rnbd-server")
+    t.client.write(f"{disk.client_dir}/max_reconnect_attempts", 1)
+    assert t.client.write_errno(f"{path.client_dir}/reconnect", 1) == errno.ENOTCONN
+    assert_fails(disk, read)
+
+
 @quick_case(SINGLE, shallow([NATIVE]))
 def timer(t):
     """Both ends give up, and no sooner than was asked. With 0 neither waits."""
@@ -173,6 +183,11 @@ def restarted_client(t):
     """The server has not heard of the old client's end, and still has its path."""
     disk = t.map(paths=t.links[:1])
     t.links[0].cut()
+    disk.unmap("force")
+    for module in ("rnbd-client", "rtrs-client"):
+        t.client.rmmod(module)
+    # The disconnects are still being repeated, by a module that must be there to give its name.
+    assert "[rtrs_core]" in t.client.run("rdma resource show cm_id")
     t.client.unload()
     t.load_client()
     t.links[0].heal()

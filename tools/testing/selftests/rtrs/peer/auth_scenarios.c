@@ -44,6 +44,19 @@ static void precede_owner(struct path *path)
 	path->connect.recon_cnt -= 2;
 }
 
+/* A stranger without a key has begun the session that the path is about to. */
+static void plant(struct path *path)
+{
+	struct path *first = path_new(path->options);
+
+	first->address = path->options->sibling_address;
+	expect(path_connect(first));
+	owner = auth_begin(first, NULL);
+	expect(auth_introduce(&owner));
+	path->connect = first->connect;
+	path_new_uuid(path->connect.path_uuid);
+}
+
 /* The session needs a second path, since this peer does not ask the server to wait for it. */
 static void replace(struct path *path)
 {
@@ -189,6 +202,7 @@ const struct scenario client_auth_scenarios[] = {
 	{ "replace-by-earlier",	 AT_HANDSHAKE,	precede_owner,	own_key },
 	{ "outdate-without-key", AT_HANDSHAKE,	outdate_owner,	no_key },
 	{ "outdate-as-other",	 AT_HANDSHAKE,	outdate_owner,	other_key },
+	{ "planted-session",	 AT_HANDSHAKE,	plant,		own_key },
 	{ "replayed-proof",	 AT_HANDSHAKE,	copy_owner,	replay },
 	{ "altered-offer",	 AT_HANDSHAKE,	other_session,	altered_offer },
 	{ "altered-accept",	 AT_HANDSHAKE,	other_session,	altered_accept },

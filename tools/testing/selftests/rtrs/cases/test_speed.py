@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the fast paths must not break, and the benchmark's own machinery. Nothing here is timed."""
+
+import json
+import os
+import re
+import socketserver
+import sys
+import threading
+from contextlib import contextmanager
+
+from diagnostics import StallingDisk, events, read_trace, start_trace
+from lab import (PAIR, SINGLE, SOURCE, SUITE, Fio, Machine, case, host, null_disk, say, scratch,
+                 wait_for)
+from paths import paths_of, stats
+from variants import NATIVE, NEAR, V2, quick_case, shallow
+
+BURST = 16
+
+
+@quick_case(SINGLE, shallow([NATIVE]))
+def gathering(t):
+    """Reads in a burst ask for a completion to wait for, and all leave though none is answered."""
+    backend = StallingDisk(t.server)
+    for near in (0, NEAR["gather_rtt_us"]):
+        t.client.write("/sys/module/rtrs_client/parameters/gather_rtt_us", near)
+        disk = t.map(f"s{near}", t.links[:1], backend.dev)
+        path, _ = paths_of(t, disk)
+        t.client.write(f"/sys/block/{disk.name}/queue/nomerges", 2)
+        start_trace(t, t.client, "post_send")
+        with backend.stalled():
+            fio = Fio(t.client, disk.dev, rw="read", bs="4k", size=BURST * 4096, iodepth=BURST,
+                      iodepth_batch_submit=BURST, cpus_allowed=0)
+            wait_for(lambda: stats(t.server, path.server_dir).in_flight == BURST, "all to arrive")
+        fio.wait()
+        posts = [event.fields for event in events(read_trace(t.client))
+                 if event.side == "client" and not event.fields.startswith("req=0:0")]
+        assert any("signalled=1" in post for post in posts) == bool(near), posts
+        disk.unmap()
+        wait_for(lambda: not t.server.exists(disk.server_dir), "the disk to be free")
+
+
+# Each connection, tag or CPU has one of these for itself.
+PRIVATE_LOCKS = {"&conn->lock", "&sess->slots[tag].lock", "&cache->lock"}
+
+
+def lock_classes():
+    """The names under which lockdep knows the modules' locks."""
+    text = "".join(file.read_text() for part in ("core", "client", "server")
+                   for file in (SOURCE / "drivers/infiniband/ulp/rtrs" / part).iterdir())
+    return {name for names in re.findall(
+        r"(?:spin_lock|mutex)_init\((\S+)\)|init_waitqueue_head\((\S+)\)|"
+        r"DEFINE_(?:SPINLOCK|MUTEX)\((\w+)\)", text) for name in names if name}
+
+
+@case(SINGLE, variants=shallow([NATIVE, V2]), machine=Machine(cpus=4), soak=True)
+def no_shared_lock(t):
+    ios = 1000
+    disk = t.map(backing=null_disk(t.server, size=64, irqmode=0))
+    t.client.write("/proc/lock_stat", 0)
+    t.client.write("/proc/sys/kernel/lock_stat", 1)
+    t.defer(t.client.write, "/proc/sys/kernel/lock_stat", 0)
+    Fio(t.client, disk.dev, rw="randrw", bs="4k", iodepth=4, numjobs=4, number_ios=ios // 4,
+        cpus_allowed="0-3", cpus_allowed_policy="split").wait()
+
+    taken = dict.fromkeys(lock_classes(), 0)
+    for name, figures in re.findall(r"^ *(\S+?)(?:#\d+)?: +([\d. ]+)$",
+                                    t.client.read("/proc/lock_stat"), re.MULTILINE):
+        if name in taken:
+            taken[name] += int(figures.split()[7])
+    say(f"# acquisitions in {ios} I/Os: { {name: n for name, n in taken.items() if n} }")
+    assert taken["&conn->lock"] > ios
+    assert {name for name, count in taken.items() if count > ios / 2} <= PRIVATE_LOCKS, taken
+
+
+SSH = """#!{python}
+import json, socket, sys
+line = socket.socket(socket.AF_UNIX)
+line.connect({address!r})
+line.sendall(json.dumps([*sys.argv[-2:], sys.stdin.buffer.read().hex()]).encode() + b"\\n")
+status, out, err = json.load(line.makefile())
+print(out, end=""), print(err, end="", file=sys.stderr), sys.exit(status)
+"""
+
+
+@contextmanager
+def ssh_to_guests(t):
+    """Gives a directory with an ssh that knows the hosts "client" and "server"."""
+    class Login(socketserver.StreamRequestHandler):
+        def handle(self):
+            name, command, stdin = json.loads(self.rfile.readline())
+            guest = getattr(t, name)
+            guest.create("/run/stdin", bytes.fromhex(stdin))
+            result = guest.attempt(f"{command} </run/stdin")
+            self.wfile.write(json.dumps([result.status, result.stdout, result.stderr]).encode())
+
+    directory, address = scratch(), f"\0rtrs-lab-{os.getpid()}"
+    (directory / "ssh").write_text(SSH.format(python=sys.executable, address=address))
+    (directory / "ssh").chmod(0o755)
+    with socketserver.UnixStreamServer(address, Login) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield directory
+        finally:
+            server.shutdown()
+
+
+@case(PAIR, kernels=["6.12"], load=None, soak=True, timeout=900)
+def between_two_machines(t):
+    """The documented command, with a stand-in for ssh. It must leave both as it found them."""
+    output = scratch() / "bench.json"
+    with ssh_to_guests(t) as programs:
+        say(host.run("env", f"PATH={programs}:{os.environ['PATH']}", "make", "-C", SUITE, "bench",
+                     "CLIENT=client", "SERVER=server", f"ADDRESS={t.links[0].server.ip4}",
+                     f"KDIR={t.kernel.build}", "S=ours,mainline,nvme", "R=4k-read-qd32", "TIME=3",
+                     f"JSON={output}").stdout)
+    row = json.loads(output.read_text())["4k-read-qd32"]
+    assert list(row) == ["ours", "mainline", "nvme"] and all(f["iops"] for f in row.values()), row
+    assert output.with_suffix(".svg").read_text().count("IOPS") == 3
+    for guest in t.guests:
+        assert "rtrs_core" not in guest.modules()
+        assert not guest.exists("/sys/kernel/config/n*/*/bench*") and not guest.exists("/dev/disk*")
+    # The peers' pooled completion queues go only with the devices.
+    for end in t.links[0].ends:
+        end.delete_device()
