@@ -41,14 +41,14 @@ groups:
 
       - alert: RtrsClientRefused
         expr: >
-          increase(rtrs_drops_total{side="server", reason=~
+          increase(rtrs_server_drops_total{reason=~
             "auth_.+|.+_key|.+_not_allowed|wrong_identity|replayed_proof|downgrade"}[10m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has refused a client: {{ $labels.reason }}"
 
       - alert: RtrsLimitReached
-        expr: increase(rtrs_drops_total{side="server", reason=~"too_many_.+|memory_limit"}[10m]) > 0
+        expr: increase(rtrs_server_drops_total{reason=~"too_many_.+|memory_limit"}[10m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has reached a limit: {{ $labels.reason }}"

@@ -14,7 +14,7 @@ _rtrsctl_offer() {
 }
 
 _rtrsctl_ask() {
-	LC_ALL=C "${words[0]}" "$@" ${sysroot:+--sysroot "$sysroot"} 2>/dev/null
+	LC_ALL=C "${words[0]}" ${sysroot:+--sysroot "$sysroot"} "$@" 2>/dev/null
 }
 
 _rtrsctl_sessions() {
@@ -30,6 +30,8 @@ _rtrsctl_columns() {
 }
 
 _rtrsctl_operand() {
+	local side
+
 	case $command:${#operands[@]} in
 	list:* | show:* | top:* | evict:0 | histogram:0 | path\ *:0)
 		_rtrsctl_sessions ;;
@@ -39,7 +41,9 @@ _rtrsctl_operand() {
 	histogram:1)
 		printf '%s\n' on off ;;
 	get:* | set:*)
-		_rtrsctl_ask get -n -o name ${session:+--session "$session"} ;;
+		for side in --client --server; do
+			_rtrsctl_ask get -n -o name "$side" ${session:+--session "$session"}
+		done ;;
 	counters:0)
 		_rtrsctl_ask counters -n -o name | grep -v '^[|`]-' ;;
 	key\ remove:0)
@@ -62,7 +66,8 @@ _rtrsctl_parse() {
 		elif [[ ${words[i]} != -* ]]; then
 			operands+=("${words[i]}")
 		elif _rtrsctl_option "${words[i]}" | grep -qv '^--[a-z-]* $'; then
-			[[ $(_rtrsctl_option "${words[i++]}") == --session* ]] && session=${words[i]}
+			[[ $(_rtrsctl_option "${words[i]}") == --session* ]] && session=${words[i + 1]}
+			i=$((i + 1))
 		fi
 	done
 	[[ $help ]] || next_words=$(awk -v first="$command" '

@@ -3,7 +3,11 @@
 #include "cause.h"
 
 /* How a client's detail begins when the server has refused it. */
-#define SERVERS_REASON "the server's reason: "
+#define SERVERS_REASON	"the server's reason: "
+/* The detail, at both ends, when the server's user stops listening under a session. */
+#define SERVER_CLOSING	"the server is closing"
+/* How the detail ends when the CM finds no device for an address. */
+#define CM_ENODEV	", status -19"
 
 static const struct cause causes[] = {
 	{ "link_cut", "unresponsive heartbeat_timeout retry_exceeded connect_timeout replaced",
@@ -22,7 +26,7 @@ static const struct cause causes[] = {
 	  "No RDMA device leads to that address.",
 	  "Check the addresses, \"ip route get\", and that the interface has an RDMA device." },
 	{ "no_listener", "",
-	  "The server's machine answers, but nothing listens on that port.",
+	  "The server's machine is up, but nothing listens on that port.",
 	  "Load the server's driver, such as rnbd-server, and compare the ports at both ends." },
 	{ "wrong_key", "unknown_key wrong_identity",
 	  "The two ends do not have the same key.",
@@ -40,7 +44,7 @@ static const struct cause causes[] = {
 	  "On the server, see \"rtrsctl allow list\" and \"rtrsctl allow add\"." },
 	{ "server_closed", "",
 	  "The server is closed to new connections.",
-	  "Once its keys and allow list are in place, run \"rtrsctl set closed=N\" there." },
+	  "Once its keys and allow list are in place, run \"rtrsctl set closed=0\" there." },
 	{ "limit_reached",
 	  "too_many_sessions too_many_paths too_many_connections too_many_handshakes memory_limit",
 	  "The server has reached one of its limits.",
@@ -60,7 +64,7 @@ static const struct cause causes[] = {
 	  "The paths work, but the server's backend is not answering a request.",
 	  "Check the exported disk on the server, and dmesg there. If the server shows no old "
 	  "request, the request waits for a buffer or a credit." },
-	{ "no_path", "resume_timeout",
+	{ "no_path", "",
 	  "No path of the session is up. Its requests wait for a while, and then fail.",
 	  "Mend a path, or add one. resume_timeout_ms says how long requests wait." },
 	{ "rdma_error", "completion_error qp_error post_failed",
@@ -68,8 +72,8 @@ static const struct cause causes[] = {
 	  "\"rtrsctl counters --nonzero\" says which error, and \"rtrsctl debug err,err_ext\" "
 	  "logs the next. Soft-RoCE also does this when packets are lost." },
 	{ "address_change", "",
-	  "The interface's hardware address changed, as in a bond's failover.",
-	  "Nothing, if the path is back. Otherwise check the bond." },
+	  "The path's address was removed, or a bond failed over to another hardware address.",
+	  "Nothing, if the path is back. Otherwise check \"ip address\" and the bond." },
 	{ "mismatch", "protocol_mismatch parameter_mismatch",
 	  "The two ends' protocols or queue depths do not fit.",
 	  "Compare \"rtrsctl get\" at both ends. After a change of depth, open the session anew." },
@@ -89,7 +93,7 @@ static const struct cause causes[] = {
 	  "The peer has dropped this path.",
 	  "Run \"rtrsctl doctor\" on the peer, which knows why." },
 	{ "deliberate",
-	  "closed admin_disconnect admin_reconnect admin_remove interrupted evicted peer_closed",
+	  "closed admin_disconnect admin_reconnect admin_remove interrupted evicted",
 	  "The path was closed on purpose, at this end or the other.",
 	  "Bring it back with \"rtrsctl path reconnect\", or remove it." },
 	/* The last is for whatever no other claims. */
@@ -116,7 +120,10 @@ const struct cause *cause_of(const struct drop *drop)
 
 	if (streq(reason, "rejected") && theirs && !strchr(theirs, ' '))
 		reason = theirs;
-	else if (streq(reason, "unreachable") && drop->err == ENODEV)
+	else if (streq(drop->detail, SERVER_CLOSING))
+		reason = "no_listener";
+	else if (streq(reason, "unreachable") &&
+		 (drop->err == ENODEV || strstr(drop->detail, CM_ENODEV)))
 		reason = "no_device";
 
 	for (i = 0; i < ARRAY_SIZE(causes) - 1; i++)

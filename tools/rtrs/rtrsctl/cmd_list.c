@@ -6,7 +6,7 @@
 enum {
 	COL_NAME, COL_SIDE, COL_SESSION, COL_STATE, COL_PROTOCOL, COL_POLICY, COL_PEER,
 	COL_IDENTITY, COL_KEY, COL_DEVICE, COL_ERROR_TIME, COL_ERROR, COL_ERROR_DETAIL,
-	COL_STATS,
+	COL_OUTAGE_TIME, COL_OUTAGE, COL_STATS,
 };
 
 #define STAT(id) [COL_STATS + STAT_##id]
@@ -25,6 +25,8 @@ static const struct column columns[COL_STATS + NR_STATS + 1] = {
 	[COL_ERROR_TIME] = { "ERROR_TIME", COLUMN_TEXT, "when the path last dropped or failed" },
 	[COL_ERROR]	= { "LAST_ERROR", COLUMN_TEXT, "the reason for that" },
 	[COL_ERROR_DETAIL] = { "ERROR_DETAIL", COLUMN_TEXT, "its detail" },
+	[COL_OUTAGE_TIME] = { "OUTAGE_TIME", COLUMN_TEXT, "when it was last lost while it was up" },
+	[COL_OUTAGE]	= { "LAST_OUTAGE", COLUMN_TEXT, "the reason for that" },
 	STAT(READS)	= { "READS", COLUMN_COUNT, "read requests" },
 	STAT(READ_BYTES) = { "READ_BYTES", COLUMN_BYTES, "their data and user messages" },
 	STAT(WRITES)	= { "WRITES", COLUMN_COUNT, "write requests" },
@@ -39,7 +41,7 @@ static const struct column columns[COL_STATS + NR_STATS + 1] = {
 	STAT(PORT)	= { "PORT", COLUMN_COUNT, "the local device's port" },
 	STAT(TOS)	= { "TOS", COLUMN_COUNT, "the type of service" },
 	STAT(ROUND_TRIP_NS) = { "RTT", COLUMN_NS, "the round trip of the latest heartbeat" },
-	STAT(SERVICE_NS) = { "LATENCY", COLUMN_NS, "the time that recent requests took" },
+	STAT(SMOOTHED_NS) = { "SRTT", COLUMN_NS, "the mean of recent round trips" },
 	STAT(OLDEST_NS)	= { "OLDEST", COLUMN_NS, "the age of the oldest request" },
 	STAT(POOL_BYTES) = { "POOL", COLUMN_BYTES, "the server's buffers for the session" },
 	STAT(STALE)	= { "STALE", COLUMN_COUNT, "late copies of requests, discarded" },
@@ -76,8 +78,8 @@ static void add_path(struct table *table, struct libscols_line *parent,
 		     const struct session *session, const struct path *path)
 {
 	struct row row = row_of(session, path->name, path->state, path->stats);
-	const struct drop *error = &path->last_error;
-	char time[WORD_SIZE];
+	const struct drop *error = &path->last_error, *outage = &path->last_outage;
+	char time[WORD_SIZE], lost[WORD_SIZE];
 
 	row.text[COL_SESSION] = session->label;
 	row.text[COL_KEY] = path->key;
@@ -85,6 +87,8 @@ static void add_path(struct table *table, struct libscols_line *parent,
 	row.text[COL_ERROR_TIME] = error->time ? text_from_time(time, error->time) : NULL;
 	row.text[COL_ERROR] = error->reason;
 	row.text[COL_ERROR_DETAIL] = error->detail;
+	row.text[COL_OUTAGE_TIME] = outage->time ? text_from_time(lost, outage->time) : NULL;
+	row.text[COL_OUTAGE] = outage->reason;
 	table_add(table, parent, &row);
 }
 

@@ -36,9 +36,10 @@ static const struct metric path_metrics[] = {
 	{ "failovers_total", "Requests taken over from another path.", STAT_FAILOVERS, NULL },
 	{ "reconnects_total", "Reconnects that succeeded.", STAT_RECONNECTS, NULL },
 	{ "failed_reconnects_total", "Reconnects that failed.", STAT_FAILED_RECONNECTS, NULL },
+	{ "drops_total", "Drops and failed attempts.", STAT_DROPS, NULL },
 	{ "errors_total", "RDMA errors, other than flushes.", STAT_ERRORS, NULL },
 	{ "round_trip_seconds", "Round trip of the latest heartbeat.", STAT_ROUND_TRIP_NS, NULL },
-	{ "service_time_seconds", "Time that recent requests took.", STAT_SERVICE_NS, NULL },
+	{ "smoothed_round_trip_seconds", "Mean of recent round trips.", STAT_SMOOTHED_NS, NULL },
 	{}
 };
 
@@ -174,29 +175,29 @@ static void print_histograms(const struct sessions *sessions)
 				print_histogram(session, path);
 }
 
-static void print_drops_of(const struct side *side)
+static void print_drops(void)
 {
-	char *text = file_read(side->own, "drops"), *rest = text, *line;
+	char *text = file_read(SERVER_FILES, "drops"), *rest = text, *line;
 
+	print_family("server_", "drops_total", NULL, "Dropped paths and refused connections.");
 	while ((line = strsep(&rest, "\n"))) {
 		const char *reason = strsep(&line, " ");
 
 		if (!line)
 			continue;
-		print_label("rtrs_drops_total{", "side", side->name);
-		print_label(",", "reason", reason);
+		print_label("rtrs_server_drops_total{", "reason", reason);
 		fprintf(out, "} %lld\n", atoll(line));
 	}
 	free(text);
 }
 
-static void print_drops(void)
+static void print_usage(const char *file, const char *help)
 {
-	const struct side *side;
+	long long value = file_number(SERVER_FILES, file);
 
-	print_family("", "drops_total", NULL, "Dropped paths and failed or refused connections.");
-	for_each_side(side)
-		print_drops_of(side);
+	print_family("server_", file, NULL, help);
+	if (value != UNKNOWN)
+		fprintf(out, "rtrs_server_%s %lld\n", file, value);
 }
 
 static void print_port(const char *name, const struct port *port)
@@ -242,6 +243,10 @@ static int metrics(char **operands)
 	print_paths(&sessions);
 	print_histograms(&sessions);
 	print_drops();
+	print_usage("sessions", "Sessions that count towards max_sessions.");
+	print_usage("handshakes", "Paths that count towards max_handshakes.");
+	print_usage("memory_bytes", "What counts towards memory_limit_mb.");
+	print_usage("pool_bytes", "What counts towards pool_limit_mb.");
 	print_ports(&ports);
 	must(fclose(out) ? NULL : text);
 

@@ -29,13 +29,13 @@ static int path_add(char **operands)
 	return status;
 }
 
-/* A client fails its requests at once when it is told to give up its last path. */
+/* Requests do not wait for a last path that was given up, nor on v2.0 for its reconnect. */
 static int check_not_last(const struct session *session, const struct path *path)
 {
 	if (force || session->side != CLIENT || !path->stats[STAT_UP] ||
 	    session->stats[STAT_UP] > 1)
 		return STATUS_OK;
-	return fail(STATUS_FAILED, "I/O would fail: no other path of %s is up; --force does it",
+	return fail(STATUS_FAILED, "I/O may fail: no other path of %s is up; --force does it",
 		    session->label);
 }
 

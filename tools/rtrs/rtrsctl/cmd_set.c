@@ -19,7 +19,7 @@ static const struct table_spec settings_table = {
 static const char *session_name;
 
 static const struct opt setting_options[] = {
-	{ 's', "session", "NAME", &session_name, "a client session's settings, not the modules'" },
+	{ 's', "session", "NAME", &session_name, "a session's settings, not the modules'" },
 	{}
 };
 
@@ -82,7 +82,7 @@ static int with_settings(int (*action)(const struct settings *, char **), char *
 	struct settings settings;
 	int status;
 
-	status = session_name ? session_read_one(&session, CLIENT, session_name) : STATUS_OK;
+	status = session_name ? session_read_one(&session, NULL, session_name) : STATUS_OK;
 	if (status)
 		return status;
 	settings = settings_read(session_name ? &session : NULL);
@@ -104,8 +104,8 @@ static int set(char **assignments)
 
 const struct command set_commands[] = {
 	{ "get", "[NAME...]", 0, ANY_NUMBER, "print settings: policy, timeouts, limits and more",
-	  { setting_options }, &settings_table, get },
+	  { setting_options, side_options }, &settings_table, get },
 	{ "set", "NAME=VALUE...", 1, ANY_NUMBER, "change settings, all of them or none",
-	  { setting_options }, NULL, set },
+	  { setting_options, side_options }, NULL, set },
 	{}
 };

@@ -10,7 +10,7 @@
 
 enum {
 	COL_NAME, COL_SIDE, COL_STATE, COL_READ_IOPS, COL_READ_RATE, COL_WRITE_IOPS,
-	COL_WRITE_RATE, COL_IN_FLIGHT, COL_LATENCY, COL_P99, COL_RTT, COL_DROPS, COL_ERRORS,
+	COL_WRITE_RATE, COL_IN_FLIGHT, COL_P50, COL_P99, COL_RTT, COL_DROPS, COL_ERRORS,
 };
 
 static const struct table_spec top_table = {
@@ -24,8 +24,8 @@ static const struct table_spec top_table = {
 		[COL_WRITE_IOPS] = { "W_IOPS", COLUMN_COUNT, "writes a second" },
 		[COL_WRITE_RATE] = { "W_RATE", COLUMN_BYTES, "bytes written a second" },
 		[COL_IN_FLIGHT]	= { "INFLIGHT", COLUMN_COUNT, "requests in flight" },
-		[COL_LATENCY]	= { "LATENCY", COLUMN_NS, "the time that recent requests took" },
-		[COL_P99]	= { "P99", COLUMN_NS, "99% took less; needs the histogram on" },
+		[COL_P50]	= { "P50", COLUMN_NS, "half took less; needs the histogram on" },
+		[COL_P99]	= { "P99", COLUMN_NS, "99% took less, likewise" },
 		[COL_RTT]	= { "RTT", COLUMN_NS, "the round trip of the latest heartbeat" },
 		[COL_DROPS]	= { "DROPS", COLUMN_COUNT, "drops and failed attempts, in all" },
 		[COL_ERRORS]	= { "ERRORS", COLUMN_COUNT, "RDMA errors, in all" },
@@ -47,7 +47,7 @@ static long long rise(long long now, long long before)
 	return now < before ? now : now - before;
 }
 
-static long long percentile_99(const struct path *path, const struct path *before)
+static long long percentile(const struct path *path, const struct path *before, int percent)
 {
 	long long risen[HISTOGRAM_BUCKETS], total = 0, below = 0;
 	int i;
@@ -60,7 +60,7 @@ static long long percentile_99(const struct path *path, const struct path *befor
 	}
 	for (i = 0; total && i < HISTOGRAM_BUCKETS; i++) {
 		below += risen[i];
-		if (below * 100 >= total * 99)
+		if (below * 100 >= total * percent)
 			return NS_PER_US << i;
 	}
 	return UNKNOWN;
@@ -73,7 +73,6 @@ static struct row row_of(const char *name, const char *state, const long long st
 	row.text[COL_NAME] = name;
 	row.text[COL_STATE] = state;
 	row.number[COL_IN_FLIGHT] = stats[STAT_IN_FLIGHT];
-	row.number[COL_LATENCY] = stats[STAT_SERVICE_NS];
 	row.number[COL_RTT] = stats[STAT_ROUND_TRIP_NS];
 	row.number[COL_DROPS] = stats[STAT_DROPS];
 	row.number[COL_ERRORS] = stats[STAT_ERRORS];
@@ -116,7 +115,8 @@ static void add_session(struct table *table, const struct session *session,
 	for_each_path(path, session) {
 		row = row_of(path->name, path->state, path->stats);
 		add_rates(&row, path, earlier(before, path), seconds);
-		row.number[COL_P99] = percentile_99(path, earlier(before, path));
+		row.number[COL_P50] = percentile(path, earlier(before, path), 50);
+		row.number[COL_P99] = percentile(path, earlier(before, path), 99);
 		table_add(table, line, &row);
 	}
 }

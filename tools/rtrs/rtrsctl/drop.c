@@ -2,6 +2,7 @@
 /* The kernel's records of dropped paths and refused connections. */
 #include "drop.h"
 #include "file.h"
+#include "klog.h"
 
 /* Reads "time=... reason=... errno=... detail=...". Any other text leaves no record. */
 void drop_parse(struct drop *drop, const char *text)
@@ -59,6 +60,41 @@ struct drops drops_read(const char *dir, const char *file)
 			*APPEND(drops.of, drops.count) = drop;
 	}
 	free(text);
+	return drops;
+}
+
+/* Reads "SESSION <src,dst,tos>: WHAT: REASON (DETAIL, errno -N)". */
+static bool parse_logged(struct drop *drop, char *line)
+{
+	const char *session = strsep(&line, " ");
+	char *end = line ? strrchr(line, ',') : NULL;
+	int ends = 0, used = 0;
+
+	if (!end || sscanf(end, ", errno -%d)", &drop->err) != 1)
+		return false;
+	*end = '\0';
+	if (sscanf(line, "<%*[^,],%*[^,],%*d>%n: %*[a-z ]: %31s (%n", &ends, drop->reason,
+		   &used) != 1 || !used)
+		return false;
+
+	line[ends] = '\0';
+	SET_TEXT(drop->session, streq(session, "-") ? "" : session);
+	SET_TEXT(drop->detail, line + used);
+	parse_ends(drop, line);
+	return true;
+}
+
+/* Reads a side's drops from the kernel's log. The caller frees the array. */
+struct drops drops_logged(const char *side)
+{
+	struct drops drops = {};
+	struct drop drop;
+	char *line;
+
+	klog_rewind();
+	while ((line = klog_next(&drop.time)))
+		if (streq(strsep(&line, " "), side) && line && parse_logged(&drop, line))
+			*APPEND(drops.of, drops.count) = drop;
 	return drops;
 }
 

@@ -31,6 +31,7 @@ struct drops {
 
 void drop_parse(struct drop *drop, const char *text);
 struct drops drops_read(const char *dir, const char *file);
+struct drops drops_logged(const char *side);
 void drop_print(FILE *to, const struct drop *drop);
 
 #endif /* RTRSCTL_DROP_H */

@@ -13,7 +13,8 @@
 #define STALL_NS		(5 * NS_PER_SEC)
 #define SLOW_FACTOR		4
 #define SLOW_MARGIN_NS		(10 * NS_PER_MS)
-#define POOL_FULL_PERCENT	90
+#define FULL_PERCENT		90
+#define FAREWELL_SECONDS	2
 
 #define USUAL_INTERVAL_NS	NS_PER_SEC
 #define NEXT_HEARTBEAT_NS	(6 * NS_PER_SEC)
@@ -180,44 +181,64 @@ static void examine_session(const struct patient *patient)
 		diagnose(patient, "no_path", "the session is %s", session->state);
 }
 
-static long long pool_limit(void)
+/* Returns the bytes at which a limit counts as reached. Its default is 1/@share of RAM. */
+static long long nearly_full(const char *parameter, int share)
 {
-	long long mib = file_number(SERVER->parameters, "pool_limit_mb");
+	long long bytes = scaled(file_number(SERVER->parameters, parameter), 1 << 20);
 	char line[128];
 
-	if (mib)
-		return scaled(mib, 1 << 20);
-	/* The default is a quarter of RAM, which is the first line's subject. */
-	FILE_READ("/proc", "meminfo", line);
-	return atoll(after(line, "MemTotal:") ?: "0") * 1024 / 4;
+	if (!bytes && FILE_READ("/proc", "meminfo", line))
+		bytes = atoll(after(line, "MemTotal:") ?: "0") * 1024 / share;
+	return bytes > 0 ? bytes / 100 * FULL_PERCENT : LLONG_MAX;
 }
 
 /* A session may grow only while it holds less than is free. */
 static void examine_pool(struct patient patient, const struct sessions *sessions)
 {
-	long long limit = pool_limit(), all = file_number(SERVER->own, "pool_bytes"), held;
+	long long full = nearly_full("pool_limit_mb", 4), held;
+	long long all = file_number(SERVER_FILES, "pool_bytes");
 	char word[WORD_SIZE];
 
 	for_each_session(patient.session, sessions) {
 		held = patient.session->stats[STAT_POOL_BYTES];
-		if (limit > 0 && held > 0 && held + all >= limit / 100 * POOL_FULL_PERCENT)
+		if (held > 0 && held + all >= full)
 			diagnose(&patient, "limit_reached",
 				 "its %s of buffers are all that pool_limit_mb leaves it",
 				 text_from_quantity(word, held, UNIT_BYTES));
 	}
 }
 
+static void examine_count(const struct patient *patient, const char *file, const char *parameter)
+{
+	long long count = file_number(SERVER_FILES, file);
+	long long limit = file_number(SERVER->parameters, parameter);
+
+	if (limit != UNKNOWN && count >= limit)
+		diagnose(patient, "limit_reached", "%s is %lld, and there are %lld", parameter,
+			 limit, count);
+}
+
+static void examine_server(const struct patient *patient, const struct sessions *sessions)
+{
+	long long bytes = file_number(SERVER_FILES, "memory_bytes");
+	char word[WORD_SIZE];
+
+	if (file_number(SERVER->parameters, "closed") > 0)
+		diagnose(patient, "server_closed", "the parameter closed is set");
+	if (bytes >= nearly_full("memory_limit_mb", 2))
+		diagnose(patient, "limit_reached", "%s nearly fill memory_limit_mb",
+			 text_from_quantity(word, bytes, UNIT_BYTES));
+	examine_count(patient, "handshakes", "max_handshakes");
+	examine_count(patient, "sessions", "max_sessions");
+	examine_pool(*patient, sessions);
+}
+
 static void examine_side(const struct patient *patient, const struct sample *now)
 {
-	char closed[WORD_SIZE];
-
 	if (!now->ports.count)
 		diagnose(patient, "no_device", "this machine has no RDMA device");
-	if (patient->side != SERVER)
-		return;
-	if (FILE_READ(SERVER->parameters, "closed", closed) && streq(closed, "Y"))
-		diagnose(patient, "server_closed", "the parameter closed is Y");
-	examine_pool(*patient, &now->sessions);
+	if (patient->side == SERVER)
+		examine_server(patient, &now->sessions);
 }
 
 /* A session that is in only one sample is being opened or closed. */
@@ -241,40 +262,81 @@ void examine_present(struct findings *findings, const struct sample *before,
 	}
 }
 
-/* A v2.0 peer cannot say goodbye. If its whole session has ended, that is taken as meant. */
-static bool is_farewell(const struct drop *drop, const struct side *side,
-			const struct sessions *sessions)
+/* Returns whether the peer dropped @path of the same session, at about the time of @like. */
+static bool hung_up(const struct drops *drops, const struct drop *like, const struct path *path)
 {
-	return streq(drop->reason, "peer_disconnect") &&
-	       !sessions_find(sessions, side, drop->session);
+	const struct drop *drop;
+
+	for (drop = drops->of; drop != drops->of + drops->count; drop++)
+		if (labs(drop->time - like->time) <= FAREWELL_SECONDS &&
+		    streq(drop->reason, like->reason) && streq(drop->session, like->session) &&
+		    streq(drop->path, path->name))
+			return true;
+	return false;
 }
 
-static void examine_drops(struct findings *findings, const struct side *side,
+/*
+ * A client that closes its session just disconnects each path. So that is taken as
+ * meant, unless a session of that name has a path which did not go at the same time.
+ */
+static bool is_farewell(const struct drops *drops, const struct drop *drop,
+			const struct sessions *sessions)
+{
+	const struct session *session = sessions_find(sessions, SERVER, drop->session);
+	const struct path *path;
+
+	if (!streq(drop->reason, "peer_disconnect"))
+		return false;
+	if (session)
+		for_each_path(path, session)
+			if (!hung_up(drops, drop, path))
+				return false;
+	return true;
+}
+
+/* Frees @drops too. */
+static void examine_drops(struct findings *findings, const struct side *side, struct drops drops,
 			  const struct sessions *sessions)
 {
-	struct drops drops = drops_read(side->own, "recent_drops");
 	size_t i;
 
 	for (i = 0; i < drops.count; i++)
-		if (!is_farewell(&drops.of[i], side, sessions))
+		if (side == CLIENT || !is_farewell(&drops, &drops.of[i], sessions))
 			findings_add_past(findings, side, &drops.of[i]);
 	free(drops.of);
 }
 
-/* A path's own last error outlasts the module's short list. */
+/*
+ * Only the log has a client's failed opens, and what newer drops have pushed out
+ * of sysfs. Its clock drifts, so it has no say in what is known already.
+ */
+static void examine_log(struct findings *findings, const struct sessions *sessions)
+{
+	struct findings logged = { .since = findings->since };
+	const struct side *side;
+
+	for_each_side(side)
+		if (side_wanted(side))
+			examine_drops(&logged, side, drops_logged(side->name), sessions);
+	findings_complete(findings, &logged);
+	free(logged.of);
+}
+
 void examine_past(struct findings *findings, const struct sample *now)
 {
 	struct patient patient = {};
-	const struct side *side;
 	struct drop evidence;
 
 	for_each_session(patient.session, &now->sessions) {
 		for_each_path(patient.path, patient.session) {
 			evidence = about(&patient, patient.path->last_error);
 			findings_add_past(findings, patient.session->side, &evidence);
+			evidence = about(&patient, patient.path->last_outage);
+			findings_add_past(findings, patient.session->side, &evidence);
 		}
 	}
-	for_each_side(side)
-		if (side_wanted(side))
-			examine_drops(findings, side, &now->sessions);
+	if (side_wanted(SERVER))
+		examine_drops(findings, SERVER, drops_read(SERVER_FILES, "recent_drops"),
+			      &now->sessions);
+	examine_log(findings, &now->sessions);
 }

@@ -14,25 +14,33 @@
 #define RECORDS		"/run/rtrsctl"
 #define MAX_RECORDED	1000
 
-static struct finding *merge(struct findings *findings, const struct side *side,
-			     const struct drop *evidence)
+static struct finding *find(const struct findings *findings, const struct side *side,
+			    const struct drop *evidence)
 {
 	const struct cause *cause = cause_of(evidence);
 	struct finding *finding;
 
-	for_each_finding(finding, findings) {
-		if (finding->side != side || finding->cause != cause ||
-		    !streq(finding->first.session, evidence->session) ||
-		    !streq(finding->first.path, evidence->path))
-			continue;
-		if (evidence->time <= finding->first.time)
-			finding->first = *evidence;
-		if (evidence->time > finding->last.time)
-			finding->last = *evidence;
-		return finding;
+	for_each_finding(finding, findings)
+		if (finding->side == side && finding->cause == cause &&
+		    streq(finding->first.session, evidence->session) &&
+		    streq(finding->first.path, evidence->path))
+			return finding;
+	return NULL;
+}
+
+static struct finding *merge(struct findings *findings, const struct side *side,
+			     const struct drop *evidence)
+{
+	struct finding *finding = find(findings, side, evidence);
+
+	if (!finding) {
+		finding = APPEND(findings->of, findings->count);
+		*finding = (struct finding){ side, cause_of(evidence), false, *evidence, *evidence };
 	}
-	finding = APPEND(findings->of, findings->count);
-	*finding = (struct finding){ side, cause, false, *evidence, *evidence };
+	if (evidence->time <= finding->first.time)
+		finding->first = *evidence;
+	if (evidence->time > finding->last.time)
+		finding->last = *evidence;
 	return finding;
 }
 
@@ -48,6 +56,16 @@ void findings_add_past(struct findings *findings, const struct side *side,
 {
 	if (evidence->time > findings->since && !streq(cause_of(evidence)->name, "deliberate"))
 		merge(findings, side, evidence);
+}
+
+/* Adds those of @more that are not there yet. */
+void findings_complete(struct findings *findings, const struct findings *more)
+{
+	const struct finding *finding;
+
+	for_each_finding(finding, more)
+		if (!find(findings, finding->side, &finding->first))
+			*APPEND(findings->of, findings->count) = *finding;
 }
 
 static int compare_findings(const void *left, const void *right)

@@ -36,6 +36,7 @@ void findings_add_present(struct findings *findings, const struct side *side,
 			  const struct drop *evidence);
 void findings_add_past(struct findings *findings, const struct side *side,
 		       const struct drop *evidence);
+void findings_complete(struct findings *findings, const struct findings *more);
 void findings_sort(struct findings *findings);
 void findings_recall(struct findings *findings);
 int findings_record(const struct findings *findings);

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Telling why the kernel refused something. */
+/* RTRS's lines in the kernel's log. */
 #ifndef RTRSCTL_KLOG_H
 #define RTRSCTL_KLOG_H
 
+#include <time.h>
+
 #include "util.h"
 
+void klog_rewind(void);
 void klog_mark(void);
+char *klog_next(time_t *when);
 __printf(3, 4) int klog_fail(int err, const char *subject, const char *format, ...);
 
 #endif /* RTRSCTL_KLOG_H */

@@ -34,6 +34,13 @@ static long long read_counts(const char *dir, const char *file, long long *count
 	return sum;
 }
 
+/* Leaves @name empty if the file says "none". */
+static void read_name(const char *dir, const char *file, char *name, size_t size)
+{
+	if (file_read_into(dir, file, name, size) && streq(name, "none"))
+		*name = '\0';
+}
+
 /* Flushes follow every drop, even a deliberate one, and are left out. */
 static long long read_errors(const struct path *path)
 {
@@ -68,8 +75,8 @@ static void read_path_numbers(struct path *path)
 	stats[STAT_TOS] = file_number(path->dir, "tos");
 	/* These two are 0 until they have been measured. */
 	stats[STAT_ROUND_TRIP_NS] = file_number(path->dir, "cur_latency") ?: UNKNOWN;
-	stats[STAT_SERVICE_NS] = scaled(file_number(path->dir, "service_time_us") ?: UNKNOWN,
-					NS_PER_US);
+	stats[STAT_SMOOTHED_NS] = scaled(file_number(path->dir, "smoothed_rtt_us") ?: UNKNOWN,
+					 NS_PER_US);
 	stats[STAT_DROPS] = read_counts(path->dir, "stats/drops", NULL, 0);
 	stats[STAT_ERRORS] = read_errors(path);
 	file_numbers(path->dir, "stats/reconnects", &stats[STAT_RECONNECTS], 2);
@@ -88,9 +95,11 @@ static bool read_path(struct path *path)
 	stats_init(path->stats);
 	read_path_state(path);
 	read_path_numbers(path);
-	FILE_READ(path->dir, "auth_key", path->key);
+	read_name(path->dir, "auth_key", path->key, sizeof(path->key));
 	FILE_READ(path->dir, "last_error", text);
 	drop_parse(&path->last_error, text);
+	FILE_READ(path->dir, "last_outage", text);
+	drop_parse(&path->last_outage, text);
 	FILE_READ(path->dir, "hca_name", text);
 	SET_TEXT(path->device, text_label(label, text));
 
@@ -133,8 +142,8 @@ static bool read_session(struct session *session, const struct side *side, const
 
 	if (!FILE_READ(dir, "session_state", session->state))
 		SET_TEXT(session->state, session->stats[STAT_UP] ? "up" : "down");
-	FILE_READ(dir, "protocol", session->protocol);
-	FILE_READ(dir, "identity", session->identity);
+	read_name(dir, "protocol", session->protocol, sizeof(session->protocol));
+	read_name(dir, "identity", session->identity, sizeof(session->identity));
 	FILE_READ(dir, side == CLIENT ? "srv_hostname" : "clt_hostname", session->peer);
 	FILE_READ(dir, "mpath_policy", session->policy);
 	*strchrnul(session->policy, ' ') = '\0';

@@ -29,7 +29,7 @@ enum stat_id {
 	STAT_PORT = NR_SUMMED_STATS,
 	STAT_TOS,
 	STAT_ROUND_TRIP_NS,
-	STAT_SERVICE_NS,
+	STAT_SMOOTHED_NS,
 
 	/* Only a session's. */
 	STAT_OLDEST_NS,
@@ -50,6 +50,7 @@ struct path {
 	bool has_histogram;
 	long long histogram[HISTOGRAM_BUCKETS];
 	struct drop last_error;
+	struct drop last_outage;
 };
 
 struct session {

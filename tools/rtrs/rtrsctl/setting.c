@@ -47,7 +47,8 @@ struct settings settings_read(const struct session *session)
 	}
 	add_settings(&settings, "core", CORE_PARAMETERS);
 	for_each_side(side)
-		add_settings(&settings, side->name, side->parameters);
+		if (side_wanted(side))
+			add_settings(&settings, side->name, side->parameters);
 	return settings;
 }
 

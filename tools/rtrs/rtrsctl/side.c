@@ -6,7 +6,6 @@
 #define SIDE(side) {						\
 	.name		= #side,				\
 	.sessions	= "/sys/class/rtrs-" #side,		\
-	.own		= "/sys/kernel/rtrs-" #side,		\
 	.parameters	= "/sys/module/rtrs_" #side "/parameters", \
 }
 

@@ -9,14 +9,12 @@
  * struct side - one of the two modules
  * @name: "client" or "server"
  * @sessions: the directory of its sessions
- * @own: that of its drops and totals
  * @parameters: that of its parameters
  * @chosen: set by the option that names it
  */
 struct side {
 	const char *name;
 	const char *sessions;
-	const char *own;
 	const char *parameters;
 	const char *chosen;
 };
@@ -26,6 +24,9 @@ extern const struct opt side_options[];
 
 #define CLIENT	(&sides[0])
 #define SERVER	(&sides[1])
+
+/* The server's drops and totals. The client has no such directory. */
+#define SERVER_FILES "/sys/kernel/rtrs-server"
 
 #define for_each_side(side) for (side = CLIENT; side <= SERVER; side++)
 

@@ -6,7 +6,7 @@
 #include "command.h"
 #include "text.h"
 
-#define MAX_COLUMNS 32
+#define MAX_COLUMNS 40
 
 enum column_type {
 	COLUMN_COUNT	= UNIT_NONE,

@@ -44,6 +44,13 @@ def recent_drop(session, path, *args, **details):
     return f"sess={session} <{path.replace('@', ',')},0> {drop(*args, **details)}"
 
 
+def logged_drop(side, session, path, reason, detail="some words", errno=110, priority=5):
+    """A record of /dev/kmsg, from this moment."""
+    text = (f"rtrs: {side} {session} <{path.replace('@', ',')},0>: path dropped: {reason} "
+            f"({detail}, errno -{errno})")
+    return f"{priority},1,{time.monotonic_ns() // 1000},-;" + text.replace("\\", r"\x5c")
+
+
 def drop_counts(**counts):
     return "\n".join(f"{reason} {counts.get(reason, 0)}" for reason in REASONS)
 
@@ -83,19 +90,20 @@ class Sysroot(Ctl):
     def __init__(self, mainline=False):
         self.root, self.mainline = scratch(), mainline
         self.sys = self.root / "sys"
+        self.server_files = self.sys / "kernel/rtrs-server"
         fill(self.root, {"proc/meminfo": "MemTotal:        4194304 kB", "run/other": ""})
         for side in ("client", "server"):
             fill(self.sys / f"class/rtrs-{side}", {})
-            if not mainline:
-                fill(self.own(side), {"drops": drop_counts(), "recent_drops": ""})
         for name in ("dev0", "dev1"):
             self.device(name)
         if not mainline:
-            fill(self.own("server"), {"pool_bytes": 0})
+            fill(self.server_files, {"drops": drop_counts(), "recent_drops": "", "pool_bytes": 0,
+                                     "sessions": 0, "handshakes": 0, "memory_bytes": 0})
             fill(self.parameters("core"), {"rt_debug_bitmap": 0})
-            fill(self.parameters("client"), {"protocol": "auto", "tos": 0})
-            fill(self.parameters("server"), {"protocol": "auto", "pool_limit_mb": 0,
-                                             "closed": "N", "allow": "any"})
+            fill(self.parameters("client"), {"protocol": "auto", "tos": -1})
+            fill(self.parameters("server"), {
+                "protocol": "auto", "pool_limit_mb": 0, "closed": 0, "allow": "any",
+                "max_sessions": 4096, "max_handshakes": 1024, "memory_limit_mb": 0})
 
     def attempt(self, *words):
         done = host.run(rtrsctl(SANITIZERS), "--sysroot", self.root, *words, check=False,
@@ -103,8 +111,8 @@ class Sysroot(Ctl):
         assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
         return Result(done.returncode, done.stdout, done.stderr)
 
-    def own(self, side):
-        return self.sys / f"kernel/rtrs-{side}"
+    def log(self, *records):
+        fill(self.root / "dev", {"kmsg": "\n".join(records)})
 
     def parameters(self, module):
         return self.sys / f"module/rtrs_{module}/parameters"
@@ -147,10 +155,10 @@ class Sysroot(Ctl):
                       "stats/rdma": "1 4096 2 8192 0 0"}
         if not self.mainline:
             files |= {f"stats/ib_stats/{name}": 0 for name in OF_A_PATH}
-            files |= {"stats/latency_histogram_enable": 0, "cur_latency": "50000 ns"}
+            files |= {"stats/latency_histogram_enable": 0, "auth_key": "none", "tos": -1}
         if not self.mainline and side == "client":
-            files |= {"detailed_state": "up", "last_error": "none", "service_time_us": 70,
-                      "stats/drops": drop_counts()}
+            files |= {"detailed_state": "up", "last_error": "none", "last_outage": "none",
+                      "smoothed_rtt_us": 70, "stats/drops": drop_counts()}
         return files
 
 

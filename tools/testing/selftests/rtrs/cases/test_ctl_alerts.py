@@ -47,7 +47,7 @@ def busy_machine():
 # What one minute does to the machine, and the alerts that must then fire.
 SCENARIOS = [
     (lambda ctl, session, a, b: (
-        fill(ctl.own("server"), {"drops": drop_counts(peer_disconnect=1)}),
+        fill(ctl.server_files, {"drops": drop_counts(peer_disconnect=1)}),
         fill(ctl.ib_stats("dev0"), {"rq_num_wrfe": 9}),
         fill(a, {"cur_latency": "900000 ns"})), []),
     (lambda ctl, session, a, b: (take_down(a, "none"), fill(a, {"cur_latency": "9000000 ns"})),
@@ -58,9 +58,9 @@ SCENARIOS = [
      ["RtrsRequestStalled"]),
     (lambda ctl, session, a, b: fill(a, {"stats/reconnects": "1 0"}), ["RtrsPathFlapping"]),
     (lambda ctl, session, a, b: fill(a, {"cur_latency": "2000000 ns"}), ["RtrsPathSlow"]),
-    (lambda ctl, session, a, b: fill(ctl.own("server"), {"drops": "wrong_key 1"}),
+    (lambda ctl, session, a, b: fill(ctl.server_files, {"drops": "wrong_key 1"}),
      ["RtrsClientRefused"]),
-    (lambda ctl, session, a, b: fill(ctl.own("server"), {"drops": drop_counts(too_many_paths=1)}),
+    (lambda ctl, session, a, b: fill(ctl.server_files, {"drops": drop_counts(too_many_paths=1)}),
      ["RtrsLimitReached"]),
     (lambda ctl, session, a, b: fill(ctl.ib_stats("dev1"), {"sq_num_rae": 1}), ["RtrsRdmaErrors"]),
     (lambda ctl, session, a, b: fill(ctl.port("dev0") / "hw_counters", {"out_of_sequence": 100}),

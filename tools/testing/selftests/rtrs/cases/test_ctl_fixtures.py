@@ -35,14 +35,14 @@ def tree_and_columns(t):
         ├─{FIRST} client up 3T 50us 2
         └─{SECOND} client waiting 4K 50us 0 link_down
         s server up 4K 0
-        └─{FIRST} server up 4K 50us 0""")
+        └─{FIRST} server up 4K 0""")
     assert ctl("list", "-Snxo", "read_bytes").split() == ["4096", "4096"]
     assert words(ctl("list", "-o", "+tos"))[0] == words(ctl("list"))[0] + ["TOS"]
 
     session, = ctl.rows("show", "s10")
     assert pick(session, "policy", "peer", "up", "reads", "write_bytes", "rtt") == (
         "min-inflight", "far", 1, 4, 9728, None)
-    assert pick(session["children"][0], "read_bytes", "inflight", "failovers", "latency") == (
+    assert pick(session["children"][0], "read_bytes", "inflight", "failovers", "srtt") == (
         3 << 40, 5, 6, 70000)
     assert pick(session["children"][1], "error_time", "error_detail") == (WHEN, "port 1, of two")
     assert re.search(r"─ERROR_DETAIL +port 1, of two\n", ctl("show", "s10"))
@@ -74,7 +74,8 @@ def hostile_names_stay_text(t):
                     ["list", "\x1b[2J"], ["path", "disconnect", HOSTILE_LABEL, "\x1b[2J"]):
         result = ctl.attempt(*command)
         assert re.fullmatch(r"[ -~\n├└│─]+", result.stdout + result.stderr), result
-        assert HOSTILE_LABEL in result.stdout + result.stderr or command[0] == "list"
+        label = HOSTILE_LABEL.replace("\\", "\\\\") if command == ["metrics"] else HOSTILE_LABEL
+        assert label in result.stdout + result.stderr or result.status == Status.NOT_FOUND, result
 
     assert {row["name"] for row in ctl.rows("list")} == {HOSTILE_LABEL, r"\x01" * 254}
     assert pick(*ctl.rows("show", HOSTILE_LABEL), "name", "peer") == (HOSTILE_LABEL, 'h"\\?[2J?')
@@ -126,7 +127,7 @@ def top_shows_rates(t):
     assert abs(busy["r_rate"] / busy["r_iops"] - 4096) < 1, busy
     assert abs(busy["r_iops"] - 2 * reset["r_iops"]) <= 2, session
     assert session["r_iops"] == busy["r_iops"] + reset["r_iops"]
-    assert pick(busy, "w_iops", "inflight", "p99", "latency") == (0, 7, 64000, 70000), busy
+    assert pick(busy, "w_iops", "inflight", "p50", "p99") == (0, 7, 8000, 64000), busy
 
 
 def counters(ctl, *choice):
@@ -244,6 +245,7 @@ def settings(t):
         assert cause in ctl.error(status, "set", "tos=16", bad)
         assert get() == changed
 
+    assert get("--server", "protocol") == {"server.protocol": "v2"}
     ctl("set", "-s", "s", "mpath_policy=rr")
     assert get("-s", "s") == {"max_reconnect_attempts": "-1", "mpath_policy": "rr"}
 

@@ -1,15 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """The doctor's rules, on made-up machines."""
 
+import re
 import shutil
 
 from lab import HOST, case
-from lab.ctl import Status
-from sysroot import (FIRST, HOSTILE, HOSTILE_LABEL, REASONS, SECOND, Sysroot, drop, fill, pick,
-                     recent_drop, scripted, stamp, take_down)
+from lab.ctl import TOOLS, Status
+from sysroot import (FIRST, HOSTILE, HOSTILE_LABEL, REASONS, SECOND, Sysroot, drop, fill,
+                     logged_drop, pick, recent_drop, scripted, stamp, take_down)
 
 DELIBERATE = {"closed", "admin_disconnect", "admin_reconnect", "admin_remove", "interrupted",
-              "evicted", "peer_closed"}
+              "evicted"}
 
 
 def verdict(ctl, *options):
@@ -28,9 +29,11 @@ def health_is_silent(t):
                  "last_error": drop("admin_reconnect", stamp(5))})
     fill(ctl.port("dev0") / "hw_counters", {"out_of_sequence": 1000})
     fill(ctl.port("unused"), {"state": "1: DOWN"})
-    fill(ctl.own("server"), {"recent_drops": "\n".join([
+    fill(ctl.server_files, {"recent_drops": "\n".join([
         recent_drop("ended", FIRST, "peer_disconnect", stamp(1)),
         recent_drop("s", FIRST, "closed", stamp(2)),
+        recent_drop("s", FIRST, "peer_disconnect", stamp(60)),
+        recent_drop("s", SECOND, "peer_disconnect", stamp(61)),
         recent_drop("s", FIRST, "heartbeat_timeout", stamp(2 * 86400))])})
     assert ctl("doctor", "-i0") == ""
     assert verdict(ctl, "--since=3d") == [("earlier", "link_cut", "server", FIRST)]
@@ -40,17 +43,18 @@ def health_is_silent(t):
 def every_reason_has_a_cause(t):
     ctl = Sysroot()
     for reason in REASONS:
-        ctl.session("server", reason, [FIRST])
-    fill(ctl.own("server"), {"recent_drops": "\n".join(
+        ctl.session("server", reason)
+    fill(ctl.server_files, {"recent_drops": "\n".join(
         recent_drop(reason, FIRST, reason, stamp(1)) for reason in [*REASONS, "of_tomorrow"])})
-    fill(ctl.own("client"), {"recent_drops": "\n".join(
-        recent_drop(reason, FIRST, "rejected", stamp(1), f"the server's reason: {reason}")
-        for reason in REASONS)})
+    ctl.log(*(logged_drop("client", reason, FIRST, "rejected", f"the server's reason: {reason}")
+              for reason in REASONS))
     client, server = ({found["session"]: found["cause"] for found in ctl.findings("-i0", side)}
                       for side in ("--client", "--server"))
     assert server.pop("of_tomorrow") == "unknown"
     assert set(server) == set(REASONS) - DELIBERATE and "unknown" not in server.values(), server
     assert client == server
+    known = re.findall(r'^\t{ "\w+",\s+"(.*)",', (TOOLS / "rtrsctl/cause.c").read_text(), re.M)
+    assert known and set(" ".join(known).split()) <= set(REASONS)
 
 
 @case(HOST)
@@ -103,16 +107,22 @@ def faults_of_a_session_or_machine(t):
     # By default the pool is a quarter of the 4 GiB, and one session gets half.
     for mib, expected in ((400, []), (500, [("now", "limit_reached", "server", None)])):
         fill(server, {"oldest_request_ms": 0, "pool_bytes": mib << 20})
-        fill(ctl.own("server"), {"pool_bytes": mib << 20})
+        fill(ctl.server_files, {"pool_bytes": mib << 20})
         assert verdict(ctl, "--server") == expected
 
     fill(ctl.parameters("server"), {"pool_limit_mb": 4096})
+    for file, below, full in (("sessions", 4095, 4096), ("handshakes", 1023, 1024),
+                              ("memory_bytes", 1800 << 20, 1900 << 20)):
+        for value, expected in ((full, [("now", "limit_reached", "server", None)]), (below, [])):
+            fill(ctl.server_files, {file: value})
+            assert verdict(ctl, "--server") == expected, (file, value)
+
     lost = fill(ctl.port("dev0") / "hw_counters", {}) / "packet_seq_err"
     with scripted(lost, lambda: 10, lambda: 14):
         found, = ctl.findings("-i0", "--server")
     assert pick(found, "cause", "path") == ("packet_loss", FIRST) and "by 4" in found["detail"]
 
-    fill(ctl.parameters("server"), {"closed": "Y"})
+    fill(ctl.parameters("server"), {"closed": 1})
     shutil.rmtree(ctl.sys / "class/infiniband")
     assert {cause for _, cause, _, _ in verdict(ctl, "--server")} == {"server_closed", "no_device"}
 
@@ -121,14 +131,18 @@ def faults_of_a_session_or_machine(t):
 def history(t):
     ctl = Sysroot()
     cut, retried = stamp(600), stamp(500)
-    fill(ctl.session()[1], {"last_error": drop("connect_timeout", retried)})
-    fill(ctl.own("client"), {"recent_drops": "\n".join([
-        recent_drop("new", "<invalid address family>@ip:192.0.2.9", "unreachable", stamp(9),
-                    errno=19),
-        "not a record",
-        recent_drop("s", FIRST, "unresponsive", cut, "silent for 500 ms")])})
+    fill(ctl.session()[1], {"last_error": drop("connect_timeout", retried),
+                            "last_outage": drop("unresponsive", cut, "silent for 500 ms")})
+    ctl.log(logged_drop("client", "s", FIRST, "unresponsive"),
+            logged_drop("client", HOSTILE_LABEL, "<invalid address family>@ip:192.0.2.9",
+                        "unreachable", "a, (b)", errno=19),
+            logged_drop("client", "written-by-a-process", FIRST, "wrong_key", priority=13),
+            " SUBSYSTEM=x", "5,2,3,-;rtrs: ", "5,2,3,-;rtrs: client", "5,2,3,-;rtrs: client s <,",
+            "3,2,3,-;rtrs: client s <a,b,0>, errno -1)")
     no_device, link_cut = ctl.findings("-i0")
-    assert pick(no_device, "cause", "session", "path") == ("no_device", "new", "ip:192.0.2.9")
+    assert pick(no_device, "cause", "session", "path", "detail") == (
+        "no_device", HOSTILE_LABEL, "ip:192.0.2.9", "a, (b)")
+    assert retried < no_device["first"] <= stamp(0)
     assert pick(link_cut, "when", "cause", "path", "first", "last", "reason") == (
         "earlier", "link_cut", FIRST, cut, retried, "unresponsive")
     result = ctl.attempt("doctor", "-i0")
@@ -141,13 +155,13 @@ def history(t):
 @case(HOST)
 def recording(t):
     ctl = Sysroot()
-    session, _, path = ctl.session("server", HOSTILE)
+    session, _, path = ctl.session("client", HOSTILE)
     fill(session, {"oldest_request_ms": 9000})
     fill(path, {"cur_latency": "30000000 ns"})
     before = stamp(0)
     assert ctl("doctor", "-i0", "--record") == ""
     after = stamp(0)
-    ctl.session("server", HOSTILE)
+    ctl.session("client", HOSTILE)
     ctl("doctor", "-i0", "--record")
 
     findings = ctl.findings("-i0")
