@@ -64,7 +64,7 @@ static int enable_matching(struct tracefs_instance *instance, char **all, const 
 	for (; *all; all++) {
 		if (fnmatch(pattern, *all, 0) && fnmatch(pattern, after(*all, "rtrs_") ?: "", 0))
 			continue;
-		if (tracefs_event_file_write(instance, SYSTEM, *all, "enable", "1"))
+		if (tracefs_event_file_write(instance, SYSTEM, *all, "enable", "1") < 0)
 			return fail(STATUS_FAILED, "cannot enable the event %s: %m", *all);
 		found = true;
 	}

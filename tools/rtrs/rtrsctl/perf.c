@@ -41,7 +41,9 @@ int perf_listen(__u16 port)
 
 	if (fd < 0 || !ioctl(fd, RTRS_PERF_LISTEN, &port))
 		return fd;
-	fail(STATUS_FAILED, "cannot listen on port %u: %m", port);
+	/* The RDMA CM's errno for a second listener on all addresses would mislead. */
+	fail(STATUS_FAILED, "cannot listen on port %u: %s", port,
+	     strerror(errno == EADDRNOTAVAIL ? EADDRINUSE : errno));
 	close(fd);
 	return -1;
 }
