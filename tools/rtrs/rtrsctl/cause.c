@@ -6,6 +6,8 @@
 #define SERVERS_REASON	"the server's reason: "
 /* The detail, at both ends, when the server's user stops listening under a session. */
 #define SERVER_CLOSING	"the server is closing"
+/* How a server's detail begins when its client takes a connect request back. */
+#define CM_EVENT	"connection "
 /* How the detail ends when the CM finds no device for an address. */
 #define CM_ENODEV	", status -19"
 
@@ -120,6 +122,8 @@ const struct cause *cause_of(const struct drop *drop)
 
 	if (streq(reason, "rejected") && theirs && !strchr(theirs, ' '))
 		reason = theirs;
+	else if (streq(reason, "rejected") && after(drop->detail, CM_EVENT))
+		reason = "stale_attempt";
 	else if (streq(drop->detail, SERVER_CLOSING))
 		reason = "no_listener";
 	else if (streq(reason, "unreachable") &&

@@ -65,6 +65,10 @@ def faults_of_a_path(t):
             ("link_cut", lambda: fill(path, {"detailed_state": "suspect"})),
             ("no_listener", lambda: take_down(path, drop("no_listener", when))),
             ("refused", lambda: take_down(path, drop("rejected", when, "by the peer's CM"))),
+            ("session_lost", lambda: take_down(
+                path, drop("rejected", when, "connection 0: rejected, status 4"))),
+            ("no_device", lambda: take_down(
+                path, drop("unreachable", when, "connection 0: address error, status -19"))),
             ("deliberate", lambda: take_down(path, drop("admin_disconnect", when))),
             ("unknown", lambda: take_down(path, "time=garbage")),
             ("slow_path", lambda: fill(path, {"cur_latency": "30000000 ns"})),
@@ -134,7 +138,7 @@ def history(t):
     fill(ctl.session()[1], {"last_error": drop("connect_timeout", retried),
                             "last_outage": drop("unresponsive", cut, "silent for 500 ms")})
     ctl.log(logged_drop("client", "s", FIRST, "unresponsive"),
-            logged_drop("client", HOSTILE_LABEL, "<invalid address family>@ip:192.0.2.9",
+            logged_drop("client", HOSTILE_LABEL, "-@ip:192.0.2.9",
                         "unreachable", "a, (b)", errno=19),
             logged_drop("client", "written-by-a-process", FIRST, "wrong_key", priority=13),
             " SUBSYSTEM=x", "5,2,3,-;rtrs: ", "5,2,3,-;rtrs: client", "5,2,3,-;rtrs: client s <,",
