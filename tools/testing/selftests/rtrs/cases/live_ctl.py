@@ -24,3 +24,19 @@ def perf_server(ctl, *options):
 def add_key(ctl, side, name, secret=SECRET):
     ctl.guest.create("/run/secret", secret)
     ctl("key", "add", f"--{side}", name, "/run/secret")
+
+
+def forget_history(t):
+    """The doctor would find earlier cases in the log, and in its own records."""
+    t.each(lambda guest: guest.run("dmesg -c >/dev/null\nrm -rf /run/rtrsctl"))
+
+
+def paths_by_name(ctl, side, session="s"):
+    found, = ctl.rows("show", f"--{side}", session)
+    return {path["name"]: path for path in found.get("children", [])}
+
+
+def move_data(disk, reads=0, writes=0):
+    """So many requests of 4 KiB."""
+    disk.client.run(f"dd if={disk.dev} of=/dev/null bs=4k count={reads} iflag=direct\n"
+                    f"dd if=/dev/zero of={disk.dev} bs=4k count={writes} oflag=direct")
