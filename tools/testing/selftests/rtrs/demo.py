@@ -1,34 +1,37 @@
 # SPDX-License-Identifier: GPL-2.0
 """What "make demo" shows: verified I/O that outlives the loss of a link."""
 
+import shlex
+import textwrap
 import time
 
-from lab import LabError, say, tour, wait_for
+from lab import LabError, say, tour
+from lab.ctl import GuestCtl, Status, rtrsctl
+from lab.guest import Guest
 from lab.host import step
 from lab.link import Link
 from lab.rig import Rig
 from lab.rnbd import Disk
 
-ROW = "    {:34} {:13} {:>7} {:>7} {:>9} {:>9} {:>10}"
+PATHS = "list -o name,state,rtt,reads,writes,failovers,reconnects,last_outage"
 PATIENCE_SECONDS = 120
 IOS_PER_STAGE = 2000
 
+# Larger ones register memory, and rxe fails a queue pair that resends a registration.
+REQUESTS = "4k-8k"
 
-def read(disk: Disk, link: Link, file: str) -> list[str]:
-    return disk.client.read(f"{disk.client_path(link)}/{file}").split()
 
-
-def show_paths(rig: Rig, disk: Disk) -> None:
-    say(ROW.format("path", "state", "reads", "writes", "in flight", "failovers", "reconnects"))
-    for link in rig.links:
-        reads, _, writes, _, in_flight, failovers = read(disk, link, "stats/rdma")
-        say(ROW.format(link.path(), *read(disk, link, "state"), reads, writes, in_flight,
-                       failovers, read(disk, link, "stats/reconnects")[0]))
+def show(guest: Guest, command: str) -> None:
+    """Run rtrsctl as if it had been typed."""
+    result = GuestCtl(guest).attempt(*shlex.split(command))
+    say(textwrap.indent(f"{guest.name}# rtrsctl {command}\n{result.stdout}{result.stderr}", "    "))
+    if result.status not in (Status.OK, Status.FAULTS):
+        raise LabError(f"rtrsctl exited with {result.status}")
 
 
 def await_state(disk: Disk, link: Link, state: str) -> None:
     start = time.monotonic()
-    wait_for(lambda: read(disk, link, "state") == [state], f"a {state} path", PATIENCE_SECONDS)
+    disk.client.wait_for(f"{disk.client_path(link)}/state", state, PATIENCE_SECONDS)
     say(f"    {link.path()} is {state} after {time.monotonic() - start:.1f} s")
     disk.wait_for_io(IOS_PER_STAGE)
 
@@ -37,22 +40,27 @@ def demo(rig: Rig, disk: Disk) -> None:
     """Map a disk between two guests, and cut a link under verified load."""
     link = rig.links[0]
     say(f"    the server's {disk.backing} is the client's {disk.dev}")
-    say(f"    the tables below come from {disk.client_dir}/paths")
+    with step("building rtrsctl"):
+        rtrsctl()
 
     with step("running fio, which reads back and checks all that it writes"):
-        fio = rig.start_load(disk)
+        fio = rig.start_load(disk, bsrange=REQUESTS)
         disk.wait_for_io(IOS_PER_STAGE)
-    show_paths(rig, disk)
+    show(rig.client, PATHS)
+    show(rig.client, "top --count 1 -o name,r_iops,r_rate,w_iops,w_rate,inflight")
 
     with step("cutting the first link: its packets vanish, and nobody is told"):
         link.cut()
         await_state(disk, link, "disconnected")
-    show_paths(rig, disk)
+    show(rig.client, PATHS)
+    show(rig.client, "doctor")
 
     with step("mending the link"):
         link.heal()
         await_state(disk, link, "connected")
-    show_paths(rig, disk)
+    show(rig.client, PATHS)
+    show(rig.client, "counters --nonzero -o name,value,source,meaning")
+    show(rig.server, "doctor -o when,cause,path,first,reason")
 
     if not fio.job.running:
         raise LabError(f"fio ended early: {fio.wait()}")
