@@ -96,7 +96,7 @@ static int add_rule(struct names *rules, const char *rule)
 	if (rules_find(rules, rule))
 		return STATUS_OK;
 	if (rules_find(rules, "any"))
-		return fail(STATUS_FAILED, "the rule \"any\" admits all; \"allow set\" replaces it");
+		return fail(STATUS_FAILED, "\"any\" admits all; \"allow set\" replaces it");
 	*APPEND(rules->of, rules->count) = must(strdup(rule));
 	return STATUS_OK;
 }

@@ -153,7 +153,7 @@ static int doctor(char **operands)
 	int status;
 
 	if (!record && !side_loaded(CLIENT) && !side_loaded(SERVER))
-		return fail(STATUS_NOT_FOUND, "RTRS is not loaded; load rtrs-client or rtrs-server");
+		return fail(STATUS_NOT_FOUND, "RTRS is not loaded, as client or as server");
 	examine(&findings, wait);
 	status = record ? findings_record(&findings) : report(&findings);
 	free(findings.of);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* list and show: the tree of sessions and paths. */
+#include <assert.h>
+
 #include "session.h"
 #include "table.h"
 
@@ -9,7 +11,7 @@ enum {
 	COL_OUTAGE_TIME, COL_OUTAGE, COL_STATS,
 };
 
-#define STAT(id) [COL_STATS + STAT_##id]
+#define STAT(id) (COL_STATS + STAT_##id)
 
 static const struct column columns[COL_STATS + NR_STATS + 1] = {
 	[COL_NAME]	= { "NAME", COLUMN_TREE, "the session's name, or the path's addresses" },
@@ -27,28 +29,28 @@ static const struct column columns[COL_STATS + NR_STATS + 1] = {
 	[COL_ERROR_DETAIL] = { "ERROR_DETAIL", COLUMN_TEXT, "its detail" },
 	[COL_OUTAGE_TIME] = { "OUTAGE_TIME", COLUMN_TEXT, "when it was last lost while it was up" },
 	[COL_OUTAGE]	= { "LAST_OUTAGE", COLUMN_TEXT, "the reason for that" },
-	STAT(READS)	= { "READS", COLUMN_COUNT, "read requests" },
-	STAT(READ_BYTES) = { "READ_BYTES", COLUMN_BYTES, "their data and user messages" },
-	STAT(WRITES)	= { "WRITES", COLUMN_COUNT, "write requests" },
-	STAT(WRITE_BYTES) = { "WRITE_BYTES", COLUMN_BYTES, "their data and user messages" },
-	STAT(IN_FLIGHT)	= { "INFLIGHT", COLUMN_COUNT, "requests in flight" },
-	STAT(FAILOVERS)	= { "FAILOVERS", COLUMN_COUNT, "requests taken over from another path" },
-	STAT(RECONNECTS) = { "RECONNECTS", COLUMN_COUNT, "reconnects that succeeded" },
-	STAT(FAILED_RECONNECTS) = { "FAILED_RECONNECTS", COLUMN_COUNT, "those that did not" },
-	STAT(DROPS)	= { "DROPS", COLUMN_COUNT, "drops and failed attempts" },
-	STAT(ERRORS)	= { "ERRORS", COLUMN_COUNT, "RDMA errors, other than flushes" },
-	STAT(UP)	= { "UP", COLUMN_COUNT, "paths that are up" },
-	STAT(PORT)	= { "PORT", COLUMN_COUNT, "the local device's port" },
-	STAT(TOS)	= { "TOS", COLUMN_COUNT, "the type of service" },
-	STAT(ROUND_TRIP_NS) = { "RTT", COLUMN_NS, "the round trip of the latest heartbeat" },
-	STAT(SMOOTHED_NS) = { "SRTT", COLUMN_NS, "the mean of recent round trips" },
-	STAT(OLDEST_NS)	= { "OLDEST", COLUMN_NS, "the age of the oldest request" },
-	STAT(POOL_BYTES) = { "POOL", COLUMN_BYTES, "the server's buffers for the session" },
-	STAT(STALE)	= { "STALE", COLUMN_COUNT, "late copies of requests, discarded" },
-	STAT(REPEATED)	= { "REPEATED", COLUMN_COUNT, "resends that had arrived before" },
+	[STAT(READS)]	= { "READS", COLUMN_COUNT, "read requests" },
+	[STAT(READ_BYTES)] = { "READ_BYTES", COLUMN_BYTES, "their data and user messages" },
+	[STAT(WRITES)]	= { "WRITES", COLUMN_COUNT, "write requests" },
+	[STAT(WRITE_BYTES)] = { "WRITE_BYTES", COLUMN_BYTES, "their data and user messages" },
+	[STAT(IN_FLIGHT)] = { "INFLIGHT", COLUMN_COUNT, "requests in flight" },
+	[STAT(FAILOVERS)] = { "FAILOVERS", COLUMN_COUNT, "requests taken over from another path" },
+	[STAT(RECONNECTS)] = { "RECONNECTS", COLUMN_COUNT, "reconnects that succeeded" },
+	[STAT(FAILED_RECONNECTS)] = { "FAILED_RECONNECTS", COLUMN_COUNT, "those that did not" },
+	[STAT(DROPS)]	= { "DROPS", COLUMN_COUNT, "drops and failed attempts" },
+	[STAT(ERRORS)]	= { "ERRORS", COLUMN_COUNT, "RDMA errors, other than flushes" },
+	[STAT(UP)]	= { "UP", COLUMN_COUNT, "paths that are up" },
+	[STAT(PORT)]	= { "PORT", COLUMN_COUNT, "the local device's port" },
+	[STAT(TOS)]	= { "TOS", COLUMN_COUNT, "the type of service" },
+	[STAT(ROUND_TRIP_NS)] = { "RTT", COLUMN_NS, "the round trip of the latest heartbeat" },
+	[STAT(SMOOTHED_NS)] = { "SRTT", COLUMN_NS, "the mean of recent round trips" },
+	[STAT(OLDEST_NS)] = { "OLDEST", COLUMN_NS, "the age of the oldest request" },
+	[STAT(POOL_BYTES)] = { "POOL", COLUMN_BYTES, "the server's buffers for the session" },
+	[STAT(STALE)]	= { "STALE", COLUMN_COUNT, "late copies of requests, discarded" },
+	[STAT(REPEATED)] = { "REPEATED", COLUMN_COUNT, "resends that had arrived before" },
 };
 
-_Static_assert(COL_STATS + NR_STATS <= MAX_COLUMNS, "a row must hold every column");
+static_assert(COL_STATS + NR_STATS <= MAX_COLUMNS, "a row must hold every column");
 
 static const struct table_spec list_table = {
 	.name		= "sessions",

@@ -48,10 +48,10 @@ static int check(const char *trace)
 	static const enum status verdicts[] = {
 		STATUS_OK, STATUS_FAULTS, STATUS_FAILED, STATUS_NO_VERDICT,
 	};
-	char *argv[] = { find_checker(), "--", (char *)trace, NULL };
-	int verdict, err = process_run(argv, &verdict);
+	char *checker = find_checker();
+	int verdict, err = process_run((char *[]){ checker, "--", (char *)trace, NULL }, &verdict);
 
-	free(argv[0]);
+	free(checker);
 	if (err)
 		return fail(STATUS_FAILED, "cannot run " CHECKER ": %s", strerror(err));
 	return verdict < (int)ARRAY_SIZE(verdicts) ? verdicts[verdict] : STATUS_FAILED;
@@ -114,7 +114,7 @@ static int watch(char **program, long long ns)
 	return STATUS_OK;
 }
 
-static int save(struct tracefs_instance *instance, FILE *to)
+static int copy_out(struct tracefs_instance *instance, FILE *to)
 {
 	int from = tracefs_instance_file_open(instance, "trace", O_RDONLY);
 	char block[BUFSIZ];
@@ -140,7 +140,7 @@ static int record_in(struct tracefs_instance *instance, char **program, long lon
 	tracefs_trace_on(instance);
 	status = watch(program, ns);
 	tracefs_trace_off(instance);
-	status = save(instance, to) ?: status;
+	status = copy_out(instance, to) ?: status;
 	fclose(to);
 	return status;
 }

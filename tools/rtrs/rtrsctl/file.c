@@ -53,7 +53,7 @@ bool file_is_setting(const char *dir, const char *file)
 {
 	mode_t mode = file_mode(dir, file);
 
-	return S_ISREG(mode) && (mode & S_IWUSR);
+	return S_ISREG(mode) && (mode & 0200);
 }
 
 /* Returns the entries of a directory, in the order of strverscmp(). */

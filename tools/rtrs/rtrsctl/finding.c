@@ -35,7 +35,10 @@ static struct finding *merge(struct findings *findings, const struct side *side,
 
 	if (!finding) {
 		finding = APPEND(findings->of, findings->count);
-		*finding = (struct finding){ side, cause_of(evidence), false, *evidence, *evidence };
+		finding->side = side;
+		finding->cause = cause_of(evidence);
+		finding->first = *evidence;
+		finding->last = *evidence;
 	}
 	if (evidence->time <= finding->first.time)
 		finding->first = *evidence;

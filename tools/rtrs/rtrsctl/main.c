@@ -27,7 +27,7 @@ static int print_commands(FILE *to, const char *word)
 		if (!rest || *rest != ' ')
 			continue;
 		if (!count++)
-			fprintf(to, "Usage: rtrsctl COMMAND [OPTION...] [OPERAND...]\n\nCommands:\n");
+			fputs("Usage: rtrsctl COMMAND [OPTION...] [OPERAND...]\n\nCommands:\n", to);
 		fprintf(to, "  %-17s %s\n", command->name, command->help);
 	}
 	if (count)

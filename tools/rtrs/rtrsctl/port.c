@@ -56,7 +56,9 @@ static void take_readings(struct port *port, const char *source, char *dir)
 
 	for (i = 0; i < NR_COUNTERS; i++) {
 		const struct counter *counter = &counters[i];
-		const char *names[] = { counter->name, counter->aliases[0], counter->aliases[1] };
+		const char * const names[] = {
+			counter->name, counter->aliases[0], counter->aliases[1],
+		};
 		struct reading *reading = &port->readings[i];
 
 		for (n = 0; n < ARRAY_SIZE(names) && names[n] && reading->value == UNKNOWN; n++) {

@@ -10,7 +10,8 @@
 #include <string.h>
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
-#define __printf(text, first)	[[gnu::format(printf, text, first)]]
+#define __printf(text, first) \
+	[[gnu::format(printf, text, first)]]
 
 #define NS_PER_US	1000LL
 #define NS_PER_MS	1000000LL

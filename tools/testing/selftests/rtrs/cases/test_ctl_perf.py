@@ -26,7 +26,8 @@ def through_a_corrupter(t, ctl):
     for size in ("512", "64k"):
         result = ctl.attempt("perf", "run", "-J", "-p", RELAY_PORT, "-s", size, "-d2", "-c20",
                              t.links[1].path())
-        assert result.status == Status.FAULTS and "2 of 20 writes had wrong" in result.stderr, result
+        assert result.status == Status.FAULTS, result
+        assert "2 of 20 writes had wrong data" in result.stderr, result
         assert [pick(row, "op", "requests", "corrupt")
                 for row in json.loads(result.stdout)["results"]] == [("read", 20, 2),
                                                                      ("write", 20, 2)]
