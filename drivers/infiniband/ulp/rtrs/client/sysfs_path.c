@@ -22,12 +22,6 @@ static ssize_t detailed_state_show(struct rtrs_path *path, char *page)
 
 static RTRS_PATH_ATTR(detailed_state, 0444, .show = detailed_state_show);
 
-static ssize_t cur_latency_show(struct rtrs_path *path, char *page)
-{
-	return sysfs_emit(page, "%lld ns\n", atomic64_read(&path->heartbeat.latency_ns));
-}
-static RTRS_PATH_ATTR(cur_latency, 0444, .show = cur_latency_show);
-
 static ssize_t smoothed_rtt_us_show(struct rtrs_path *path, char *page)
 {
 	return sysfs_emit(page, "%u\n", READ_ONCE(path->heartbeat.trip.mean_us));
@@ -97,7 +91,6 @@ static RTRS_PATH_ATTR(remove_path, 0644, .trigger = remove_path_trigger, .remove
 static struct attribute *rtrs_clt_path_attrs[] = {
 	&rtrs_attr_state.attr,
 	&rtrs_attr_detailed_state.attr,
-	&rtrs_attr_cur_latency.attr,
 	&rtrs_attr_smoothed_rtt_us.attr,
 	&rtrs_attr_last_error.attr,
 	&rtrs_attr_last_outage.attr,

@@ -124,8 +124,15 @@ static ssize_t auth_key_show(struct rtrs_path *path, char *page)
 }
 static RTRS_PATH_ATTR(auth_key, 0444, .show = auth_key_show);
 
+static ssize_t cur_latency_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%lld ns\n", atomic64_read(&path->heartbeat.latency_ns));
+}
+static RTRS_PATH_ATTR(cur_latency, 0444, .show = cur_latency_show);
+
 static struct attribute *rtrs_path_attrs[] = {
 	&rtrs_attr_auth_key.attr,
+	&rtrs_attr_cur_latency.attr,
 	&rtrs_attr_hca_name.attr,
 	&rtrs_attr_hca_port.attr,
 	&rtrs_attr_src_addr.attr,

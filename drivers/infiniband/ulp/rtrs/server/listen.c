@@ -286,7 +286,7 @@ static int rtrs_srv_listen(struct rtrs_srv_ctx *ctx, struct rdma_cm_id **listene
  * across all of them.
  *
  * Context: Sleeps.
- * Return: the context, or an ERR_PTR(): -EADDRINUSE if the port is taken,
+ * Return: the context, or an ERR_PTR(): -EADDRNOTAVAIL if the port is taken,
  * -ENOMEM, or another error of the RDMA CM.
  */
 struct rtrs_srv_ctx *rtrs_srv_open(struct rtrs_srv_ops *ops, u16 port)

@@ -52,9 +52,9 @@ class Fault:
 
         wait_for(recorded, f"the {side} to record {self._cause}", 30)
 
-    def is_remembered(self, sides=SIDES):
+    def is_remembered(self):
         """With its time and path, as over, and with no other cause."""
-        for side in sides:
+        for side in SIDES:
             def healed():
                 findings = self._findings(side)
                 return [findings] * all(found["when"] == "earlier" for found in findings)
@@ -162,13 +162,13 @@ def cut_link(t):
 
 @quick_case(PAIR, [NATIVE])
 def slow_path(t):
-    """Only a client shows its round trips."""
     shorten_heartbeats(t)
     disk = t.map()
     t.client.write(f"{disk.client_dir}/suspect_timeout_ms", 3_600_000)
     fault = Fault(t, "slow_path", t.links[1].path())
     t.links[1].delay(100)
-    fault.is_named("client")
-    fault.record("client")
+    for side in SIDES:
+        fault.is_named(side)
+        fault.record(side)
     t.links[1].heal()
-    fault.is_remembered(["client"])
+    fault.is_remembered()

@@ -70,7 +70,7 @@ def sparse(t):
 
 @case(HOST)
 def shellcheck(t):
-    silent(t, "shellcheck", "--format=gcc", *sources(r"\.sh", "(ba)?sh"))
+    silent(t, "shellcheck", "--format=gcc", *sources(r"\.(ba)?sh", "(ba)?sh"))
 
 
 @case(HOST)

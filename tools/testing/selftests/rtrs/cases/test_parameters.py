@@ -43,7 +43,7 @@ def ranges(t):
             assert error.errno == errno.EINVAL, (params, error)
         assert "rtrs_server" not in t.server.modules(), params
         assert not t.server.exists("/sys/class/rtrs-server")
-        lines = [line for line in t.server.dmesg(mark) if "rtrs" in line]
+        lines = [line for line in t.server.dmesg(mark) if line.startswith("rtrs")]
         assert len(lines) == 1 and next(iter(params)) in lines[0], (params, lines)
 
     for params in AT_THE_LIMIT:

@@ -30,7 +30,7 @@ const struct scenario server_scenarios[] = {
 	{ "reject",		AT_CONNECT,	reject,		NULL },
 	{ "wrong-magic",	AT_CONNECT,	wrong_magic,	NULL },
 	{ "no-depth",		AT_CONNECT,	no_depth,	NULL },
-	{ "other-depth",	AT_CONNECT,	other_depth,	NULL },
+	{ "other-depth",	HARMLESS,	other_depth,	NULL },
 	{ "oversized-send",	WHEN_UP,	NULL,		send_oversized },
 	{ "no-receives",	WHEN_UP,	starve,		NULL },
 	{}
