@@ -50,6 +50,7 @@ WIRE = {
     "k": [pack("<H", 512) + pack(">I", 1 << 28 | 5) + pack("<HHI", 4, 5, 7)],
     "H": [native(1, pack("<Q16s64s255sx", 0, b"client", b"host", b"name"))],
     "W": [native(2, pack("<QQB7x", 0, 9, 0))],
+    "N": [native(0, pack("<IB3x", 10000, 1), flags=0x10)],
     "Q": [native(3, request(1, 4) + request(2, 8192) + request(5, 65536), b"data"),
           native(3, request(1, 8192, bytes(4096)), bytes(8192))],
     "R": [native(4, reply(0, 4) + reply(511, 0), b"data")],
@@ -63,4 +64,7 @@ TEXT = {letter: [text.encode() for text in texts] for letter, texts in {
     "r": ["short", "\x1b[2J\n" + "long" * 22],
     "s": ["name", 'a "b"\\\né', "n" * 254],
     "d": ["err,cm", "0x8|rcv_ext 1\n", "all", "4294967295"],
+    "l": ["none", "any identity=*", "ip:192.0.2.0/24 name=db-[0-9] identity=d?;\ngid:fe80::/64"],
+    "K": ["none\n", "db:backup name=*-1; db:2026"],
+    "k": ["db:2026", "i" * 31 + ":" + "l" * 31],
 }.items()}

@@ -6,7 +6,8 @@ O ?= .
 SOURCE ?= ../../../../..
 rtrs := $(SOURCE)/drivers/infiniband/ulp/rtrs
 
-subjects := $(addprefix core/, addr.c debug_parse.c text.c wire_cm.c wire_native.c wire_v2.c)
+subjects := $(addprefix core/, addr.c debug_parse.c rules.c text.c wire_cm.c wire_native.c \
+	    wire_v2.c)
 borrowed := lib/ctype.c lib/glob.c lib/kstrtox.c
 borrowed_headers := linux/ctype.h linux/glob.h linux/kstrtox.h linux/sizes.h
 

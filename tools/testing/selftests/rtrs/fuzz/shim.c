@@ -29,6 +29,28 @@ struct net_device *interface_named(const char *name)
 	return strcmp(name, "eth0") ? NULL : memcpy(malloc(sizeof(eth0)), &eth0, sizeof(eth0));
 }
 
+void ipv6_addr_set_v4mapped(__be32 v4, struct in6_addr *addr)
+{
+	*addr = (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), v4 } };
+}
+
+void ipv6_addr_prefix(struct in6_addr *prefix, const struct in6_addr *addr, int bits)
+{
+	require(bits >= 0 && bits <= 128);
+	*prefix = *addr;
+	for (int bit = bits; bit < 128; bit++)
+		prefix->s6_addr[bit / 8] &= ~(0x80 >> bit % 8);
+}
+
+bool ipv6_prefix_equal(const struct in6_addr *a, const struct in6_addr *b, int bits)
+{
+	struct in6_addr of_a, of_b;
+
+	ipv6_addr_prefix(&of_a, a, bits);
+	ipv6_addr_prefix(&of_b, b, bits);
+	return ipv6_addr_equal(&of_a, &of_b);
+}
+
 static bool skip(const char **format, const char *conversion)
 {
 	size_t len = str_has_prefix(*format, conversion);

@@ -33,6 +33,7 @@ typedef struct { u8 b[16]; } uuid_t;
 #define __must_check
 #define __user
 #define __pure
+#define __printf(format, first)
 #define noinline
 #define __packed		__attribute__((__packed__))
 #define fallthrough		__attribute__((__fallthrough__))
@@ -50,6 +51,7 @@ typedef struct { u8 b[16]; } uuid_t;
 #define U64_MAX			UINT64_MAX
 #define BITS_PER_LONG		64
 #define BIT(nr)			(1UL << (nr))
+#define BIT_ULL(nr)		(1ULL << (nr))
 #define GENMASK(high, low)	((~0UL >> (63 - (high))) & (~0UL << (low)))
 #define ALIGN(x, to)		(((x) + (to) - 1) & ~((typeof(x))(to) - 1))
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
@@ -124,7 +126,11 @@ struct net_device {
 #define dev_get_by_name(net, name)	interface_named(name)
 #define dev_put(ndev)			free(ndev)
 #define ipv6_addr_type(addr)		(IN6_IS_ADDR_LINKLOCAL(addr) ? IPV6_ADDR_LINKLOCAL : 0)
+#define ipv6_addr_equal(a, b)		IN6_ARE_ADDR_EQUAL(a, b)
 
+void ipv6_addr_set_v4mapped(__be32 v4, struct in6_addr *addr);
+void ipv6_addr_prefix(struct in6_addr *prefix, const struct in6_addr *addr, int bits);
+bool ipv6_prefix_equal(const struct in6_addr *a, const struct in6_addr *b, int bits);
 struct net_device *interface_named(const char *name);
 int in4_pton(const char *src, int srclen, u8 *dst, int delim, const char **end);
 int in6_pton(const char *src, int srclen, u8 *dst, int delim, const char **end);

@@ -9,6 +9,7 @@
 #include "core/addr.h"
 #include "core/debug.h"
 #include "core/limits.h"
+#include "core/rules.h"
 #include "core/text.h"
 #include "fuzz.h"
 
@@ -183,6 +184,51 @@ static bool debug_bitmap(const void *data, size_t len)
 	return true;
 }
 
+/* A list is refused at a rule of its own. One that passes lets no more in for a name or a key. */
+static bool allow_list(const void *data, size_t len)
+{
+	struct sockaddr_storage source;
+	struct rtrs_applicant who = { .source = &source };
+	const char *list = string_of(data, len), *at = list;
+	bool listed;
+
+	if (rtrs_allow_check(&at)) {
+		require(at >= list && at <= list + strlen(list));
+		return false;
+	}
+	require(!rtrs_addr_to_sockaddr("ip:192.0.2.1", SIZE_MAX / 2, 0,
+				       &(struct rtrs_addr){ .dst = &source }));
+	listed = !rtrs_allow_judge(list, &who);
+	who.name = "db-1";
+	who.identity = "db";
+	require(listed == (rtrs_allow_judge(list, &who) != RTRS_REASON_ADDRESS_NOT_ALLOWED));
+	return true;
+}
+
+static bool key_rules(const void *data, size_t len)
+{
+	const char *list = string_of(data, len), *at = list;
+	char name[RTRS_KEY_NAME_SIZE];
+
+	if (rtrs_key_rules_check(&at))
+		return false;
+	if (rtrs_key_rules_choose(list, "db-1", name))
+		require(rtrs_key_name_valid(name) && strstr(list, name));
+	return true;
+}
+
+/* As it comes in a proof: in a field that need not have a NUL. */
+static bool key_name(const void *data, size_t len)
+{
+	char name[RTRS_KEY_NAME_SIZE];
+
+	memcpy_and_pad(name, sizeof(name), data, len, 0);
+	if (!rtrs_key_name_valid(name))
+		return false;
+	require(memchr(name, 0, sizeof(name)) && is_word(name) && strchr(name, ':'));
+	return true;
+}
+
 const struct subject subjects[] = {
 	{ 'a', address },
 	{ 'n', number },
@@ -190,5 +236,8 @@ const struct subject subjects[] = {
 	{ 'r', refusal },
 	{ 's', session_name },
 	{ 'd', debug_bitmap },
+	{ 'l', allow_list },
+	{ 'K', key_rules },
+	{ 'k', key_name },
 	{}
 };

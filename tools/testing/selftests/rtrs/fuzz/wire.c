@@ -217,7 +217,20 @@ static bool native_welcome(const void *data, size_t len)
 		return false;
 	require(msg.type == RTRS_NATIVE_WELCOME && !msg.data_len);
 	rtrs_native_welcome_encode(&wire, instance, reason);
-	require(SAME_SPAN(&wire, msg.records, features, reserved));
+	require(SAME_SPAN(&wire, msg.records, instance, reserved));
+	return true;
+}
+
+static bool native_notice(const void *data, size_t len)
+{
+	struct rtrs_native_wire_notice wire;
+	struct rtrs_native_msg msg;
+	struct rtrs_notice notice;
+
+	if (!decode_native(&msg, data, len) || !rtrs_native_notice_decode(&notice, &msg))
+		return false;
+	rtrs_native_notice_encode(&wire, &notice);
+	require(!msg.data_len && SAME_SPAN(&wire, msg.records, resume_timeout_ms, reserved));
 	return true;
 }
 
@@ -301,6 +314,7 @@ const struct subject subjects[] = {
 	{ 'k', v2_response },
 	{ 'H', native_hello },
 	{ 'W', native_welcome },
+	{ 'N', native_notice },
 	{ 'Q', native_requests },
 	{ 'R', native_replies },
 	{}
