@@ -38,8 +38,9 @@ $(O)/excerpts.c: Makefile | headers
 	sed -n '/^static bool escape_passthrough/,/^EXPORT_SYMBOL(string_escape_mem)/p' \
 		$(KERNEL)/lib/string_helpers.c >>$@
 
+# The kernel is built so that integers and pointers wrap, and these rely on it.
 $(O)/excerpts.o: $(O)/excerpts.c
-	$(CC) $(CFLAGS) -c -o $@ $<
+	$(CC) $(CFLAGS) -fwrapv -fno-sanitize=pointer-overflow,signed-integer-overflow -c -o $@ $<
 
 # shim.h stands for every header that is neither borrowed nor the C library's. Those are empty.
 .PHONY: headers

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/random.h>
+#include <time.h>
 
 #include "protocol.h"
 #include "tamper.h"
@@ -66,6 +67,22 @@ struct path *path_new(const struct options *options)
 }
 
 /* Notes what the event means for the path that it belongs to. */
+static long renewed_ms;
+
+static long now_ms(void)
+{
+	struct timespec now;
+
+	expect(!clock_gettime(CLOCK_MONOTONIC, &now));
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* The exchange has moved on. Pings do not count, since they go on while it is stalled. */
+void renew_patience(void)
+{
+	renewed_ms = now_ms();
+}
+
 static struct event next_event(void)
 {
 	struct rdma_cm_event *raw;
@@ -73,6 +90,7 @@ static struct event next_event(void)
 	struct path *path;
 
 	expect(!rdma_get_cm_event(events, &raw));
+	renew_patience();
 	event.type = raw->event;
 	event.id = raw->id;
 	if (raw->param.conn.private_data)
@@ -104,7 +122,8 @@ static struct event next_event_of(const struct rdma_cm_id *id)
 bool path_sleep(struct path *path, int fd)
 {
 	struct pollfd fds[] = { { .fd = fd, .events = POLLIN }, { events->fd, POLLIN, 0 } };
-	int ready = poll(fds, 2, tamper_happened() ? patience_ms : -1);
+	bool limited = tamper_happened() && patience_ms >= 0;
+	int ready = poll(fds, 2, limited ? MAX(renewed_ms + patience_ms - now_ms(), 0) : -1);
 
 	expect(ready >= 0);
 	if (!ready)

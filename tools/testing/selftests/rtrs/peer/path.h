@@ -130,6 +130,7 @@ void path_new_uuid(uint8_t *uuid);
 bool path_connect(struct path *path);
 struct rdma_cm_id *path_listen(const struct path *path);
 bool path_accept(struct path *path);
+void renew_patience(void);
 bool path_sleep(struct path *path, int fd);
 void path_hang_up(struct path *path);
 void path_await_drop(struct path *path);

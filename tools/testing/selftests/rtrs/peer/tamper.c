@@ -200,6 +200,8 @@ bool conn_emit(struct conn *conn, enum kind kind, struct ibv_send_wr wr, const v
 	struct packet *packet = edited(conn, kind, wr, data, len), *overtaken = held;
 	bool sent = true;
 
+	if (kind != PING)
+		renew_patience();
 	held = packet->late ? packet : NULL;
 	if (!held)
 		sent = send_packet(packet);
