@@ -16,6 +16,7 @@
 
 #include "../core/addr.h"
 #include "../core/sysfs.h"
+#include "backoff.h"
 #include "connect.h"
 #include "request.h"
 #include "sysfs.h"
@@ -79,8 +80,9 @@ static void rtrs_clt_cm_rejected(struct rtrs_path *path, struct rdma_cm_id *id,
 		    reason == RTRS_REASON_PROTOCOL_MISMATCH)
 			rtrs_clt_resume_refused(to_clt_path(path));
 	} else if (iwarp || event->status == IB_CM_REJ_INVALID_SERVICE_ID) {
-		/* A device that returns has none for a moment, and on iWARP also while it is gone. */
-		if (!iwarp && READ_ONCE(path->drop.reason) == RTRS_REASON_NO_LISTENER)
+		/* A device has none as it comes and goes, and on iWARP also while it is gone. */
+		if (!iwarp && READ_ONCE(path->drop.reason) == RTRS_REASON_NO_LISTENER &&
+		    READ_ONCE(to_clt_path(path)->reconnect.step_ms) >= RTRS_BACKOFF_EAGER_MS)
 			rtrs_clt_resume_refused(to_clt_path(path));
 		rtrs_clt_no_listener(path);
 	} else {
@@ -193,9 +195,12 @@ static int rtrs_clt_resolve(struct rtrs_clt_conn *conn)
 	if (path->tos >= 0)
 		rdma_set_service_type(id, path->tos);
 
+	/* A device's removal in the midst of this would miss the query, which then outlives @id. */
+	rdma_lock_handler(id);
 	err = rdma_set_reuseaddr(id, 1) ?:
 	      rdma_resolve_addr(id, (struct sockaddr *)&path->client_addr,
 				(struct sockaddr *)&path->server_addr, RTRS_CONNECT_TIMEOUT_MS);
+	rdma_unlock_handler(id);
 	err = rtrs_clt_cm_wait(conn, err, RDMA_CM_EVENT_ADDR_RESOLVED);
 	if (err)
 		return err;

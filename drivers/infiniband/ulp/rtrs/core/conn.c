@@ -22,6 +22,24 @@
 /* Receives are reposted within microseconds; the default would wait 655 ms. */
 #define RTRS_RNR_TIMER IB_RNR_TIMER_000_64
 
+/* If this fails, as with dead firmware, the core's own drain would return without waiting. */
+static bool rtrs_conn_can_drain(struct rtrs_conn *conn)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	return conn->iwarp || conn->ib->ops.drain_sq ||
+	       !(rtrs_fault(conn->path, CM) ?: ib_modify_qp(conn->qp, &attr, IB_QP_STATE));
+}
+
+/* The other way to be sure that no further completion is handled. */
+static void rtrs_conn_discard_queues(struct rtrs_conn *conn)
+{
+	rdma_destroy_qp(conn->cm_id);
+	ib_free_cq(conn->cq);
+	conn->qp = NULL;
+	conn->cq = NULL;
+}
+
 static void rtrs_conn_shut(struct work_struct *work)
 {
 	struct rtrs_conn *conn = container_of(work, struct rtrs_conn, shut);
@@ -30,7 +48,10 @@ static void rtrs_conn_shut(struct work_struct *work)
 	/* This tells the peer, or answers it. It fails harmlessly if we never connected. */
 	if (conn->iwarp || !rtrs_link_is_down(conn->cm_id))
 		rdma_disconnect(conn->cm_id);
-	ib_drain_qp(conn->qp);
+	if (rtrs_conn_can_drain(conn))
+		ib_drain_qp(conn->qp);
+	else
+		rtrs_conn_discard_queues(conn);
 	memalloc_noio_restore(noio);
 }
 

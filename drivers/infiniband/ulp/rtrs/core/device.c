@@ -6,7 +6,6 @@
  * has freed everything that it had there. When the RDMA core removes the
  * device, those paths are dropped, and the removal waits for them.
  */
-#include <rdma/ib_cache.h>
 
 #include "device.h"
 #include "path.h"
@@ -23,14 +22,6 @@ static struct class rtrs_core_class = {
 static struct rtrs_port *rtrs_dev_port(struct rtrs_dev *dev, u32 num)
 {
 	return &dev->ports[num - rdma_start_port(dev->ib)];
-}
-
-bool rtrs_port_is_down(const struct rtrs_port *port)
-{
-	enum ib_port_state state;
-
-	return !ib_get_cached_port_state(port->dev->ib, port->num, &state) &&
-	       state != IB_PORT_ACTIVE;
 }
 
 /* Returns the nominal rate in Mbit/s, or 0 if it is not known. It may take the RTNL. */

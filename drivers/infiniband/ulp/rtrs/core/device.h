@@ -49,7 +49,6 @@ static inline u32 rtrs_transport_bit(const struct ib_device *ib, u32 port_num)
 
 int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id);
 void rtrs_dev_detach(struct rtrs_path *path);
-bool rtrs_port_is_down(const struct rtrs_port *port);
 u32 rtrs_port_rate(struct rtrs_port *port);
 int rtrs_devices_init(void);
 void rtrs_devices_exit(void);

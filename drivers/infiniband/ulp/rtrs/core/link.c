@@ -51,25 +51,28 @@ static bool rtrs_netdev_is_down(const struct net_device *ndev)
 	return !netif_running(ndev) || !netif_carrier_ok(ndev) || !netif_oper_up(ndev);
 }
 
-/*
- * For an identity that has a device. A network device knows better than its port,
- * whose cached state siw and irdma do not refresh when the carrier comes.
- */
-bool rtrs_link_is_down(struct rdma_cm_id *id)
+/* A network device knows better than its port, whose cached state siw and irdma leave stale. */
+bool rtrs_port_is_down(struct ib_device *device, u32 port, int ifindex)
 {
 	struct net_device *ndev;
 	enum ib_port_state state;
 	bool down;
 
 	rcu_read_lock();
-	ndev = dev_get_by_index_rcu(&init_net, id->route.addr.dev_addr.bound_dev_if);
+	ndev = dev_get_by_index_rcu(&init_net, ifindex);
 	down = ndev && rtrs_netdev_is_down(ndev);
 	rcu_read_unlock();
 	if (ndev)
 		return down;
 
-	return !ib_get_cached_port_state(id->device, id->port_num, &state) &&
+	return !ib_get_cached_port_state(device, port, &state) &&
 	       state != IB_PORT_ACTIVE && state != IB_PORT_ACTIVE_DEFER;
+}
+
+/* For an identity that has a device. */
+bool rtrs_link_is_down(struct rdma_cm_id *id)
+{
+	return rtrs_port_is_down(id->device, id->port_num, id->route.addr.dev_addr.bound_dev_if);
 }
 EXPORT_SYMBOL_GPL(rtrs_link_is_down);
 

@@ -139,7 +139,8 @@ static enum rtrs_reason rtrs_path_refine(struct rtrs_path *path, enum rtrs_reaso
 		       reason == RTRS_REASON_UNRESPONSIVE || reason == RTRS_REASON_RETRY_EXCEEDED ||
 		       reason == RTRS_REASON_QP_ERROR;
 
-	return silence && path->port && rtrs_port_is_down(path->port) ?
+	return silence && path->port &&
+	       rtrs_port_is_down(path->port->dev->ib, path->port->num, path->link.ifindex) ?
 	       RTRS_REASON_LINK_DOWN : reason;
 }
 

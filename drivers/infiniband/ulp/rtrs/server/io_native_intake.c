@@ -19,6 +19,19 @@
 /* A path's own requests wake it. This is for what other sessions, or the kernel, free. */
 #define RTRS_STARVED_RETRY (HZ / 20)
 
+/* The session's share may be taken up by reads that have long been sent. */
+static void rtrs_native_reap_all(struct rtrs_srv_path *path)
+{
+	struct rtrs_conn *conn;
+	u32 cid;
+
+	rtrs_for_each_conn(&path->core, cid, conn) {
+		spin_lock_irq(&conn->lock);
+		rtrs_native_reap(to_srv_conn(conn));
+		spin_unlock_irq(&conn->lock);
+	}
+}
+
 static struct rtrs_native_req *rtrs_native_get(struct rtrs_srv_conn *conn, size_t size,
 					       bool may_sleep)
 {
@@ -37,6 +50,7 @@ static struct rtrs_native_req *rtrs_native_get(struct rtrs_srv_conn *conn, size_
 	if (unlikely(reserved)) {
 		/* Ordered by the exchange, which pairs with that in rtrs_native_release(). */
 		WRITE_ONCE(path->starved, true);
+		rtrs_native_reap_all(path);
 		if (atomic_xchg(&path->reserve_taken, 1))
 			return NULL;
 		buf = rtrs_buf_get_reserved(account, size);

@@ -113,10 +113,10 @@ struct rtrs_srv_conn {
 	unsigned long free_sinks;
 };
 
-/* The CM answers with the client's type of service. On iWARP it is not told that. */
+/* The CM answers with the client's type of service. Only on RoCE is it told what that is. */
 static inline int rtrs_srv_tos_of(const struct rdma_cm_id *id)
 {
-	return id->route.path_rec ? id->route.path_rec->traffic_class : -1;
+	return rdma_protocol_roce(id->device, id->port_num) ? id->route.path_rec->traffic_class : -1;
 }
 
 static inline struct rtrs_srv_path *to_srv_path(struct rtrs_path *path)

@@ -81,12 +81,16 @@ void rtrs_srv_resume_path_up(struct rtrs_srv_sess *sess)
 	rtrs_sess_end_wait(&sess->core, "resumed");
 }
 
-/* A client that has not heard of the drop finds out at a heartbeat of its own, and waits from then. */
-static void rtrs_srv_resume_begin(struct rtrs_srv_sess *sess, enum rtrs_reason reason)
+/* A client that has not heard of the drop finds out at its own heartbeat, and waits from then. */
+static void rtrs_srv_resume_begin(struct rtrs_path *path)
 {
-	rtrs_sess_begin_wait(&sess->core);
-	if (reason != RTRS_REASON_PEER_DISCONNECT && reason != RTRS_REASON_ADMIN_DISCONNECT)
-		sess->core.resume_since += msecs_to_jiffies(RTRS_HEARTBEAT_MAX_INTERVAL_MS);
+	enum rtrs_reason reason = path->drop.reason;
+
+	rtrs_sess_begin_wait(path->sess);
+	/* On iWARP a local failure looks like the peer's disconnect. */
+	if (reason != RTRS_REASON_ADMIN_DISCONNECT &&
+	    (reason != RTRS_REASON_PEER_DISCONNECT || path->conns[0]->iwarp))
+		path->sess->resume_since += msecs_to_jiffies(RTRS_HEARTBEAT_MAX_INTERVAL_MS);
 }
 
 /* @path was in the active state @old. The caller holds the session's lock. */
@@ -105,7 +109,7 @@ void rtrs_srv_resume_path_lost(struct rtrs_path *path, enum rtrs_state old)
 		return;
 
 	if (was_up && rtrs_sess_can_resume(&sess->core))
-		rtrs_srv_resume_begin(sess, reason);
+		rtrs_srv_resume_begin(path);
 	else
 		WRITE_ONCE(sess->ending, true);
 	rtrs_srv_resume_kick(sess);

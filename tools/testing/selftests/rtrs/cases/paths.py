@@ -99,10 +99,13 @@ class Path:
 
         It may have heard from the client, or rxe may have failed a queue pair while resending.
         """
-        before = self.reconnects
+        def reconnects():
+            return self.t.client.exists(self.client_dir) and self.reconnects
+
+        before = reconnects()
         error = self.t.server.write_errno(f"{self.server_dir}/disconnect", 1)
         assert error in (0, errno.ENOENT, errno.ENODEV), error
-        wait_for(lambda: not self.t.server.exists(self.server_dir) or self.reconnects > before,
+        wait_for(lambda: not self.t.server.exists(self.server_dir) or reconnects() > before,
                  f"the server to drop {self.name}")
 
     def fail_at_client(self, control):
@@ -113,6 +116,8 @@ class Path:
         if self.t.variant.client == OURS:
             wait_until_moved()
         self.link.heal()
+        if self.t.variant.client == OURS:
+            write.result()
         self.drop_at_server()
         write.result()
         wait_until_moved()
