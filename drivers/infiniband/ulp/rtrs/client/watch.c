@@ -19,9 +19,7 @@
 #include "request.h"
 
 /* How often a busy session measures its paths, the avoided ones too. */
-#define RTRS_MEASURE_INTERVAL	(HZ / 10)
-/* A round that is later than this has been kept from running, and saw nothing meanwhile. */
-#define RTRS_LONGEST_ROUND_MS	(3U * RTRS_WATCH_INTERVAL_MS)
+#define RTRS_MEASURE_ROUNDS 5
 
 /**
  * struct rtrs_round - a round of the watch
@@ -36,6 +34,12 @@ struct rtrs_round {
 	bool busy;
 	bool owed;
 };
+
+/* A round that is later than this has been kept from running, and saw nothing meanwhile. */
+static u32 rtrs_longest_round_ms(const struct rtrs_clt_sess *sess)
+{
+	return 3 * rtrs_watch_interval_ms(&sess->watch);
+}
 
 /* Returns how many connections are watched as one. */
 static u32 rtrs_watch_span(const struct rtrs_path *path)
@@ -102,7 +106,7 @@ static u32 rtrs_watch_ask_others(struct rtrs_round *round, struct rtrs_path *sus
 			continue;
 		rtrs_watch_ping(round, path->conns[cid]);
 		if (rtrs_silence_of(path, cid)->answered)
-			vouched_ms = max(vouched_ms, RTRS_LONGEST_ROUND_MS +
+			vouched_ms = max(vouched_ms, rtrs_longest_round_ms(round->sess) +
 						     rtrs_trip_due_ms(&path->heartbeat.trip));
 	}
 	return vouched_ms;
@@ -144,7 +148,8 @@ static void rtrs_watch_measure(struct rtrs_round *round)
 	struct rtrs_path *path;
 
 	if (!round->busy || READ_ONCE(round->sess->core.nr_up) < 2 ||
-	    jiffies - watch->last_measured < RTRS_MEASURE_INTERVAL)
+	    jiffies - watch->last_measured <
+	    msecs_to_jiffies(RTRS_MEASURE_ROUNDS * rtrs_watch_interval_ms(watch)))
 		return;
 
 	watch->last_measured = jiffies;
@@ -160,7 +165,7 @@ static void rtrs_watch_round(struct work_struct *work)
 	struct rtrs_path *path;
 	u32 cid;
 
-	round.ms = min(jiffies_to_msecs(now - sess->watch.last_round), RTRS_LONGEST_ROUND_MS);
+	round.ms = min(jiffies_to_msecs(now - sess->watch.last_round), rtrs_longest_round_ms(sess));
 	sess->watch.last_round = now;
 
 	rcu_read_lock();

@@ -5,7 +5,9 @@
 
 #include "../core/path.h"
 
-#define RTRS_WATCH_INTERVAL_MS 20
+#define RTRS_WATCH_ROUNDS	5	/* in suspect_timeout_ms */
+#define RTRS_WATCH_LEAST_MS	20
+#define RTRS_WATCH_MOST_MS	200
 
 /**
  * struct rtrs_watch - a session's watch
@@ -25,6 +27,13 @@ struct rtrs_watch {
 	int v2_fast_failover;
 };
 
+/* A session that is in no hurry pays for fewer rounds and pings. */
+static inline u32 rtrs_watch_interval_ms(const struct rtrs_watch *watch)
+{
+	return clamp(READ_ONCE(watch->suspect_timeout_ms) / RTRS_WATCH_ROUNDS,
+		     RTRS_WATCH_LEAST_MS, RTRS_WATCH_MOST_MS);
+}
+
 /*
  * An answer is owed. If the caller holds that connection's lock, either the round
  * that is running will see the debt, or the work is seen not to be pending here.
@@ -32,7 +41,8 @@ struct rtrs_watch {
 static inline void rtrs_watch_arm(struct rtrs_watch *watch)
 {
 	if (unlikely(!delayed_work_pending(&watch->work)))
-		queue_delayed_work(rtrs_wq, &watch->work, msecs_to_jiffies(RTRS_WATCH_INTERVAL_MS));
+		queue_delayed_work(rtrs_wq, &watch->work,
+				   msecs_to_jiffies(rtrs_watch_interval_ms(watch)));
 }
 
 void rtrs_watch_init(struct rtrs_watch *watch);

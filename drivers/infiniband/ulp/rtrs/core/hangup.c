@@ -60,7 +60,8 @@ static int rtrs_hangup_handler(struct rdma_cm_id *id, struct rdma_cm_event *even
 {
 	struct rtrs_hangup *hangup = id->context;
 
-	if (event->event == RDMA_CM_EVENT_DISCONNECTED ||
+	/* A peer that went before it had heard of the connection answers with a reject. */
+	if (event->event == RDMA_CM_EVENT_DISCONNECTED || event->event == RDMA_CM_EVENT_REJECTED ||
 	    event->event == RDMA_CM_EVENT_DEVICE_REMOVAL) {
 		WRITE_ONCE(hangup->over, true);
 		rtrs_hangups_kick();

@@ -22,11 +22,15 @@ from variants import NEAR
 
 FAULTS = int(os.environ.get("FAULTS") or 2000)
 SEED = int(os.environ.get("SEED") or random.randrange(1 << 32))
-PROTOCOLS = ("native", "v2")
 
-AT_ONCE = 3
+# Each has new sessions and its own trace. A v2.0 reconnect takes the emulator much longer.
+ROUNDS = ("native", "v2", "native", "native")
+
+AT_ONCE = 8
 CHECK_EVERY = 100
 PATIENCE = 300
+# How long a fault in connecting waits for a reconnect that another fault causes.
+LURK_SECONDS = 3
 
 # Each kind's weight. A point's fault strikes at a random one of its next STEPS.
 WEIGHTS = {"alloc": 20, "cm": 20, "map": 6, "reg": 8, "recv": 12, "send": 16,
@@ -51,6 +55,11 @@ TRACED = ("req_submit req_failover req_confirm srv_request srv_answer "
 TRACE_KIB_PER_FAULT = 48
 
 Fault = namedtuple("Fault", "kind path nth")
+
+
+def await_(condition, what):
+    """Each look costs the debug kernel as much as a request does."""
+    wait_for(condition, what, PATIENCE, poll=0.5)
 
 
 def plan(rng, count):
@@ -81,6 +90,7 @@ class Storm:
         backing = ram_disk(self.guest, irqmode=2, completion_nsec=milliseconds * 1000000)
         disk = self.t.map(name, links, backing)
         self.guest.write(f"{disk.client_dir}/mpath_policy", "round-robin")
+        self.guest.write(f"{disk.client_dir}/suspect_timeout_ms", 1000)
         self.guest.write(f"{disk.client_dir}/resume_timeout_ms", 1000 * PATIENCE)
         self.guest.write(f"/sys/block/{disk.name}/queue/nomerges", 2)
         self.disks.append(disk)
@@ -99,26 +109,28 @@ class Storm:
         state = self._state(path)
         if state == "removed":
             self._wrote(f"{path.disk.client_dir}/add_path", path.name)
-        elif state in ("down", "waiting"):
+        elif state == "down":
             self._wrote(f"{path.client_dir}/reconnect")
         return state in ("up", "suspect")
 
     def _restore(self, paths):
-        wait_for(lambda: all([self._revive(path) for path in paths]), "paths to return", PATIENCE)
+        await_(lambda: all([self._revive(path) for path in paths]), "paths to return")
 
     def _inject(self, fault, path):
-        point = self._points[fault.kind]
+        point, start = self._points[fault.kind], time.monotonic()
 
         def provoke():
+            if time.monotonic() < start + LURK_SECONDS:
+                return False
             if self._revive(path) and fault.kind in ("alloc", "cm"):
                 self._wrote(f"{path.client_dir}/reconnect")
             return point.struck
 
         point.arm(fault.nth)
-        wait_for(lambda: point.struck or provoke(), f"{fault} to strike", PATIENCE)
+        await_(lambda: point.struck or provoke(), f"{fault} to strike")
 
     def _command(self, path, file):
-        wait_for(lambda: self._revive(path) and self._wrote(file), f"a write to {file}", PATIENCE)
+        await_(lambda: self._revive(path) and self._wrote(file), f"a write to {file}")
         self._restore([path])
 
     def disconnect(self, path):
@@ -135,7 +147,7 @@ class Storm:
 
     def new_session(self, path):
         """A whole session comes and goes amid the other faults."""
-        wait_for(lambda: visits(self.t, path.link, "visitor"), "a session to open", PATIENCE)
+        await_(lambda: visits(self.t, path.link, "visitor"), "a session to open")
 
     def cpu_offline(self, path):
         for online in (0, 1):
@@ -162,8 +174,8 @@ class Storm:
         for disk, load in zip(self.disks, self.loads):
             rnbd = f"/sys/block/{disk.name}/rnbd"
             # RNBD tries only once to open a device again, and a fault may have hit that.
-            wait_for(lambda: self.guest.read(f"{rnbd}/state") == "open\n"
-                     or self._wrote(f"{rnbd}/remap_device"), f"{disk.dev} to open", PATIENCE)
+            await_(lambda: self.guest.read(f"{rnbd}/state") == "open\n"
+                   or self._wrote(f"{rnbd}/remap_device"), f"{disk.dev} to open")
             if not load.job.running:
                 load.wait()
             disk.wait_for_io(4, PATIENCE)
@@ -190,9 +202,9 @@ def check_native(trace, failed, faults):
         assert count <= unmapped[session], (failed, unmapped)
 
 
-def weather(t, protocol, count):
+def weather(t, number, protocol, count):
     """Returns how many faults of each kind have struck."""
-    rng, start = random.Random(f"{SEED} {protocol}"), time.monotonic()
+    rng, start = random.Random(f"{SEED} {number}"), time.monotonic()
     faults = plan(rng, count)
     t.client.write("/sys/module/rtrs_client/parameters/protocol", protocol)
     start_trace(t, t.client, *TRACED)
@@ -203,6 +215,7 @@ def weather(t, protocol, count):
             with ThreadPoolExecutor(AT_ONCE) as pool:
                 list(pool.map(storm.strike, faults[first:first + CHECK_EVERY]))
             storm.recover()
+            t.client.mark()  # Reads the log before it overflows.
             say(f"# {protocol}: {storm.struck.total()} faults in {time.monotonic() - start:.0f} s")
         checked, failed = storm.end()
 
@@ -219,13 +232,16 @@ def weather(t, protocol, count):
       soak=True, leaks=True, timeout=600 + 5 * FAULTS)
 def random_faults(t):
     say(f"# make soak T=chaos SEED={SEED} FAULTS={FAULTS}")
+    share = -(-FAULTS // len(ROUNDS))
     for file, value, after in (("trace_clock", "global", "local"),
-                               ("buffer_size_kb", 1024 + FAULTS * TRACE_KIB_PER_FAULT // 2, 1408)):
+                               ("buffer_size_kb", 1024 + share * TRACE_KIB_PER_FAULT, 1408)):
         t.client.write(f"{TRACING}/{file}", value)
         t.defer(t.client.write, f"{TRACING}/{file}", after)
 
-    struck = {protocol: weather(t, protocol, (FAULTS + 1) // 2) for protocol in PROTOCOLS}
-    rows = [("", *PROTOCOLS),
+    struck = {protocol: Counter() for protocol in ROUNDS}
+    for number, protocol in enumerate(ROUNDS):
+        struck[protocol] += weather(t, number, protocol, share)
+    rows = [("", *struck),
             *((kind, *(counts[kind] for counts in struck.values())) for kind in WEIGHTS),
             ("total", *(counts.total() for counts in struck.values()))]
     say("\n".join("# {:18} {:>7} {:>7}".format(*row) for row in rows))

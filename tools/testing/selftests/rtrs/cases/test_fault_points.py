@@ -39,9 +39,9 @@ def walk(t, what, point, numbers=None):
     assert not all(outcomes), f"no fault in {what} failed a connect"
 
 
-def doubling():
+def squares():
     """For long runs of steps that are all alike."""
-    return (1 << power for power in itertools.count())
+    return (root * root for root in itertools.count(1))
 
 
 def walk_both_sides(t, kind, numbers=None):
@@ -63,7 +63,7 @@ def each_allocation(t):
         for module in ("rtrs_client", "rtrs_server"):
             walk(t, module, SlabPoint(t, t.client, module))
         walk(t, "rtrs_core", SlabPoint(t, t.client, "rtrs_core", but="rtrs_recv_add"))
-        walk(t, "receives", SlabPoint(t, t.client, "rtrs_core", "rtrs_recv_add"), doubling())
+        walk(t, "receives", SlabPoint(t, t.client, "rtrs_core", "rtrs_recv_add"), squares())
 
 
 @case(SINGLE, variants=SMALLEST[:1], machine=Machine(cpus=1), soak=True, timeout=1800)
@@ -79,7 +79,7 @@ def half_built_directories(t):
 def each_post(t):
     with leaving_nothing(t):
         walk_both_sides(t, "send")
-        walk_both_sides(t, "recv", doubling())
+        walk_both_sides(t, "recv", squares())
 
 
 @case(SINGLE, variants=shallow([NATIVE, V2], depth=8))

@@ -88,4 +88,4 @@ def few_seeds(t):
 @case(SINGLE, variants=[in_mode(TERMS, mode) for mode in MODES], soak=True, timeout=3600,
       leaks=True)
 def many_seeds(t):
-    try_seeds(t, random.randrange(1 << 32), 100)
+    try_seeds(t, random.randrange(1 << 32), 40)

@@ -72,11 +72,12 @@ def make(directory: Path, *args: object) -> subprocess.CompletedProcess[str]:
     return run("make", "-s", f"-j{len(os.sched_getaffinity(0))}", "-C", directory, *args)
 
 
-def wait_for(condition: Callable[[], T], what: str, timeout: float = 60) -> T:
+def wait_for(condition: Callable[[], T], what: str, timeout: float = 60,
+             poll: float = POLL_SECONDS) -> T:
     """Return the first true value of condition()."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise Timeout(f"waited {timeout} s for {what}")
-        time.sleep(POLL_SECONDS)
+        time.sleep(poll)
     return value
