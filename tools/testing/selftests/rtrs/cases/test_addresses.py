@@ -5,7 +5,7 @@ import errno
 
 from lab import PAIR, SINGLE, case, rdma_resources
 from paths import Path, paths_of
-from variants import PROTOCOLS, V2, shallow
+from variants import PROTOCOLS, V2, quick_case, shallow
 from workloads import round_trip
 
 
@@ -23,7 +23,7 @@ def carries_data_alone(t, disk, name):
     round_trip(disk, 1)
 
 
-@case(PAIR, variants=shallow(PROTOCOLS))
+@quick_case(PAIR, shallow(PROTOCOLS))
 def ipv6(t):
     disk = t.map(paths=[link.server.address(6) for link in t.links])
     for path in paths_of(t, disk, 6):

@@ -263,13 +263,13 @@ def failed_write_on_wire_control(t):
     assert overtake_failed_write(t, new_path) == ("A", 2)
 
 
-@case(PAIR, variants=EACH_COMEBACK)
+@quick_case(PAIR, EACH_COMEBACK)
 def failed_write_on_wire(t):
     assert overtake_failed_write(t, COMEBACKS[t.variant.name]) == ("B", 1)
     assert_superseded(t)
 
 
-@case(PAIR, variants=EACH_COMEBACK)
+@quick_case(PAIR, EACH_COMEBACK)
 def failed_write_in_backend(t):
     """The client gets nowhere until the write that it has reported as failed has finished."""
     backend = StallingDisk(t.server)

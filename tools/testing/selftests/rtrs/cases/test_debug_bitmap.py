@@ -9,7 +9,7 @@ from diagnostics import (NATIVE, NATIVE_ON_SIW, TRACING, V2, clear_trace, events
 from lab import MAP_DEVICE, RXE, SINGLE, SIW, case, ram_disk, wait_for
 from paths import paths_of
 from peers import outcome
-from variants import by_hand
+from variants import by_hand, quick_case
 from workloads import Loop
 
 BITMAP = "/sys/module/rtrs_core/parameters/rt_debug_bitmap"
@@ -107,7 +107,8 @@ def zero_is_silent(t, turmoil):
     assert not lines, lines
 
 
-@case(SINGLE, variants=by_hand([NATIVE, NATIVE_ON_SIW]))
+@case(SINGLE, variants=by_hand([NATIVE_ON_SIW]))
+@quick_case(SINGLE, by_hand([NATIVE]))
 def each_bit(t):
     # The trace buffer has its least size until tracefs is used, which a module cannot change.
     t.client.write(f"{TRACING}/buffer_size_kb", 1024)

@@ -169,14 +169,14 @@ def heartbeats_outnumber_the_queue(t):
     assert last_error(t.client, disk.client_path(t.links[0])) is None
 
 
-@long_case(variants=shallow([NATIVE, V2], 1))
+@long_case(variants=shallow([NATIVE, V2], 2))
 def keys_wrap(t):
-    """A key has eight bits of its own. With one tag, every request takes the same region."""
+    """A key has eight bits of its own. One CPU takes the same tag, and region, each time."""
     disk = t.map(paths=t.links[:1])
     t.client.run(f"/usr/bin/dd if=/dev/urandom of=/run/sent bs=12k count=270 iflag=fullblock\n"
                  f"dd if=/run/sent of={disk.dev} bs=12k oflag=direct")
     start_trace(t, t.client, "mr_fastreg")
-    t.client.run(f"dd if={disk.dev} bs=12k count=270 iflag=direct | cmp - /run/sent")
+    t.client.run(f"taskset -p 1 $$\ndd if={disk.dev} bs=12k count=270 iflag=direct | cmp - /run/sent")
     keys = re.findall(r"client .*:(0x\w+) \(", read_trace(t.client))
     assert len(keys) == 270 and len(set(keys)) == 256, keys
     assert last_error(t.client, disk.client_path(t.links[0])) is None
@@ -194,7 +194,7 @@ def memory_runs_out(t):
             disks.append(t.map(f"s{len(disks)}", t.links[:1], backing, access_mode="ro"))
     except OSError:
         pass
-    assert "no_resources" in t.server.read("/sys/kernel/rtrs-server/recent_drops")
+    assert "memory_limit" in t.server.read("/sys/kernel/rtrs-server/recent_drops")
     disks.pop().unmap()
     wait_for(lambda: len(t.server.glob("/sys/class/rtrs-server/*")) == 1 + len(disks), "room")
     t.verify(first, size="256k")

@@ -4,6 +4,7 @@
 from diagnostics import ANY_PROTOCOL, NATIVE_ON_SIW, PROTOCOLS, ib_stats, last_error, port_of
 from lab import RXE, SINGLE, SIW, case, wait_for
 from peers import BadClient, BadServer, outcome
+from variants import quick_case
 
 FLUSHES = {"sq_num_wrfe", "rq_num_wrfe"}
 
@@ -71,7 +72,7 @@ def client_counts(t, peer, scenario, counter, reason):
     only_first_port_counted(t, before, counter)
 
 
-@case(SINGLE, variants=[ANY_PROTOCOL])
+@quick_case(SINGLE, [ANY_PROTOCOL])
 def errors_of_a_peer(t):
     """The ports are read after each path has gone. A session beside the peer's counts nothing."""
     bystander = t.map()

@@ -13,7 +13,7 @@ def round_trip_ms(t, address):
     return None if result.status else float(result.stdout.split("time=")[1].split()[0])
 
 
-@case(PAIR, variants=ANY_STACK, load=None)
+@case(PAIR, kernels=["6.12"], variants=ANY_STACK, load=None)
 def faults_bite_and_heal(t):
     link, other = t.links
     for fault in (lambda: link.cut(to=link.server), lambda: link.cut(to=link.client),

@@ -72,7 +72,8 @@ def server_without_devices(t):
     use_again(t, disk)
 
 
-@case(PAIR, variants=shallow(PROTOCOLS))
+@case(PAIR, variants=shallow([NATIVE]))
+@quick_case(PAIR, shallow([V2, NATIVE_ON_SIW]))
 def unload(t):
     """The server goes under load, and no request hangs. Then the client goes, still mapped."""
     disk = t.map()

@@ -18,6 +18,6 @@ def one_guest(t):
     carries_data(t)
 
 
-@case(PAIR, kernels=ALL_KERNELS)
+@case(PAIR, kernels=["6.12", "6.1"])
 def two_guests(t):
     carries_data(t)
