@@ -171,14 +171,14 @@ def heartbeats_outnumber_the_queue(t):
 
 @long_case(variants=shallow([NATIVE, V2], 2))
 def keys_wrap(t):
-    """A key has eight bits of its own. One CPU takes the same tag, and region, each time."""
+    """A key has eight bits of its own. The two tags, and so their regions, take turns."""
     disk = t.map(paths=t.links[:1])
-    t.client.run(f"/usr/bin/dd if=/dev/urandom of=/run/sent bs=12k count=270 iflag=fullblock\n"
-                 f"dd if=/run/sent of={disk.dev} bs=12k oflag=direct")
+    t.client.run("dd if=/dev/urandom of=/run/sent bs=120k count=54 iflag=fullblock\n"
+                 f"dd if=/run/sent of={disk.dev} bs=120k oflag=direct")
     start_trace(t, t.client, "mr_fastreg")
-    t.client.run(f"taskset -p 1 $$\ndd if={disk.dev} bs=12k count=270 iflag=direct | cmp - /run/sent")
+    t.client.run(f"dd if={disk.dev} bs=12k count=540 iflag=direct | cmp - /run/sent")
     keys = re.findall(r"client .*:(0x\w+) \(", read_trace(t.client))
-    assert len(keys) == 270 and len(set(keys)) == 256, keys
+    assert len(keys) == 540 and 256 <= len(set(keys)) <= 512, keys
     assert last_error(t.client, disk.client_path(t.links[0])) is None
 
 

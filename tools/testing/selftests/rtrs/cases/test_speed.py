@@ -41,7 +41,7 @@ def gathering(t):
 
 
 # Each connection, tag or CPU has one of these for itself.
-PRIVATE_LOCKS = {"&conn->lock", "&sess->slots[tag].lock", "&cache->lock"}
+PRIVATE_LOCKS = {"&conn->lock", "&conn->poll_lock", "&sess->slots[tag].lock", "&cache->lock"}
 
 
 def lock_classes():
@@ -57,6 +57,8 @@ def lock_classes():
 def no_shared_lock(t):
     ios = 1000
     disk = t.map(backing=null_disk(t.server, size=64, irqmode=0))
+    # Pings take locks by the clock, and this kernel does few I/Os in a second.
+    t.client.write(f"{disk.client_dir}/suspect_timeout_ms", 1000)
     t.client.write("/proc/lock_stat", 0)
     t.client.write("/proc/sys/kernel/lock_stat", 1)
     t.defer(t.client.write, "/proc/sys/kernel/lock_stat", 0)
