@@ -206,6 +206,13 @@ static int rtrs_clt_resolve(struct rtrs_clt_conn *conn)
 		return err;
 	if (!conn->core.cid)
 		rtrs_clt_pin_source(path, id);
+	/*
+	 * A device's removal then ends this attempt before the CM hears of it. The CM
+	 * cannot cancel a route query while its identity is being destroyed.
+	 */
+	err = rtrs_conn_attach(&conn->core);
+	if (err)
+		return err;
 	if (rtrs_link_is_down(id)) {
 		rtrs_path_fail(path, RTRS_REASON_LINK_DOWN, -EHOSTUNREACH, "its link is down");
 		return -EHOSTUNREACH;

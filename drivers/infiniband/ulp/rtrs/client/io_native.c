@@ -69,12 +69,12 @@ static bool rtrs_native_gathers(struct rtrs_clt_conn *conn)
 
 static bool rtrs_native_defer(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
-	u32 size = rtrs_native_request_size(req->usr_len) + (req->nents ? req->len : 0);
+	u32 size = rtrs_native_request_size(req->usr_len) + (req->nents && !req->mr ? req->len : 0);
 	u32 heard = rtrs_conn_heard(&conn->core);
 
 	conn->burst = heard == conn->heard;
 	conn->heard = heard;
-	if (!conn->core.sq.pending || req->mr || !rtrs_native_gathers(conn))
+	if (!conn->core.sq.pending || !rtrs_native_gathers(conn))
 		return false;
 
 	/* A post that has no room for another like it gains nothing by waiting. */

@@ -77,18 +77,26 @@ void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid)
 }
 EXPORT_SYMBOL_GPL(rtrs_conn_init);
 
-static int rtrs_conn_attach(struct rtrs_conn *conn)
+/* Ties the path to the device that the connection's identity has. On failure it is dropped. */
+int rtrs_conn_attach(struct rtrs_conn *conn)
 {
 	struct rdma_cm_id *id = conn->cm_id;
-	int err = rtrs_dev_attach(conn->path, id);
+	struct rtrs_path *path = conn->path;
+	int err = rtrs_dev_attach(path, id);
 
+	if (err == -ENODEV)
+		rtrs_path_fail(path, RTRS_REASON_DEVICE_REMOVAL, 0, "the RDMA device is going away");
 	if (err)
-		return err;
+		return rtrs_path_lacks(path, err, "the use of the device");
 	conn->ib = id->device;
-	conn->lkey = conn->path->port->dev->pd->local_dma_lkey;
+	conn->lkey = path->port->dev->pd->local_dma_lkey;
 	conn->iwarp = rdma_protocol_iwarp(id->device, id->port_num);
-	return conn->iwarp ? 0 : rdma_set_min_rnr_timer(id, RTRS_RNR_TIMER);
+	/* It fails only for another kind of queue pair. */
+	if (!conn->iwarp)
+		rdma_set_min_rnr_timer(id, RTRS_RNR_TIMER);
+	return 0;
 }
+EXPORT_SYMBOL_GPL(rtrs_conn_attach);
 
 /* Each queue gets one entry more than the protocol uses, for the drain. */
 static bool rtrs_conn_fit(const struct ib_device_attr *dev, const struct rtrs_conn_shape *shape,
@@ -129,7 +137,7 @@ static int rtrs_conn_create_cq(struct rtrs_conn *conn, int entries, enum ib_poll
 	return 0;
 }
 
-/* Gives a connection whose route is known its queues. On failure the path is dropped. */
+/* Gives an attached connection its queues. On failure the path is dropped. */
 int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *shape,
 			enum ib_poll_context context)
 {
@@ -142,11 +150,6 @@ int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *sh
 	struct rtrs_path *path = conn->path;
 	int err;
 
-	err = rtrs_conn_attach(conn);
-	if (err == -ENODEV)
-		rtrs_path_fail(path, RTRS_REASON_DEVICE_REMOVAL, 0, "the RDMA device is going away");
-	if (err)
-		return rtrs_path_lacks(path, err, "the use of the device");
 	if (!rtrs_conn_fit(&conn->ib->attrs, shape, &attr.cap))
 		return rtrs_path_lacks(path, -ENOMEM, "a path on a device with such low limits");
 

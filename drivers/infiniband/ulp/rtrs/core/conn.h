@@ -108,6 +108,7 @@ static inline u8 rtrs_conn_max_reads(const struct rtrs_conn *conn)
 struct rdma_cm_id *rtrs_create_id(rdma_cm_event_handler handler, void *context,
 				  const struct sockaddr_storage *server);
 void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid);
+int rtrs_conn_attach(struct rtrs_conn *conn);
 int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *shape,
 			enum ib_poll_context context);
 void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *event);

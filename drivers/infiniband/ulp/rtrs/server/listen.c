@@ -181,7 +181,8 @@ static void rtrs_srv_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *call
 	caller->id->context = &conn->core;
 	caller->id->event_handler = rtrs_srv_conn_handler;
 
-	err = rtrs_conn_create_qp(&conn->core, &shape, IB_POLL_WORKQUEUE) ?: io->conn_init(conn);
+	err = rtrs_conn_attach(&conn->core) ?:
+	      rtrs_conn_create_qp(&conn->core, &shape, IB_POLL_WORKQUEUE) ?: io->conn_init(conn);
 	if (err) {
 		rtrs_path_lacks(path, err, "the receives");
 		rtrs_srv_reject(caller->id, &path->drop);

@@ -24,7 +24,7 @@ FAULTS = int(os.environ.get("FAULTS") or 2000)
 SEED = int(os.environ.get("SEED") or random.randrange(1 << 32))
 
 # Each has new sessions and its own trace. A v2.0 reconnect takes the emulator much longer.
-ROUNDS = ("native", "v2", "native", "native")
+ROUNDS = ("native", "v2", "native", "native", "native")
 
 AT_ONCE = 8
 CHECK_EVERY = 100
