@@ -23,6 +23,8 @@
 
 /* For each step of a connection, and for the handshake. */
 #define RTRS_CONNECT_TIMEOUT_MS	30000
+/* Longer than ARP tries. The core can miss a quick answer, and then looks again only now. */
+#define RTRS_RESOLVE_TIMEOUT_MS	5000
 /* With a round trip, the least time that an attempt has to be answered. */
 #define RTRS_LEAST_PATIENCE_MS	750
 
@@ -199,7 +201,7 @@ static int rtrs_clt_resolve(struct rtrs_clt_conn *conn)
 	rdma_lock_handler(id);
 	err = rdma_set_reuseaddr(id, 1) ?:
 	      rdma_resolve_addr(id, (struct sockaddr *)&path->client_addr,
-				(struct sockaddr *)&path->server_addr, RTRS_CONNECT_TIMEOUT_MS);
+				(struct sockaddr *)&path->server_addr, RTRS_RESOLVE_TIMEOUT_MS);
 	rdma_unlock_handler(id);
 	err = rtrs_clt_cm_wait(conn, err, RDMA_CM_EVENT_ADDR_RESOLVED);
 	if (err)

@@ -101,13 +101,16 @@ def _timer_overrun(rig: Rig) -> float | None:
         return None
     disk = rig.map()
     timeout = int(rig.client.read(f"{disk.client_dir}/resume_timeout_ms")) / 1000
+    mark = rig.client.mark()
     rig.links[0].unplug()
-    start = time.monotonic()
     rig.links[1].unplug(rig.links[1].client)
     read = rig.client.attempt(f"dd if={disk.dev} of=/dev/null bs=4k count=1 iflag=direct")
     if not read.status:
         raise OSError("a read succeeded without a link")
-    return time.monotonic() - start - timeout
+    began, failed = (next(float(line.strip("[").partition("]")[0])
+                          for line in rig.client.timed_log(mark) if words in line)
+                     for words in ("waiting to resume", "I/O error"))
+    return failed - began - timeout
 
 
 def _mirror_stall(rig: Rig) -> float:

@@ -15,7 +15,7 @@ from diagnostics import (TRACING, StallingDisk, clear_trace, events, read_trace,
                          start_trace)
 from lab import DEBUG, MAINLINE, PAIR, Variant, case, ram_disk, wait_for
 from paths import paths_of
-from variants import NATIVE, V2, by_hand, quick_case, shallow
+from variants import NATIVE, V2, V2_WITHOUT_INVALIDATION, by_hand, quick_case, shallow
 
 BLOCK = 4096
 
@@ -204,10 +204,19 @@ def lose_replies(t):
     return disk, counts(), bad.exception() and bad.exception().errno
 
 
-@case(PAIR, kernels=["6.12"], variants=steered([V2]))
+@case(PAIR, kernels=["6.12"], variants=steered([V2_WITHOUT_INVALIDATION]))
 def lost_reply_control(t):
-    _, runs, error = lose_replies(t)
-    assert (runs, error) == ([2, 2, 2], None)
+    """A write alone: a v2.0 open registers memory, which rxe does not survive resending."""
+    disk = t.map(paths=t.links[:1])
+    first, second = paths_of(t, disk)
+    runs = Runs(t)
+    first.link.cut(to=first.link.client)
+    write = start_write(disk, "A")
+    wait_for(lambda: runs.writes == 1, "the first copy to run", 20)
+    second.add()
+    disconnect(first)
+    write.wait()
+    assert runs.writes == 2
 
 
 @case(PAIR, variants=steered([NATIVE]))

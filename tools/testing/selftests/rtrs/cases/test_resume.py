@@ -183,7 +183,6 @@ def restarted_client(t):
     """The server has not heard of the old client's end, and still has its path."""
     disk = t.map(paths=t.links[:1])
     t.links[0].cut()
-    disk.unmap("force")
     for module in ("rnbd-client", "rtrs-client"):
         t.client.rmmod(module)
     # The disconnects are still being repeated, by a module that must be there to give its name.
