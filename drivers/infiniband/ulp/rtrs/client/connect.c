@@ -141,7 +141,8 @@ static bool rtrs_clt_cm_wait_unanswered(struct rtrs_clt_conn *conn, enum rdma_cm
 	rtrs_clt_wait(&path->core, rtrs_clt_cm_reached(conn, event), msecs_to_jiffies(least_ms));
 	if (path->patience_ms > least_ms)
 		rtrs_clt_wait(&path->core,
-			      rtrs_clt_cm_reached(conn, event) || !READ_ONCE(path->reconnect.step_ms),
+			      rtrs_clt_cm_reached(conn, event) ||
+			      !READ_ONCE(path->reconnect.step_ms),
 			      msecs_to_jiffies(path->patience_ms - least_ms));
 	return rtrs_clt_cm_reached(conn, event);
 }

@@ -94,7 +94,8 @@ enum rtrs_reason rtrs_proof_judge(const struct rtrs_wire_proof *proof,
 
 	rtrs_transcript_digest(transcript, digest);
 	rtrs_transcript_add(transcript, proof, sizeof(*proof));
-	genuine = !rtrs_client_mac(proof, hmac, mac) && !crypto_memneq(mac, proof->mac, sizeof(mac));
+	genuine = !rtrs_client_mac(proof, hmac, mac) &&
+		  !crypto_memneq(mac, proof->mac, sizeof(mac));
 	memzero_explicit(mac, sizeof(mac));
 
 	if (!genuine)

@@ -85,7 +85,7 @@ int rtrs_conn_attach(struct rtrs_conn *conn)
 	int err = rtrs_dev_attach(path, id);
 
 	if (err == -ENODEV)
-		rtrs_path_fail(path, RTRS_REASON_DEVICE_REMOVAL, 0, "the RDMA device is going away");
+		rtrs_path_fail(path, RTRS_REASON_DEVICE_REMOVAL, 0, "its RDMA device is going");
 	if (err)
 		return rtrs_path_lacks(path, err, "the use of the device");
 	conn->ib = id->device;

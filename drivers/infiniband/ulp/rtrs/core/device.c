@@ -121,7 +121,8 @@ static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *ev
 		 event->element.port_num, ib_event_msg(event->event));
 	rtrs_trace(port_event, &who, what, 0);
 	rtrs_link_port_event(event->device, event->element.port_num,
-			     event->event == IB_EVENT_PORT_ERR ? RTRS_LINK_LOST : RTRS_LINK_CHANGED);
+			     event->event == IB_EVENT_PORT_ERR ? RTRS_LINK_LOST :
+								 RTRS_LINK_CHANGED);
 }
 
 static int rtrs_port_publish(struct rtrs_dev *dev, u32 num)
@@ -224,7 +225,7 @@ static void rtrs_dev_remove(struct ib_device *ib, void *data)
 	mutex_lock(&rtrs_devs_mutex);
 	list_del(&dev->node);
 	list_for_each_entry(path, &dev->paths, dev_node)
-		rtrs_path_fail(path, RTRS_REASON_DEVICE_REMOVAL, 0, "the RDMA device is going away");
+		rtrs_path_fail(path, RTRS_REASON_DEVICE_REMOVAL, 0, "its RDMA device is going");
 	if (list_empty(&dev->paths))
 		complete(&dev->unused);
 	else

@@ -147,7 +147,7 @@ static const char *rtrs_prefix_parse(const char *text, struct rtrs_prefix *prefi
 	prefix->family = storage.ss_family;
 	prefix->len = RTRS_IPV6_BITS - width + len;
 	ipv6_addr_prefix(&prefix->bits, &whole, prefix->len);
-	return ipv6_addr_equal(&prefix->bits, &whole) ? NULL : "the address has bits past its prefix";
+	return ipv6_addr_equal(&prefix->bits, &whole) ? NULL : "it has bits past its prefix";
 }
 
 static bool rtrs_prefix_has(const char *text, const struct sockaddr_storage *addr)
@@ -175,7 +175,7 @@ const char *rtrs_allow_check(const char **list)
 }
 EXPORT_SYMBOL_GPL(rtrs_allow_check);
 
-/* Returns why no rule lets @who in, or no reason. The word "none" is no prefix, so it has nobody. */
+/* Returns why no rule lets @who in, or no reason. "none" is no prefix, so it has nobody. */
 enum rtrs_reason rtrs_allow_judge(const char *list, const struct rtrs_applicant *who)
 {
 	enum rtrs_reason reason = RTRS_REASON_ADDRESS_NOT_ALLOWED;

@@ -26,11 +26,10 @@ static void rtrs_uevents_send(struct work_struct *work)
 	struct rtrs_uevent *event, *next;
 
 	llist_for_each_entry_safe(event, next, oldest, node) {
-		char *env[] = {
-			event->path, event->state, event->detail,
-			*event->reason ? event->reason : NULL, NULL
-		};
+		char *env[5] = { event->path, event->state, event->detail };
 
+		if (*event->reason)
+			env[3] = event->reason;
 		kobject_uevent_env(&sess->dev.kobj, KOBJ_CHANGE, env);
 		kfree(event);
 	}

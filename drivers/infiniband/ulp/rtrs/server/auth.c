@@ -33,11 +33,11 @@ void rtrs_srv_auth_begin(struct rtrs_srv_path *path, const struct rtrs_wire_conn
 }
 
 /* Answers a hello that offers a key. The caller holds the connection's lock. */
-const char *rtrs_srv_auth_challenge(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *hello)
+const char *rtrs_srv_auth_challenge(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *msg)
 {
 	struct rtrs_srv_auth *auth = rtrs_auth_of(conn);
 
-	rtrs_transcript_add(&auth->transcript, hello->records, hello->records_len);
+	rtrs_transcript_add(&auth->transcript, msg->records, msg->records_len);
 	get_random_bytes(&auth->challenge, sizeof(auth->challenge));
 	auth->challenged = true;
 	rtrs_path_step(conn->core.path, "challenging the client");

@@ -33,7 +33,7 @@ struct rtrs_srv_auth {
 
 void rtrs_srv_auth_begin(struct rtrs_srv_path *path, const struct rtrs_wire_connect *request,
 			 const struct rtrs_wire_response *accept);
-const char *rtrs_srv_auth_challenge(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *hello);
+const char *rtrs_srv_auth_challenge(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *msg);
 const char *rtrs_srv_auth_take_proof(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *msg);
 bool rtrs_srv_auth_verify(struct rtrs_srv_path *path, struct rtrs_drop *why);
 void rtrs_srv_auth_sign(struct rtrs_srv_conn *conn, struct rtrs_outgoing *out);

@@ -148,7 +148,8 @@ static bool rtrs_native_take(struct rtrs_srv_conn *conn, struct list_head *taken
 				     (record.usr_len > RTRS_USR_READABLE ? record.usr_len : 0),
 			       may_sleep);
 	if (unlikely(!nreq)) {
-		queue_delayed_work(rtrs_srv_io_wq, &conn->intake, may_sleep ? RTRS_STARVED_RETRY : 0);
+		queue_delayed_work(rtrs_srv_io_wq, &conn->intake,
+				   may_sleep ? RTRS_STARVED_RETRY : 0);
 		return false;
 	}
 

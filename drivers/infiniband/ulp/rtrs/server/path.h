@@ -116,7 +116,9 @@ struct rtrs_srv_conn {
 /* The CM answers with the client's type of service. Only on RoCE is it told what that is. */
 static inline int rtrs_srv_tos_of(const struct rdma_cm_id *id)
 {
-	return rdma_protocol_roce(id->device, id->port_num) ? id->route.path_rec->traffic_class : -1;
+	if (!rdma_protocol_roce(id->device, id->port_num))
+		return -1;
+	return id->route.path_rec->traffic_class;
 }
 
 static inline struct rtrs_srv_path *to_srv_path(struct rtrs_path *path)

@@ -101,7 +101,8 @@ static ssize_t evict_store(struct device *dev, struct device_attribute *attr, co
 			   size_t len)
 {
 	if (rtrs_text_is(text, len, "1"))
-		return rtrs_sysfs_outlive(&dev->kobj, &attr->attr, THIS_MODULE, evict_trigger) ?: len;
+		return rtrs_sysfs_outlive(&dev->kobj, &attr->attr, THIS_MODULE, evict_trigger) ?:
+		       len;
 
 	rtrs_text_refuse(rtrs_dev_sess(dev)->label, attr->attr.name, text, len, "expected 1");
 	return -EINVAL;

@@ -80,7 +80,8 @@ static void welcome(struct kunit *test, struct exchange *x)
 {
 	KUNIT_ASSERT_EQ(test, rtrs_proof_judge(&x->proof, &x->challenge, &x->server, x->hmac),
 			RTRS_REASON_NONE);
-	KUNIT_ASSERT_EQ(test, rtrs_welcome_sign(x->welcome, sizeof(x->welcome), &x->server, x->hmac),
+	KUNIT_ASSERT_EQ(test,
+			rtrs_welcome_sign(x->welcome, sizeof(x->welcome), &x->server, x->hmac),
 			0);
 }
 

@@ -68,8 +68,8 @@ def in_the_lab(subjects: list[Subject], names: list[str]) -> dict[str, dict[str,
     """Counting does not depend on the host's load, so subjects run side by side."""
     rows = [parse_row(name) for name in names if name not in recovery.ROWS]
     with ThreadPoolExecutor(SLOTS) as pool:
-        found = dict(zip((subject.name for subject in subjects),
-                         pool.map(lambda subject: count(subject, in_order(rows, subject)), subjects)))
+        counted = pool.map(lambda subject: count(subject, in_order(rows, subject)), subjects)
+        found = {subject.name: figures for subject, figures in zip(subjects, counted)}
     for name in filter(recovery.ROWS.__contains__, names):
         for stack in filter(found.__contains__, (OURS, MAINLINE)):
             found[stack][name] = measure_recovery(stack, name)

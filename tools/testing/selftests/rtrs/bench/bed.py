@@ -60,7 +60,8 @@ class Remote:
         done = subprocess.run(["ssh", "--", self._destination, f"sh -ec {shlex.quote(command)}"],
                               input=stdin, capture_output=True, timeout=timeout)
         if done.returncode:
-            raise LabError(f"{self._destination}: {command}\n{done.stderr.decode(errors='replace')}")
+            raise LabError(f"{self._destination}: {command}\n" +
+                           done.stderr.decode(errors="replace"))
         return done.stdout.decode(errors="replace")
 
     def module(self, stack: str, name: str) -> str:

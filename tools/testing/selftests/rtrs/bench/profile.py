@@ -26,7 +26,8 @@ def render(title: str, profile: dict[Function, tuple[float, float]]) -> str:
               for module, instructions in sorted(modules.items(), key=lambda item: -item[1])
               if instructions >= LEAST_SHARE * total]
     lines += ["", *(f"{instructions / total:7.1%} {instructions:7,.0f} {calls:6.2f}  "
-                    f"{name} [{module}]" for (module, name), (instructions, calls) in profile.items()
+                    f"{name} [{module}]"
+                    for (module, name), (instructions, calls) in profile.items()
                     if instructions >= LEAST_SHARE * total)]
     return "\n".join(lines)
 

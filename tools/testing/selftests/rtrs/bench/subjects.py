@@ -139,8 +139,8 @@ class Nvme(Subject):
         self._undo.callback(client.run, f"echo 1 >/sys/class/nvme/{controller}/delete_controller")
         # The machine may have disks of its own, so only the subsystem's name will do.
         found = wait_for(lambda: client.run(
-            f"grep -lsx {session} /sys/block/nvme*/device/subsysnqn | grep -v 'c[0-9]*n1/' || true"),
-            "a namespace")
+            f"grep -lsx {session} /sys/block/nvme*/device/subsysnqn | "
+            "grep -v 'c[0-9]*n1/' || true"), "a namespace")
         return f"/dev/{found.split('/')[3]}"
 
 

@@ -15,7 +15,8 @@ def connect(*extension):
 
 
 def response(errno, depth, tag, protocol=0, reason=0):
-    return pack("<HHhHIIIHBB32x", MAGIC, VERSION, errno, depth, 4096, 4096, 2, tag, protocol, reason)
+    return pack("<HHhHIIIHBB32x", MAGIC, VERSION, errno, depth, 4096, 4096, 2, tag, protocol,
+                reason)
 
 
 def descriptors(depth, *lengths):

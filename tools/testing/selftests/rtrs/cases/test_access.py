@@ -185,10 +185,12 @@ def impostors(t):
     configure(t, "client", auth_keys="owner:1")
     peer = BadClient(t, "/dev/any")
     for scenario, reason in CLIENT_SCENARIOS.items():
-        yield outcome(f"access.impostors:client:{scenario}", client_plays, t, peer, scenario, reason)
+        yield outcome(f"access.impostors:client:{scenario}",
+                      client_plays, t, peer, scenario, reason)
     peer = Peer(t.client)
     for scenario, reason in SERVER_SCENARIOS.items():
-        yield outcome(f"access.impostors:server:{scenario}", server_plays, t, peer, scenario, reason)
+        yield outcome(f"access.impostors:server:{scenario}",
+                      server_plays, t, peer, scenario, reason)
 
 
 @case(SINGLE, kernels=ALL_KERNELS, variants=[ANY_PROTOCOL, NATIVE_ON_SIW], soak=True)

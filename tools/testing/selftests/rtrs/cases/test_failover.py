@@ -183,8 +183,8 @@ def delayed_by_8_s(t):
     first.link.heal()
     first.wait_for_state("up")
     assert first.stats.in_flight == 0
-    wait_for(lambda: "backlog 0b" in t.client.run(f"tc -s qdisc show dev {first.link.client.netdev} "
-                                                  "root"), "the last delayed packet to leave")
+    queue = f"tc -s qdisc show dev {first.link.client.netdev} root"
+    wait_for(lambda: "backlog 0b" in t.client.run(queue), "the last delayed packet to leave")
 
 
 class TosCounter:

@@ -225,7 +225,8 @@ def settings(t):
     assert_refused(guest, f"{parameters}/tos", [-2, 256])
     assert_refused(guest, f"{old.server_dir}/evict", ["0", "yes"])
     assert_refused(guest, f"{old.client_dir}/add_path",
-                   [f"{t.links[1].path()}{tail}" for tail in (" tos=256", ",tos=", " tos=1 x", " 1")])
+                   [f"{t.links[1].path()}{tail}"
+                    for tail in (" tos=256", ",tos=", " tos=1 x", " 1")])
 
     new = t.map("new", t.links[:1])
     for name, (_, default) in SETTINGS.items():

@@ -10,7 +10,7 @@ static unsigned long outcomes[UCHAR_MAX + 1][2];
 
 void broken(const char *function, const char *property)
 {
-	fprintf(stderr, "broken property in %s: %s\n", function, property);
+	fprintf(stderr, "%s: this does not hold: %s\n", function, property);
 	abort();
 }
 

@@ -145,7 +145,8 @@ static bool v2_request(const void *chunk, size_t len)
 	size = rtrs_v2_request_encode(&wire, &req);
 	require(offset + size <= len);
 	if (!req.write)
-		wire.flags |= ((struct rtrs_v2_header *)(chunk + offset))->flags & ~RTRS_V2_NEED_INVAL;
+		wire.flags |= ((struct rtrs_v2_header *)(chunk + offset))->flags &
+			      ~RTRS_V2_NEED_INVAL;
 	require(!memcmp(&wire, chunk + offset, size));
 	return true;
 }
@@ -177,7 +178,8 @@ static bool decode_native(struct rtrs_native_msg *msg, const void *data, size_t 
 
 	if (rtrs_native_msg_decode(msg, data, len))
 		return false;
-	require(msg->records == data + sizeof(wire) && msg->data == msg->records + msg->records_len);
+	require(msg->records == data + sizeof(wire));
+	require(msg->data == msg->records + msg->records_len);
 	require(msg->data + msg->data_len == data + len);
 	rtrs_native_header_encode(&wire, msg->type, msg->flags, msg->records_len, msg->grant);
 	require(!memcmp(&wire, data, sizeof(wire)));

@@ -22,7 +22,8 @@ class Mirror:
         members = "".join(f"cat /sys/block/{leg.name}/dev >new_dev\n"
                           f"echo {slot} >dev-{leg.name}/slot\n"
                           for slot, leg in enumerate((self.remote, self.local)))
-        guest.run(f"modprobe raid1\n[ -d {MD} ] || echo md0 >/sys/module/md_mod/parameters/new_array\n"
+        guest.run(f"modprobe raid1\n"
+                  f"[ -d {MD} ] || echo md0 >/sys/module/md_mod/parameters/new_array\n"
                   f"cd {MD}\necho none >metadata_version\necho raid1 >level\necho 2 >raid_disks\n"
                   f"{members}echo {MIB * 1024} >component_size\necho none >resync_start\n"
                   "echo active >array_state")

@@ -127,7 +127,8 @@ static void edit_packet(const struct edit *edit, struct packet *packet)
 		packet->late = true;
 		break;
 	case OTHER_CONN:
-		packet->conn = &packet->conn->path->conns[packet->conn == packet->conn->path->conns];
+		packet->conn = packet->conn->path->conns +
+			       (packet->conn == packet->conn->path->conns);
 		break;
 	case PLAIN_SEND:
 		packet->wr.opcode = IBV_WR_SEND;

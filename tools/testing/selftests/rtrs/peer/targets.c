@@ -119,7 +119,7 @@ const struct target client_native_targets[] = {
  * second to a large read, and then come four at once.
  */
 const struct target server_targets[] = {
-	{ "reject.error",	REJECT, 0, IN(cm_response, error), UINT16_MAX - MOST_ERRNO, "RR-R" },
+	{ "reject.error",	REJECT, 0, IN(cm_response, error), 0xffff - MOST_ERRNO, "RR-R" },
 	{ "reject.magic",	REJECT, 0, IN(cm_response, magic),	  ANY,	      "R--R" },
 	{ "accept.magic",	ACCEPT, 0, IN(cm_response, magic),	  AS_SENT,    "D-DD" },
 	{ "accept.version",	ACCEPT, 0, IN(cm_response, version),	  LAST_MINOR, "DBDD" },

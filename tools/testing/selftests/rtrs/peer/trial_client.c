@@ -162,7 +162,8 @@ static enum verdict random_exchange(struct path *path, struct dice *dice)
 {
 	struct game game = { .paths = { path }, .up = { true } };
 
-	for (unsigned int i = 0; i < NR_MOVES && (game.up[0] || game.up[1] || i < NR_MOVES / 2); i++)
+	for (unsigned int i = 0; i < NR_MOVES && (game.up[0] || game.up[1] || i < NR_MOVES / 2);
+	     i++)
 		move(&game, (struct dice){ roll(dice, UINT32_MAX) });
 	if (!game.up[0] && !game.up[1])
 		return verdict_of(path);

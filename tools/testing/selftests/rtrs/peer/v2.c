@@ -223,7 +223,8 @@ static bool take(struct path *path)
 		return false;
 	chunk = path->memory->chunks[id];
 	memcpy(&header, chunk + offset, sizeof(header));
-	if (!agreed((header.type == V2_WRITE || header.type == V2_READ) && header.usr_len <= offset))
+	if (!agreed((header.type == V2_WRITE || header.type == V2_READ) &&
+		    header.usr_len <= offset))
 		return false;
 
 	path->request = (struct request){

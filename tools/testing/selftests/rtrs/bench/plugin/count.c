@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define MAX_BLOCKS	(1 << 24)
+#define MAX_BLOCKS	0x1000000
 #define OPTION		"table="
 
 /* Version 1 of QEMU's interface for plugins. Debian ships no header for it. */
