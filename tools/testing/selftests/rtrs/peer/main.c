@@ -41,10 +41,12 @@ static const struct table {
 	{ &client, &v2_protocol,	client_v2_scenarios },
 	{ &client, &native_protocol,	client_scenarios },
 	{ &client, &native_protocol,	client_native_scenarios },
+	{ &client, &native_protocol,	client_auth_scenarios },
 	{ &server, &v2_protocol,	server_scenarios },
 	{ &server, &v2_protocol,	server_v2_scenarios },
 	{ &server, &native_protocol,	server_scenarios },
 	{ &server, &native_protocol,	server_native_scenarios },
+	{ &server, &native_protocol,	server_auth_scenarios },
 	{}
 };
 

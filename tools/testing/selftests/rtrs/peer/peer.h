@@ -27,6 +27,7 @@ struct scenario {
 
 extern const struct scenario client_scenarios[], client_v2_scenarios[], client_native_scenarios[];
 extern const struct scenario server_scenarios[], server_v2_scenarios[], server_native_scenarios[];
+extern const struct scenario client_auth_scenarios[], server_auth_scenarios[];
 
 void play_client(const struct scenario *scenario, const struct options *options);
 void play_server(const struct scenario *scenario, const struct options *options);
