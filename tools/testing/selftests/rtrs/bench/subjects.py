@@ -94,10 +94,13 @@ class Rtrs(Subject):
             self._insmod(host, f"rnbd-{side}")
 
     def _connect(self, session: str, disk: str, poll_queues: int, sources: Sequence[str]) -> str:
-        paths = " ".join(f"path={source}ip:{self.bed.address}"
-                         for source in [f"ip:{source}," for source in sources] or [""])
-        line = f"sessname={session} {paths} device_path={disk} nr_poll_queues={poll_queues}"
-        found = self.bed.client.run(f"echo {shlex.quote(line)} >{MAP_DEVICE}\n"
+        first, *others = (f"{source}ip:{self.bed.address}"
+                          for source in [f"ip:{source}," for source in sources] or [""])
+        line = f"sessname={session} path={first} device_path={disk} nr_poll_queues={poll_queues}"
+        # RNBD takes only six paths.
+        adds = "".join(f"echo {path} >/sys/class/rtrs-client/{session}/add_path\n"
+                       for path in others)
+        found = self.bed.client.run(f"echo {shlex.quote(line)} >{MAP_DEVICE}\n{adds}"
                                     f"grep -lx {session} /sys/block/rnbd*/rnbd/session")
         name = found.split("/")[3]
         self._undo.callback(self.bed.client.run, f"echo force >/sys/block/{name}/rnbd/unmap_device")
