@@ -16,15 +16,17 @@ from contextlib import suppress
 
 from diagnostics import TRACING, check_trace, start_trace, through_trace_cmd
 from injection import Point, injected, leaving_nothing, visits
-from lab import SINGLE, Variant, case, ram_disk, say, wait_for
+from lab import SINGLE, Machine, Variant, case, ram_disk, say, wait_for
 from paths import Path
 from variants import NEAR
 
 FAULTS = int(os.environ.get("FAULTS") or 2000)
 SEED = int(os.environ.get("SEED") or random.randrange(1 << 32))
 
-# Each has new sessions and its own trace. A v2.0 reconnect takes the emulator much longer.
-ROUNDS = ("native", "v2", "native", "native", "native")
+# Each protocol's percentage of the faults. A v2.0 reconnect takes the emulator much longer.
+SHARES = {"native": 75, "v2": 25}
+# The most faults for one set of sessions, and in one trace.
+ROUND = 500
 
 AT_ONCE = 8
 CHECK_EVERY = 100
@@ -48,7 +50,7 @@ DELIBERATE = ("disconnect", "remove_path")
 
 # The rate keeps fio from spinning on a disk that has lost its session.
 LOAD = {"bsrange": "4k-24k", "iodepth": 4, "verify_backlog": 8, "rate_iops": 8,
-        "continue_on_error": "io"}
+        "ignore_error": "EIO:EINVAL,EIO:EINVAL"}
 
 TRACED = ("req_submit req_failover req_confirm srv_request srv_answer "
           "mr_map mr_fastreg mr_reminv mr_localinv mr_dereg mr_unmap").split()
@@ -204,7 +206,7 @@ def check_native(trace, failed, faults):
 
 def weather(t, number, protocol, count):
     """Returns how many faults of each kind have struck."""
-    rng, start = random.Random(f"{SEED} {number}"), time.monotonic()
+    rng, start = random.Random(f"{SEED} {protocol} {number}"), time.monotonic()
     faults = plan(rng, count)
     t.client.write("/sys/module/rtrs_client/parameters/protocol", protocol)
     start_trace(t, t.client, *TRACED)
@@ -227,22 +229,25 @@ def weather(t, number, protocol, count):
     return storm.struck
 
 
-@case(SINGLE, variants=[Variant(client_params=NEAR, server_params={"sess_queue_depth": 8},
-                                name="both")],
-      soak=True, leaks=True, timeout=600 + 5 * FAULTS)
+def chaos_case(protocol, memory_mib):
+    """Cases on machines that differ run side by side."""
+    variant = Variant(client_params=NEAR, server_params={"sess_queue_depth": 8}, name=protocol)
+    return case(SINGLE, variants=[variant], machine=Machine(memory_mib=memory_mib), soak=True,
+                leaks=True, timeout=600 + 5 * FAULTS)
+
+
+@chaos_case("v2", 2048)
+@chaos_case("native", 1920)
 def random_faults(t):
     say(f"# make soak T=chaos SEED={SEED} FAULTS={FAULTS}")
-    share = -(-FAULTS // len(ROUNDS))
     for file, value, after in (("trace_clock", "global", "local"),
-                               ("buffer_size_kb", 1024 + share * TRACE_KIB_PER_FAULT, 1408)):
+                               ("buffer_size_kb", 1024 + ROUND * TRACE_KIB_PER_FAULT, 1408)):
         t.client.write(f"{TRACING}/{file}", value)
         t.defer(t.client.write, f"{TRACING}/{file}", after)
 
-    struck = {protocol: Counter() for protocol in ROUNDS}
-    for number, protocol in enumerate(ROUNDS):
-        struck[protocol] += weather(t, number, protocol, share)
-    rows = [("", *struck),
-            *((kind, *(counts[kind] for counts in struck.values())) for kind in WEIGHTS),
-            ("total", *(counts.total() for counts in struck.values()))]
-    say("\n".join("# {:18} {:>7} {:>7}".format(*row) for row in rows))
-    assert all(all(row[1:]) for row in rows), "a kind of fault never struck"
+    protocol, struck = t.variant.name, Counter()
+    share = -(-FAULTS * SHARES[protocol] // 100)
+    for first in range(0, share, ROUND):
+        struck += weather(t, first, protocol, min(ROUND, share - first))
+    say("\n".join(f"# {protocol} {kind:18} {struck[kind]:5}" for kind in WEIGHTS))
+    assert all(struck[kind] for kind in WEIGHTS), "a kind of fault never struck"
