@@ -24,9 +24,9 @@ FAULTS = int(os.environ.get("FAULTS") or 2000)
 SEED = int(os.environ.get("SEED") or random.randrange(1 << 32))
 
 # Each protocol's percentage of the faults. A v2.0 reconnect takes the emulator much longer.
-SHARES = {"native": 75, "v2": 25}
+SHARES = {"native": 70, "v2": 30}
 # The most faults for one set of sessions, and in one trace.
-ROUND = 500
+ROUND = 700
 
 AT_ONCE = 8
 CHECK_EVERY = 100

@@ -17,6 +17,12 @@ ALL_KERNELS = (DEBUG, *debian.FLAVOURS)
 DEBUG_SERIES = "6.12"
 DEBUG_CONFIG = SUITE / "debug.config"
 
+# rxe looks a queue pair up under RCU, and the core frees it with no grace period, so KASAN would
+# catch a late packet now and then. The debug kernel's rxe gets this after the line named first.
+RXE_POOL = "drivers/infiniband/sw/rxe/rxe_pool.c"
+RXE_MEND = ("\txa_ret = xa_erase(xa, elem->index);\n",
+            "\tif (pool->type == RXE_TYPE_QP)\n\t\tsynchronize_rcu_expedited();\n")
+
 # The modules of Debian's kernels that guests can load, with all that they depend on.
 GUEST_MODULES = """
     virtio_pci virtio_console virtio_net 9pnet_virtio 9p configfs
@@ -56,10 +62,17 @@ def _check_config(config: Path) -> None:
         raise LabError(f"Kconfig dropped these from {DEBUG_CONFIG}: {' '.join(sorted(lost))}")
 
 
+def _mend_rxe(file: Path) -> None:
+    text = file.read_text()
+    if "synchronize_rcu" not in text:
+        file.write_text(text.replace(RXE_MEND[0], "".join(RXE_MEND)))
+
+
 def _build_debug(kernel: Kernel) -> None:
     tree, output = debian.source(kernel.series), f"O={kernel.build}"
     with step("building the debug kernel, once; about 12 minutes on two cores",
               lambda: f"({sum(1 for _ in kernel.build.rglob('*.o'))} of about 1400 files)"):
+        _mend_rxe(tree / RXE_POOL)
         make(tree, output, f"KCONFIG_ALLCONFIG={DEBUG_CONFIG}", "allnoconfig")
         _check_config(kernel.build / ".config")
         make(tree, output, "bzImage", "modules")
@@ -118,7 +131,8 @@ def get_kernel(name: str) -> Kernel:
     """Fetch or build one of ALL_KERNELS, unless the cache has it."""
     home = CACHE / "kernel" / name
     if name == DEBUG:
-        kernel, prepare = Kernel(name, DEBUG_SERIES, home, digest(DEBUG_CONFIG)), _build_debug
+        key = digest(DEBUG_CONFIG, *RXE_MEND)
+        kernel, prepare = Kernel(name, DEBUG_SERIES, home, key), _build_debug
     else:
         kernel, prepare = Kernel(name, name, home, digest(*GUEST_MODULES)), _fetch_debian
     with locked(home):
