@@ -17,12 +17,12 @@ rtrs-core-y := $(addprefix core/, \
 rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/fault.o
 
 rtrs-client-y := $(addprefix client/, \
-	auth.o connect.o io_native.o io_v2.o main.o path.o permit.o policy.o \
-	reconnect.o request.o resume.o session.o submit.o sysfs_path.o sysfs_session.o \
-	watch.o)
+	auth.o connect.o io_native.o io_v2.o join.o link_events.o main.o path.o \
+	permit.o policy.o reconnect.o request.o resume.o session.o submit.o sysfs_path.o \
+	sysfs_session.o watch.o)
 
 rtrs-server-y := $(addprefix server/, \
-	access.o auth.o buffers.o chunks.o drops.o handshake.o io_native.o \
+	accept.o access.o auth.o buffers.o chunks.o drops.o handshake.o io_native.o \
 	io_native_intake.o io_native_send.o io_v2.o listen.o main.o members.o names.o \
 	path.o quota.o request.o resume.o session.o sysfs.o)
 

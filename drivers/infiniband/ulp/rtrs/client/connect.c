@@ -21,8 +21,6 @@
 #include "request.h"
 #include "sysfs.h"
 
-/* For each step of a connection, and for the handshake. */
-#define RTRS_CONNECT_TIMEOUT_MS	30000
 /* Longer than ARP tries. The core can miss a quick answer, and then looks again only now. */
 #define RTRS_RESOLVE_TIMEOUT_MS	5000
 /* With a round trip, the least time that an attempt has to be answered. */
@@ -38,7 +36,7 @@ static const struct rtrs_clt_io *const rtrs_clt_ios[] = {
 
 /* It is made before the protocol is known, so it must suit both. */
 static const struct rtrs_conn_shape rtrs_control_shape = {
-	.send_wrs	= 126,
+	.send_wrs	= RTRS_CHAN_SEND_WRS,
 	.recv_wrs	= 126,
 	.send_sge	= RTRS_CHAN_MAX_SGE,
 };
@@ -110,15 +108,20 @@ static int rtrs_clt_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *even
 	return 0;
 }
 
-/* Judges how a wait for @what ended. Returns 0 if the attempt goes on. */
-static int rtrs_clt_waited(struct rtrs_path *path, long left, const char *what)
+/* Returns 0 if the attempt goes on: no signal has come, and the path has not been dropped. */
+static int rtrs_clt_check_attempt(struct rtrs_path *path)
 {
-	/* A wait whose condition holds at once does not look for signals. */
 	if (signal_pending(current))
 		rtrs_path_fail(path, RTRS_REASON_INTERRUPTED, 0, "a signal came");
-	else if (left <= 0)
-		rtrs_path_fail(path, RTRS_REASON_CONNECT_TIMEOUT, 0, "waited in vain for %s", what);
 	return rtrs_path_is_connecting(path) ? 0 : -ECONNABORTED;
+}
+
+/* The same after a wait for @what, which looks for no signal if its condition holds at once. */
+static int rtrs_clt_waited(struct rtrs_path *path, long left, const char *what)
+{
+	if (left <= 0 && !signal_pending(current))
+		rtrs_path_fail(path, RTRS_REASON_CONNECT_TIMEOUT, 0, "waited in vain for %s", what);
+	return rtrs_clt_check_attempt(path);
 }
 
 /* Waits for @condition for up to @timeout, but not once the path has been dropped. */
@@ -299,7 +302,7 @@ static int rtrs_clt_alloc_mrs(struct rtrs_clt_path *path)
 	if (!path->mrs)
 		err = -ENOMEM;
 	for (tag = 0; !err && tag < path->terms.queue_depth; tag++)
-		err = rtrs_clt_waited(&path->core, 1, "the regions") ?:
+		err = rtrs_clt_check_attempt(&path->core) ?:
 		      rtrs_mr_alloc(&path->core, &path->mrs[tag], pages);
 	return err ? rtrs_path_lacks(&path->core, err, "the memory regions") : 0;
 }

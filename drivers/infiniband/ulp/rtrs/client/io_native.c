@@ -19,8 +19,8 @@
 /* Registrations in one post. */
 #define RTRS_NATIVE_MAX_REGS 4
 
-/* With fewer requests than this a connection is not busy, and none of them waits. */
-#define RTRS_GATHER_DEPTH 4
+/* A read by region costs no round trip, as a write does, so a copy pays only if it is short. */
+#define RTRS_INLINE_READ_MAX SZ_8K
 
 RTRS_PARAMETER(gather_rtt_us, .initial = 250, .max = USEC_PER_SEC);
 MODULE_PARM_DESC(gather_rtt_us, "Round trip below which busy connections batch (default 250)");
@@ -52,7 +52,7 @@ static void rtrs_native_greet(struct rtrs_clt_conn *conn)
 
 static int rtrs_native_prepare(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
-	if (req->len > RTRS_NATIVE_INLINE_MAX)
+	if (req->len > (req->dir == READ ? RTRS_INLINE_READ_MAX : RTRS_NATIVE_INLINE_MAX))
 		return rtrs_clt_req_expose(conn, req);
 	if (req->dir == READ || !req->len)
 		return 0;
@@ -61,25 +61,23 @@ static int rtrs_native_prepare(struct rtrs_clt_conn *conn, struct rtrs_clt_req *
 						     rtrs_clt_req_expose(conn, req);
 }
 
-static bool rtrs_native_gathers(struct rtrs_clt_conn *conn)
-{
-	return conn->nr_reqs >= RTRS_GATHER_DEPTH &&
-	       READ_ONCE(conn->core.path->heartbeat.trip.least_us) < rtrs_parameter(gather_rtt_us);
-}
-
 static bool rtrs_native_defer(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
-	u32 size = rtrs_native_request_size(req->usr_len) + (req->nents && !req->mr ? req->len : 0);
-	u32 heard = rtrs_conn_heard(&conn->core);
+	u32 trip_us = READ_ONCE(conn->core.path->heartbeat.trip.least_us);
+	struct rtrs_burst *burst = &conn->burst;
 
-	conn->burst = heard == conn->heard;
-	conn->heard = heard;
-	if (!conn->core.sq.pending || !rtrs_native_gathers(conn))
+	if (trip_us >= rtrs_parameter(gather_rtt_us)) {
+		rtrs_burst_forget(burst);
+		return false;
+	}
+	rtrs_burst_add(burst, rtrs_conn_heard(&conn->core), req->mr ? RTRS_BURST_BYTES : req->len);
+	if (!conn->core.sq.pending || !rtrs_burst_is_busy(burst, conn->nr_reqs))
 		return false;
 
-	/* A post that has no room for another like it gains nothing by waiting. */
-	conn->gathered += size;
-	if (conn->gathered + size >= RTRS_CHAN_CHAIN * (RTRS_NATIVE_MSG_SIZE - size))
+	/* A post that has no room for another message gains nothing by waiting. */
+	conn->gathered += rtrs_native_request_size(req->usr_len) +
+			  (req->nents && !req->mr ? req->len : 0);
+	if (conn->gathered > (RTRS_CHAN_CHAIN - 1) * RTRS_NATIVE_MSG_SIZE)
 		return false;
 	conn->core.sq.blocked = true;
 	return true;
@@ -146,8 +144,8 @@ static void rtrs_native_send(struct rtrs_conn *core)
 			rtrs_chan_seal(&conn->chan, &out, RTRS_NATIVE_REQUESTS);
 		} while (req && !req->mr && rtrs_chan_extend(&conn->chan, &out));
 
-		/* Only in a burst will others come in time to wait for the completion. */
-		out.post.signal = conn->burst && !core->sq.pending && rtrs_native_gathers(conn);
+		out.post.signal = !core->sq.pending &&
+				  rtrs_burst_expects_more(&conn->burst, conn->nr_reqs);
 		conn->gathered = 0;
 		rtrs_send_post(core, &out.post);
 	}

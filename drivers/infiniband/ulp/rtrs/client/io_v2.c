@@ -11,7 +11,6 @@
 #include "connect.h"
 #include "request.h"
 
-#define RTRS_V2_SEND_WRS	254
 #define RTRS_V2_MAX_SGE		32
 
 /* A read takes one for the invalidation and one for the response. */

@@ -9,7 +9,9 @@
  *
  * An attempt that has heard nothing when the next is due gives way to it, since
  * the CM repeats a lost request only after seconds. One that the server has
- * answered runs to its end.
+ * answered runs to its end. But the server may just be slow, and attempts that give
+ * way add to its load. So while a session waits in an outage that is no longer young,
+ * each unanswered attempt gives the next one twice as long.
  *
  * Unless they say otherwise, the functions need the session's lock.
  */
@@ -69,6 +71,7 @@ static u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 	u32 limit_ms = sess->reconnect_delay_sec * MSEC_PER_SEC;
 	struct rtrs_reconnect *plan = &path->reconnect;
 	unsigned long left = rtrs_reconnect_left(path);
+	u32 delay_ms;
 
 	if (path->core.state != RTRS_PATH_WAITING)
 		return 0;
@@ -82,9 +85,12 @@ static u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 		return 0;
 	}
 
+	if (!sess->core.resuming)
+		plan->patience_ms = 0;
 	if (sess->core.resuming || time_is_after_jiffies64(plan->eager_until))
 		limit_ms = min(limit_ms, RTRS_BACKOFF_EAGER_MS);
-	return rtrs_reconnect_plan(plan, rtrs_backoff_step(plan->step_ms, limit_ms));
+	delay_ms = rtrs_reconnect_plan(plan, rtrs_backoff_step(plan->step_ms, limit_ms));
+	return max(delay_ms, plan->patience_ms);
 }
 
 /* As rtrs_path_begin(), and counts the attempt. Takes the lock itself. */
@@ -121,6 +127,7 @@ void rtrs_reconnect_init(struct rtrs_clt_path *path)
 void rtrs_reconnect_path_up(struct rtrs_clt_path *path)
 {
 	path->reconnect.attempts = 0;
+	path->reconnect.patience_ms = 0;
 	rtrs_reconnect_plan(&path->reconnect, min(path->reconnect.step_ms, RTRS_BACKOFF_EAGER_MS));
 }
 
@@ -133,11 +140,22 @@ void rtrs_reconnect_path_lost(struct rtrs_clt_path *path)
 		rtrs_reconnect_plan(plan, 0);
 }
 
+static void rtrs_reconnect_unanswered(struct rtrs_clt_path *path)
+{
+	struct rtrs_reconnect *plan = &path->reconnect;
+
+	if (time_is_before_jiffies64(plan->eager_until))
+		plan->patience_ms = rtrs_backoff_step(max(plan->patience_ms, RTRS_BACKOFF_EAGER_MS),
+						      RTRS_CONNECT_TIMEOUT_MS);
+}
+
 /* The path's teardown has ended. */
 void rtrs_reconnect_or_rest(struct rtrs_clt_path *path)
 {
 	enum rtrs_reason reason = path->core.drop.reason;
 
+	if (reason == RTRS_REASON_CONNECT_TIMEOUT)
+		rtrs_reconnect_unanswered(path);
 	/* Nothing is wrong with a path whose attempt merely began in the previous epoch. */
 	if (reason == RTRS_REASON_SUPERSEDED)
 		path->reconnect.due = get_jiffies_64();
@@ -157,6 +175,7 @@ void rtrs_reconnect_or_rest(struct rtrs_clt_path *path)
 void rtrs_reconnect_hurry(struct rtrs_clt_path *path)
 {
 	path->reconnect.attempts = 0;
+	path->reconnect.patience_ms = 0;
 	path->reconnect.eager_until = get_jiffies_64() + RTRS_EAGER_TIME;
 	rtrs_reconnect_plan(&path->reconnect, 0);
 	if (path->core.state == RTRS_PATH_WAITING)

@@ -15,6 +15,7 @@ struct rtrs_clt_path;
  * @work: the next attempt
  * @attempts: that count towards the limit, since the schedule began
  * @step_ms: of the backoff; 0 if there is reason to try at once
+ * @patience_ms: the least that an attempt may go unanswered, whatever the step
  * @due: the jiffies of the next attempt
  * @eager_until: the jiffies until which the steps stay short
  */
@@ -22,6 +23,7 @@ struct rtrs_reconnect {
 	struct delayed_work work;
 	unsigned int attempts;
 	u32 step_ms;
+	u32 patience_ms;
 	u64 due;
 	u64 eager_until;
 };

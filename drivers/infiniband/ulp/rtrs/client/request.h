@@ -5,11 +5,9 @@
 
 #include "../core/io_native.h"
 #include "../rtrs-clt.h"
+#include "burst.h"
 #include "session.h"
 #include "silence.h"
-
-/* Room for a user message in every request. RNBD's longest has 264 bytes. */
-#define RTRS_SHORT_USR_SIZE 272
 
 /* What a request waits for. It is confirmed when there is nothing left. */
 #define RTRS_AWAIT_POST		BIT(0)	/* room or a credit */
@@ -79,8 +77,7 @@ struct rtrs_clt_req {
  * @invalidated_key: see @invalidated
  * @chan: native: the credits
  * @gathered: native: the bytes that the waiting requests would take in messages
- * @heard: native: rtrs_conn_heard() when the last request came
- * @burst: native: that request followed another, with no reply between them
+ * @burst: native: how its requests come, if the server is near
  */
 struct rtrs_clt_conn {
 	struct rtrs_conn core;
@@ -95,8 +92,7 @@ struct rtrs_clt_conn {
 	u32 invalidated_key;
 	struct rtrs_chan chan;
 	u32 gathered;
-	u32 heard;
-	bool burst;
+	struct rtrs_burst burst;
 };
 
 /**

@@ -213,16 +213,33 @@ void rtrs_clt_end_epoch(struct rtrs_clt_sess *sess, enum rtrs_reason reason, con
 	rcu_read_unlock();
 }
 
+/* The CM's disconnect may overtake the goodbye that explains it. @path is no longer up. */
+static void rtrs_clt_explain_disconnect(struct rtrs_clt_path *path, enum rtrs_reason reason,
+					const char *detail)
+{
+	struct rtrs_drop *drop = &path->core.drop;
+	unsigned long flags;
+
+	spin_lock_irqsave(&path->core.sess->lock, flags);
+	if (drop->reason == RTRS_REASON_PEER_DISCONNECT) {
+		rtrs_drop_init(drop, reason, 0, detail);
+		path->outage = *drop;
+	}
+	spin_unlock_irqrestore(&path->core.sess->lock, flags);
+}
+
 /* A path stays live until it has drained, so a goodbye counts even if its disconnect was first. */
 void rtrs_clt_notice(struct rtrs_path *core, const struct rtrs_notice *notice)
 {
-	struct rtrs_clt_sess *sess = to_clt_sess(core->sess);
+	bool evicted = notice->goodbye == RTRS_REASON_EVICTED;
+	enum rtrs_reason reason = evicted ? RTRS_REASON_EVICTED : RTRS_REASON_PEER_DISCONNECT;
+	const char *detail = evicted ? "the server has evicted the session" :
+				       "the server is closing";
+	struct rtrs_clt_path *path = to_clt_path(core);
 
-	if (!notice->goodbye || !READ_ONCE(to_clt_path(core)->live))
+	if (!notice->goodbye || !READ_ONCE(path->live))
 		return;
 
-	if (notice->goodbye == RTRS_REASON_EVICTED)
-		rtrs_clt_end_epoch(sess, RTRS_REASON_EVICTED, "the server has evicted the session");
-	else
-		rtrs_clt_end_epoch(sess, RTRS_REASON_PEER_DISCONNECT, "the server is closing");
+	rtrs_clt_end_epoch(rtrs_clt_sess_of(path), reason, detail);
+	rtrs_clt_explain_disconnect(path, reason, detail);
 }

@@ -102,10 +102,15 @@ static inline struct rtrs_clt_sess *rtrs_clt_sess_of(struct rtrs_clt_path *path)
 	return to_clt_sess(path->core.sess);
 }
 
+/* join.c */
 int rtrs_clt_sess_link(struct rtrs_clt_sess *sess, struct rtrs_clt_path *path);
 bool rtrs_clt_sess_ready_for(struct rtrs_clt_path *path);
 int rtrs_clt_sess_adopt_terms(struct rtrs_clt_path *path);
 int rtrs_clt_sess_join(struct rtrs_clt_path *path);
+
+/* link_events.c */
+void rtrs_clt_sess_link_work(struct work_struct *work);
+void rtrs_clt_state_changed(struct rtrs_path *core, enum rtrs_state old);
 void rtrs_clt_sess_path_drained(struct rtrs_clt_path *path);
 void rtrs_clt_sess_put_live(struct rtrs_clt_sess *sess);
 void rtrs_clt_sess_settle(struct rtrs_clt_sess *sess);

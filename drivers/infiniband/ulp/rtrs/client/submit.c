@@ -37,12 +37,39 @@ static struct rtrs_clt_conn *rtrs_clt_pick_conn(struct rtrs_clt_path *path,
 	return rtrs_clt_io_conn(path, permit->cpu_id);
 }
 
-static struct rtrs_clt_path *rtrs_clt_choose_path(struct rtrs_clt_sess *sess)
+/* Returns the path of order @last, if @req can share messages with this CPU's burst there. */
+static struct rtrs_clt_path *rtrs_clt_follow_burst(struct rtrs_clt_sess *sess,
+						   const struct rtrs_clt_req *req, u32 last)
 {
-	u32 last = this_cpu_read(*sess->last_choice);
 	struct rtrs_clt_path *path;
+	struct rtrs_clt_conn *conn;
 
-	path = rtrs_select_path(&sess->core.paths, READ_ONCE(sess->policy), last);
+	if (req->len > RTRS_NATIVE_INLINE_MAX || READ_ONCE(sess->core.nr_up) < 2)
+		return NULL;
+	list_for_each_entry_rcu(path, &sess->core.paths, core.node) {
+		if (path->order != last)
+			continue;
+		if (!rtrs_path_is_up(&path->core) || READ_ONCE(path->core.suspect))
+			break;
+		conn = rtrs_clt_io_conn(path, req->permit.cpu_id);
+		if (rtrs_burst_has_room(&conn->burst, rtrs_conn_heard(&conn->core), req->len) &&
+		    rtrs_burst_is_recent(&conn->burst, READ_ONCE(sess->watch.suspect_timeout_ms)))
+			return path;
+	}
+	return NULL;
+}
+
+static struct rtrs_clt_path *rtrs_clt_choose_path(struct rtrs_clt_sess *sess,
+						  const struct rtrs_clt_req *req)
+{
+	enum rtrs_policy policy = READ_ONCE(sess->policy);
+	u32 last = this_cpu_read(*sess->last_choice);
+	struct rtrs_clt_path *path = NULL;
+
+	/* Mainline's policies promise a choice for each request. */
+	if (policy == RTRS_SERVICE_TIME)
+		path = rtrs_clt_follow_burst(sess, req, last);
+	path = path ?: rtrs_select_path(&sess->core.paths, policy, last);
 	if (path && path->order != last) {
 		this_cpu_write(*sess->last_choice, path->order);
 		rtrs_trace(path_choice, &path->core.who, "now chosen");
@@ -58,7 +85,7 @@ static struct rtrs_clt_path *rtrs_clt_choose_path(struct rtrs_clt_sess *sess)
 static struct rtrs_clt_path *rtrs_clt_pick_path(struct rtrs_clt_sess *sess,
 						struct rtrs_clt_req *req)
 {
-	struct rtrs_clt_path *path = rtrs_clt_choose_path(sess);
+	struct rtrs_clt_path *path = rtrs_clt_choose_path(sess, req);
 	unsigned long flags;
 
 	if (likely(path))
@@ -68,7 +95,7 @@ static struct rtrs_clt_path *rtrs_clt_pick_path(struct rtrs_clt_sess *sess,
 	if (sess->core.resuming)
 		list_add_tail(&req->node, &sess->resume.held);
 	else
-		path = rtrs_clt_choose_path(sess) ?: ERR_PTR(-ECONNABORTED);
+		path = rtrs_clt_choose_path(sess, req) ?: ERR_PTR(-ECONNABORTED);
 	spin_unlock_irqrestore(&sess->core.lock, flags);
 	return path;
 }
@@ -103,7 +130,7 @@ static int rtrs_clt_place(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req,
 
 static int rtrs_clt_submit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
 {
-	struct rtrs_clt_path *path = rtrs_clt_choose_path(sess);
+	struct rtrs_clt_path *path = rtrs_clt_choose_path(sess, req);
 	const struct rtrs_ident *who = likely(path) ? &path->core.who : &sess->core.who;
 	int err;
 

@@ -68,12 +68,18 @@ static int reconnect_trigger(struct rtrs_path *path)
 }
 static RTRS_PATH_ATTR(reconnect, 0644, .trigger = reconnect_trigger);
 
+/* The write returns only when the user knows what the loss of the path means for the session. */
+static void rtrs_clt_path_withdrawn(struct rtrs_clt_sess *sess)
+{
+	rtrs_clt_resume_reconsider(sess);
+	rtrs_clt_sess_settle(sess);
+}
+
 static int disconnect_trigger(struct rtrs_path *path)
 {
 	rtrs_clt_path_disconnect(to_clt_path(path), RTRS_REASON_ADMIN_DISCONNECT,
 				 "disconnect was written");
-	rtrs_clt_resume_reconsider(to_clt_sess(path->sess));
-	rtrs_clt_sess_settle(to_clt_sess(path->sess));
+	rtrs_clt_path_withdrawn(to_clt_sess(path->sess));
 	return 0;
 }
 static RTRS_PATH_ATTR(disconnect, 0644, .trigger = disconnect_trigger);
@@ -82,8 +88,7 @@ static int remove_path_trigger(struct rtrs_path *path)
 {
 	rtrs_clt_path_remove(to_clt_path(path), RTRS_REASON_ADMIN_REMOVE,
 			     "remove_path was written");
-	rtrs_clt_resume_reconsider(to_clt_sess(path->sess));
-	rtrs_clt_sess_settle(to_clt_sess(path->sess));
+	rtrs_clt_path_withdrawn(to_clt_sess(path->sess));
 	return 0;
 }
 static RTRS_PATH_ATTR(remove_path, 0644, .trigger = remove_path_trigger, .removes_path = true);
@@ -113,13 +118,7 @@ static ssize_t rdma_show(struct rtrs_path *path, char *page)
 			  sum.bytes[READ], sum.requests[WRITE], sum.bytes[WRITE], sum.inflight,
 			  sum.failovers);
 }
-
-static int rdma_reset(struct rtrs_path *path)
-{
-	rtrs_stats_reset(&path->stats);
-	return 0;
-}
-static RTRS_PATH_ATTR(rdma, 0644, .show = rdma_show, .trigger = rdma_reset);
+static RTRS_PATH_ATTR(rdma, 0644, .show = rdma_show, .trigger = rtrs_path_reset_stats);
 
 static ssize_t reconnects_show(struct rtrs_path *path, char *page)
 {
@@ -196,8 +195,8 @@ static ssize_t reset_all_show(struct rtrs_path *path, char *page)
 static int reset_all_trigger(struct rtrs_path *path)
 {
 	rtrs_histogram_reset(&path->stats);
-	return rdma_reset(path) ?: reconnects_reset(path) ?: migrations_reset(path) ?:
-	       drops_reset(path);
+	return rtrs_path_reset_stats(path) ?: reconnects_reset(path) ?:
+	       migrations_reset(path) ?: drops_reset(path);
 }
 static RTRS_PATH_ATTR(reset_all, 0644, .show = reset_all_show, .trigger = reset_all_trigger);
 

@@ -109,8 +109,9 @@ static int rtrs_clt_take_tos(const char *line, size_t *len, int *tos)
 
 	*len = option - line;
 	option = memchr(option, '=', end - option) + 1;
-	return rtrs_text_to_int(option, end - option, tos) || *tos < -1 || *tos > U8_MAX ?
-	       -EINVAL : 0;
+	if (rtrs_text_to_int(option, end - option, tos))
+		return -EINVAL;
+	return *tos < rtrs_clt_tos.min || *tos > rtrs_clt_tos.max ? -EINVAL : 0;
 }
 
 static ssize_t add_path_store(struct device *dev, struct device_attribute *attr,

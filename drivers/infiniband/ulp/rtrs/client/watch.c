@@ -18,9 +18,6 @@
  */
 #include "request.h"
 
-/* How often a busy session measures its paths, the avoided ones too. */
-#define RTRS_MEASURE_ROUNDS 5
-
 /**
  * struct rtrs_round - a round of the watch
  * @sess: the session
@@ -149,7 +146,7 @@ static void rtrs_watch_measure(struct rtrs_round *round)
 
 	if (!round->busy || READ_ONCE(round->sess->core.nr_up) < 2 ||
 	    jiffies - watch->last_measured <
-	    msecs_to_jiffies(RTRS_MEASURE_ROUNDS * rtrs_watch_interval_ms(watch)))
+	    msecs_to_jiffies(RTRS_WATCH_ROUNDS * rtrs_watch_interval_ms(watch)))
 		return;
 
 	watch->last_measured = jiffies;

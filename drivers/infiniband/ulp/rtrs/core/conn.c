@@ -166,6 +166,8 @@ int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *sh
 	if (err)
 		return rtrs_path_lacks(path, err, "a queue pair");
 	conn->qp = conn->cm_id->qp;
+	/* No device states its limit, so we ask for none, and take what its entries have spare. */
+	conn->sq.max_inline = attr.cap.max_inline_data;
 	conn->open = true;
 	return 0;
 }

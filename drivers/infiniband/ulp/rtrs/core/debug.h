@@ -96,9 +96,7 @@ struct rtrs_req_id {
 	u32 seq;
 };
 
-/* For a post that carries no request. A request's sequence number is never 0. */
-#define RTRS_NO_REQ ((struct rtrs_req_id){})
-
+/* Never 0, which stands for no request. */
 static inline u32 rtrs_next_seq(u32 seq)
 {
 	return seq + 1 ?: 1;

@@ -8,6 +8,8 @@
  */
 #include <linux/debugfs.h>
 #include <linux/fault-inject.h>
+#include <linux/sched.h>
+#include <linux/spinlock.h>
 
 #include "fault.h"
 #include "path.h"
@@ -30,11 +32,38 @@ static struct fault_attr rtrs_fault_attrs[RTRS_NR_FAULTS] = {
 
 static struct dentry *rtrs_fault_dir;
 
+/*
+ * should_fail() tests "space" and "times" first and counts them down later, so
+ * two CPUs could both take the last fault.
+ */
+static DEFINE_SPINLOCK(rtrs_fault_lock);
+
+/* By debugfs, or by the task's fail-nth. */
+static bool rtrs_fault_armed(const struct fault_attr *attr)
+{
+	return (READ_ONCE(attr->probability) && atomic_read(&attr->times)) ||
+	       (in_task() && READ_ONCE(current->fail_nth));
+}
+
+static bool rtrs_fault_strikes(struct fault_attr *attr)
+{
+	unsigned long flags;
+	bool strikes;
+
+	if (likely(!rtrs_fault_armed(attr)))
+		return false;
+
+	spin_lock_irqsave(&rtrs_fault_lock, flags);
+	strikes = should_fail(attr, 1);
+	spin_unlock_irqrestore(&rtrs_fault_lock, flags);
+	return strikes;
+}
+
 int __rtrs_fault(const struct rtrs_path *path, enum rtrs_fault kind, const char *func)
 {
 	const char *name = rtrs_fault_kinds[kind].name;
 
-	if (likely(!should_fail(&rtrs_fault_attrs[kind], 1)))
+	if (!rtrs_fault_strikes(&rtrs_fault_attrs[kind]))
 		return 0;
 
 	if (path)

@@ -6,13 +6,18 @@
 #include "conn.h"
 #include "wire_native.h"
 
-#define RTRS_CHAN_MAX_RECVS	62
-#define RTRS_CHAN_MAX_SGE	8
-#define RTRS_CHAN_CHAIN		4	/* messages that ring the doorbell once */
-
 /* With the drain's entry, and the one that some drivers add, these are powers of two. */
-#define RTRS_CHAN_SHAPE \
-	{ .send_wrs = 126, .recv_wrs = RTRS_CHAN_MAX_RECVS, .send_sge = RTRS_CHAN_MAX_SGE }
+#define RTRS_CHAN_SEND_WRS	126
+#define RTRS_CHAN_MAX_RECVS	62
+
+#define RTRS_CHAN_MAX_SGE	8
+#define RTRS_CHAN_CHAIN		8	/* messages that ring the doorbell once */
+
+#define RTRS_CHAN_SHAPE {				\
+	.send_wrs	= RTRS_CHAN_SEND_WRS,		\
+	.recv_wrs	= RTRS_CHAN_MAX_RECVS,		\
+	.send_sge	= RTRS_CHAN_MAX_SGE,		\
+}
 
 /**
  * struct rtrs_chan - the credits of a connection; under its lock

@@ -6,6 +6,8 @@
 #include "conn.h"
 #include "wire_v2.h"
 
+#define RTRS_V2_SEND_WRS 254
+
 /* An RDMA write of nothing: all that it says is in @imm. */
 static inline struct ib_rdma_wr rtrs_v2_imm_wr(__be32 imm)
 {

@@ -12,6 +12,12 @@
 #define RTRS_MAX_ERRNO		511	/* in a reply; a larger one is sent as EIO */
 #define RTRS_MR_PAGE_SIZE	SZ_4K
 
+/*
+ * Room for a user message in every request. RNBD's longest has 264 bytes, and its
+ * server reads as much as the message's type says, whatever its length.
+ */
+#define RTRS_SHORT_USR_SIZE	272
+
 /* Sizes of strings, with their terminator. */
 #define RTRS_NAME_SIZE		255
 #define RTRS_HOSTNAME_SIZE	65

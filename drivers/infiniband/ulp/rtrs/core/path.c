@@ -295,7 +295,6 @@ void rtrs_path_name(struct rtrs_path *path, char *name)
 
 	rtrs_addr_to_str(&addr, name, RTRS_PATH_NAME_SIZE);
 }
-EXPORT_SYMBOL_GPL(rtrs_path_name);
 
 void rtrs_path_set_port(struct rtrs_path *path, struct rtrs_port *port)
 {

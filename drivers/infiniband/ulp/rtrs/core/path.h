@@ -9,7 +9,7 @@
 #include "session.h"
 #include "stats.h"
 
-/* Teardowns and heartbeats. Nothing on it waits for a peer, and it needs no memory. */
+/* Teardowns, heartbeats and timers. Nothing on it waits for a peer, or needs memory. */
 extern struct workqueue_struct *rtrs_wq;
 
 /**

@@ -178,6 +178,18 @@ static void rtrs_send_signal(struct rtrs_sq *sq, struct rtrs_post *post)
 	post->last->send_flags |= IB_SEND_SIGNALED;
 }
 
+/* A short message from the ring goes in the work request itself, and saves the device a read. */
+static void rtrs_send_try_inline(struct rtrs_sq *sq, struct ib_send_wr *wr)
+{
+	struct ib_sge *sge = wr->sg_list;
+
+	if (wr->num_sge != 1 || sge->length > sq->max_inline ||
+	    sge->addr - sq->ring_dma >= RTRS_RING_SIZE)
+		return;
+	sge->addr = (uintptr_t)(sq->ring + (sge->addr - sq->ring_dma));
+	wr->send_flags |= IB_SEND_INLINE;
+}
+
 /* Posts a chain that there is room for. If that fails, the path is dropped. */
 void rtrs_send_post(struct rtrs_conn *conn, struct rtrs_post *post)
 {
@@ -193,6 +205,8 @@ void rtrs_send_post(struct rtrs_conn *conn, struct rtrs_post *post)
 		/* Software iWARP lends unsignalled memory to TCP, for as long as TCP likes. */
 		if (conn->iwarp && wr->num_sge)
 			wr->send_flags |= IB_SEND_SIGNALED;
+		else
+			rtrs_send_try_inline(sq, wr);
 	}
 
 	sq->last_cid++;

@@ -31,6 +31,7 @@ struct rtrs_send_space {
  * @pending: signalled posts that have not completed
  * @signal_every: work requests
  * @max_sge: in one work request
+ * @max_inline: bytes that a work request can hold in itself
  * @head: where the next message goes in @ring
  * @last_cid: numbers the posts
  * @blocked: somebody must be called back at the next completion
@@ -46,6 +47,7 @@ struct rtrs_sq {
 	u32 pending;
 	u32 signal_every;
 	u32 max_sge;
+	u32 max_inline;
 	u32 head;
 	u32 last_cid;
 	bool blocked;

@@ -71,7 +71,6 @@ void rtrs_stats_reset(struct rtrs_stats *stats)
 	rtrs_stats_sum(stats, &stats->base);
 	mutex_unlock(&rtrs_stats_mutex);
 }
-EXPORT_SYMBOL_GPL(rtrs_stats_reset);
 
 void __rtrs_stats_stop_clock(struct rtrs_stats *stats, ktime_t start)
 {

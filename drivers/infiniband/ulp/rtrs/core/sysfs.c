@@ -185,6 +185,13 @@ void rtrs_path_refuse_text(struct rtrs_path *path, const char *file, const char 
 }
 EXPORT_SYMBOL_GPL(rtrs_path_refuse_text);
 
+int rtrs_path_reset_stats(struct rtrs_path *path)
+{
+	rtrs_stats_reset(&path->stats);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_reset_stats);
+
 /* @kobj is a path's directory or its stats/. */
 static struct rtrs_path *kobj_to_path(struct kobject *kobj)
 {

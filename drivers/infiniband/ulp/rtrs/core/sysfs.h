@@ -43,6 +43,7 @@ void rtrs_path_refuse_text(struct rtrs_path *path, const char *file, const char 
 			   const char *why);
 int rtrs_sysfs_outlive(struct kobject *kobj, struct attribute *attr, struct module *owner,
 		       int (*action)(struct kobject *kobj, struct attribute *attr));
+int rtrs_path_reset_stats(struct rtrs_path *path);
 int rtrs_path_publish(struct rtrs_path *path);
 void rtrs_path_unpublish(struct rtrs_path *path);
 

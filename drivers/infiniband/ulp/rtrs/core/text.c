@@ -46,21 +46,22 @@ bool rtrs_text_is(const char *text, size_t len, const char *word)
 }
 EXPORT_SYMBOL_GPL(rtrs_text_is);
 
-/* Reads a decimal number. Returns 0, -EINVAL, -ERANGE or -ENOMEM. */
+/*
+ * Reads a decimal number. Returns 0, -EINVAL or -ERANGE. It must not allocate:
+ * built in, the parameters are set before there is an allocator.
+ */
 int rtrs_text_to_int(const char *text, size_t len, int *value)
 {
-	char *copy;
-	int err;
+	char copy[32] = {};
+	int unused;
 
 	text = rtrs_text_trim(text, &len);
 	if (memchr(text, 0, len))
 		return -EINVAL;
-	copy = kmemdup_nul(text, len, GFP_KERNEL);
-	if (!copy)
-		return -ENOMEM;
-	err = kstrtoint(copy, 10, value);
-	kfree(copy);
-	return err;
+	memcpy(copy, text, min(len, sizeof(copy) - 1));
+	if (len >= sizeof(copy))
+		return kstrtoint(copy, 10, &unused) ?: -EINVAL;
+	return kstrtoint(copy, 10, value);
 }
 EXPORT_SYMBOL_GPL(rtrs_text_to_int);
 

@@ -18,6 +18,7 @@
 #include <linux/slab.h>
 
 #include "../core/fault.h"
+#include "../core/setting.h"
 #include "buffers.h"
 #include "main.h"
 
@@ -25,7 +26,10 @@
 #define RTRS_BUF_IDLE_TIME	HZ
 
 /* The client of a loopback session may be cleaning memory through this very request. */
-#define RTRS_BUF_GFP		(GFP_NOIO | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
+#define RTRS_BUF_GFP		(GFP_NOIO | __GFP_RETRY_MAYFAIL)
+
+RTRS_PARAMETER(pool_limit_mb, .max = INT_MAX);
+MODULE_PARM_DESC(pool_limit_mb, "MiB for native sessions' buffers (default 0: a quarter of RAM)");
 
 struct rtrs_cache {
 	spinlock_t lock;	/* guards the lists, which have the latest used first */
@@ -46,12 +50,12 @@ void rtrs_pool_set_aside(long bytes)
 	atomic_long_add(bytes, &rtrs_pool_aside);
 }
 
-static bool rtrs_account_within_share(struct rtrs_account *account)
+static bool rtrs_account_within_share(struct rtrs_account *account, int weight)
 {
-	s64 limit = (s64)READ_ONCE(rtrs_srv_params.pool_limit_mb) * SZ_1M ?:
+	s64 limit = (s64)rtrs_parameter(pool_limit_mb) * SZ_1M ?:
 		    (s64)totalram_pages() * PAGE_SIZE / 4;
 
-	return atomic_long_read(&account->held) <=
+	return (s64)atomic_long_read(&account->held) * weight <=
 	       limit - atomic_long_read(&rtrs_pool_aside) - rtrs_pool_used();
 }
 
@@ -61,14 +65,28 @@ static void rtrs_account_add(struct rtrs_account *account, long bytes)
 	atomic_long_add_return(bytes, &rtrs_pool_bytes);
 }
 
-/* Returns false if the session's share has no room. Negative @bytes always succeed. */
-bool rtrs_account_charge(struct rtrs_account *account, long bytes)
+static bool rtrs_account_try(struct rtrs_account *account, long bytes, int weight)
 {
 	rtrs_account_add(account, bytes);
-	if (bytes < 0 || rtrs_account_within_share(account))
+	if (bytes < 0 || rtrs_account_within_share(account, weight))
 		return true;
 	rtrs_account_add(account, -bytes);
 	return false;
+}
+
+/* Returns false if the session's share has no room. */
+static bool rtrs_account_charge(struct rtrs_account *account, long bytes)
+{
+	return rtrs_account_try(account, bytes, 1);
+}
+
+/*
+ * The same for further receives. They stay while their connection is busy, so
+ * they stop at half of a lone session's share. Negative @bytes always succeed.
+ */
+bool rtrs_account_charge_receives(struct rtrs_account *account, long bytes)
+{
+	return rtrs_account_try(account, bytes, 3);
 }
 
 static void rtrs_buf_free(struct rtrs_account *account, struct rtrs_buf *buf)
@@ -152,13 +170,14 @@ static unsigned int rtrs_buf_order(size_t size)
 }
 
 /* Allocates what has been charged. */
-static struct rtrs_buf *rtrs_buf_alloc(struct rtrs_account *account, unsigned int order)
+static struct rtrs_buf *rtrs_buf_alloc(struct rtrs_account *account, unsigned int order, gfp_t gfp)
 {
-	struct rtrs_buf *buf = kmalloc(account->struct_size, RTRS_BUF_GFP);
+	struct rtrs_buf *buf;
 
+	gfp |= __GFP_ZERO | __GFP_NOWARN;
+	buf = kmalloc(account->struct_size, gfp);
 	if (buf)
-		buf->data = rtrs_fault(NULL, ALLOC) ? NULL :
-			    (void *)__get_free_pages(RTRS_BUF_GFP, order);
+		buf->data = rtrs_fault(NULL, ALLOC) ? NULL : (void *)__get_free_pages(gfp, order);
 	if (!buf || !buf->data) {
 		kfree(buf);
 		rtrs_account_add(account, -(PAGE_SIZE << order));
@@ -170,8 +189,11 @@ static struct rtrs_buf *rtrs_buf_alloc(struct rtrs_account *account, unsigned in
 	return buf;
 }
 
-/* Returns a buffer that the session has used lately on this CPU, or NULL. Does not sleep. */
-struct rtrs_buf *rtrs_buf_get_cached(struct rtrs_account *account, size_t size)
+/*
+ * Returns a buffer that the session has used lately on this CPU, or else a single
+ * page that is at hand, or NULL. Does not sleep.
+ */
+struct rtrs_buf *rtrs_buf_try_get(struct rtrs_account *account, size_t size)
 {
 	struct rtrs_cache *cache = raw_cpu_ptr(account->caches);
 	unsigned int order = rtrs_buf_order(size);
@@ -182,6 +204,9 @@ struct rtrs_buf *rtrs_buf_get_cached(struct rtrs_account *account, size_t size)
 	if (buf)
 		list_del(&buf->node);
 	spin_unlock_irq(&cache->lock);
+
+	if (unlikely(!buf) && !order && rtrs_account_charge(account, PAGE_SIZE))
+		buf = rtrs_buf_alloc(account, 0, GFP_NOWAIT);
 	return buf;
 }
 
@@ -193,7 +218,7 @@ struct rtrs_buf *rtrs_buf_get(struct rtrs_account *account, size_t size)
 	/* The share may be taken up by free buffers of other sizes or CPUs. */
 	if (rtrs_account_charge(account, PAGE_SIZE << order) ||
 	    (rtrs_account_shrink(account, 0) && rtrs_account_charge(account, PAGE_SIZE << order)))
-		return rtrs_buf_alloc(account, order);
+		return rtrs_buf_alloc(account, order, RTRS_BUF_GFP);
 	return NULL;
 }
 
@@ -203,7 +228,7 @@ struct rtrs_buf *rtrs_buf_get_reserved(struct rtrs_account *account, size_t size
 	unsigned int order = rtrs_buf_order(size);
 
 	rtrs_account_add(account, PAGE_SIZE << order);
-	return rtrs_buf_alloc(account, order);
+	return rtrs_buf_alloc(account, order, RTRS_BUF_GFP);
 }
 
 /* Any context. */
@@ -212,7 +237,7 @@ void rtrs_buf_put(struct rtrs_account *account, struct rtrs_buf *buf)
 	struct rtrs_cache *cache = buf->cache;
 	unsigned long flags;
 
-	if (unlikely(!rtrs_account_within_share(account))) {
+	if (unlikely(!rtrs_account_within_share(account, 1))) {
 		rtrs_buf_free(account, buf);
 		return;
 	}

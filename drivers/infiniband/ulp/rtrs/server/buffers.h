@@ -39,8 +39,8 @@ struct rtrs_account {
 
 int rtrs_account_init(struct rtrs_account *account, size_t struct_size);
 void rtrs_account_exit(struct rtrs_account *account);
-bool rtrs_account_charge(struct rtrs_account *account, long bytes);
-struct rtrs_buf *rtrs_buf_get_cached(struct rtrs_account *account, size_t size);
+bool rtrs_account_charge_receives(struct rtrs_account *account, long bytes);
+struct rtrs_buf *rtrs_buf_try_get(struct rtrs_account *account, size_t size);
 struct rtrs_buf *rtrs_buf_get(struct rtrs_account *account, size_t size);
 struct rtrs_buf *rtrs_buf_get_reserved(struct rtrs_account *account, size_t size);
 void rtrs_buf_put(struct rtrs_account *account, struct rtrs_buf *buf);

@@ -19,8 +19,35 @@ static size_t rtrs_info_size(void)
 
 unsigned long rtrs_chunks_bytes(void)
 {
-	return rtrs_srv_params.queue_depth *
-	       (PAGE_ALIGN(rtrs_srv_params.max_chunk_size) + sizeof(struct rtrs_chunk));
+	unsigned long annex = rtrs_srv_params.always_invalidate ? rtrs_annex_size() : 0;
+
+	return rtrs_srv_params.queue_depth * (PAGE_ALIGN(rtrs_srv_params.max_chunk_size) +
+					      PAGE_ALIGN(annex) + sizeof(struct rtrs_chunk));
+}
+
+/* Zeroed, since a backend may leave a read's buffer unwritten. */
+static struct page *rtrs_chunk_pages(u32 size, gfp_t gfp)
+{
+	return alloc_pages(gfp | __GFP_ZERO | __GFP_COMP | __GFP_NOWARN, get_order(size));
+}
+
+/* Returns whether a busy chunk has an annex now. Only the tags in use get one. Does not sleep. */
+bool rtrs_chunk_provide_annex(struct rtrs_chunk *chunk, struct ib_device *ib)
+{
+	struct page *page;
+
+	if (likely(chunk->annex))
+		return true;
+	page = rtrs_fault(NULL, ALLOC) ? NULL : rtrs_chunk_pages(rtrs_annex_size(), GFP_NOWAIT);
+	if (!page)
+		return false;
+	chunk->annex_dma = ib_dma_map_page(ib, page, 0, rtrs_annex_size(), DMA_TO_DEVICE);
+	if (ib_dma_mapping_error(ib, chunk->annex_dma)) {
+		put_page(page);
+		return false;
+	}
+	chunk->annex = page;
+	return true;
 }
 
 static int rtrs_chunk_create(struct rtrs_srv_path *path, u32 tag)
@@ -31,9 +58,7 @@ static int rtrs_chunk_create(struct rtrs_srv_path *path, u32 tag)
 
 	if (rtrs_fault(&path->core, ALLOC))
 		return -ENOMEM;
-	/* Zeroed, since a backend may leave a read's buffer unwritten. */
-	chunk->page = alloc_pages(GFP_KERNEL | __GFP_ZERO | __GFP_COMP | __GFP_NOWARN |
-				  __GFP_RETRY_MAYFAIL, get_order(size));
+	chunk->page = rtrs_chunk_pages(size, GFP_KERNEL | __GFP_RETRY_MAYFAIL);
 	if (!chunk->page)
 		return -ENOMEM;
 	sg_init_table(&chunk->sg, 1);
@@ -46,7 +71,6 @@ static int rtrs_chunk_create(struct rtrs_srv_path *path, u32 tag)
 
 	chunk->req.op.sess = to_srv_sess(path->core.sess);
 	chunk->req.op.tag = tag;
-	chunk->req.data = page_address(chunk->page);
 	return rtrs_mr_alloc(&path->core, &chunk->mr, size / RTRS_MR_PAGE_SIZE) ?:
 	       rtrs_mr_map(&path->core, &chunk->mr, (struct rtrs_req_id){ .tag = tag }, &chunk->sg,
 			   1, DMA_BIDIRECTIONAL);
@@ -159,6 +183,10 @@ void rtrs_chunks_revoke(struct rtrs_srv_path *path)
 		/* A bounce buffer must not be copied back over what the backend is using. */
 		ib_dma_unmap_sg_attrs(ib, &chunk->sg, 1, DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
 		put_page(chunk->page);
+		if (chunk->annex) {
+			ib_dma_unmap_page(ib, chunk->annex_dma, rtrs_annex_size(), DMA_TO_DEVICE);
+			put_page(chunk->annex);
+		}
 		cond_resched();
 	}
 	if (path->info)

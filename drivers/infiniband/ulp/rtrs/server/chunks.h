@@ -12,22 +12,34 @@
  * @header: its header, as it was when it came
  * @offset: of the header
  * @busy: bit 0 is set from its arrival until its response
- * @usr_copy: its user message, if that lies too near the end of the chunk
- * @page: a compound page; the path and the request have a reference each
+ * @page: a compound page; the path has a reference, and so has a request whose data is there
  * @sg: all of it, mapped until the path has drained
  * @mr: through which the client writes
+ * @annex: for a small read's data, or NULL. It is held and mapped like @page, but no
+ *	key leads to it.
+ * @annex_dma: its mapping
+ * @usr_copy: the user message, if it cannot be used where it lies
  */
 struct rtrs_chunk {
 	struct rtrs_srv_req req;
 	struct rtrs_v2_request header;
 	u32 offset;
 	unsigned long busy;
-	void *usr_copy;
 	struct page *page;
 	struct scatterlist sg;
 	struct rtrs_mr mr;
+	struct page *annex;
+	u64 annex_dma;
+	u8 usr_copy[RTRS_SHORT_USR_SIZE] __aligned(8);
 };
 
+/* Beside a larger read a change of key costs little, and an annex would cost much. */
+static inline u32 rtrs_annex_size(void)
+{
+	return min_t(u32, SZ_16K, rtrs_srv_params.max_chunk_size);
+}
+
+bool rtrs_chunk_provide_annex(struct rtrs_chunk *chunk, struct ib_device *ib);
 unsigned long rtrs_chunks_bytes(void);
 int rtrs_chunks_create(struct rtrs_srv_path *path);
 void rtrs_chunks_advertise(struct rtrs_srv_path *path);

@@ -25,7 +25,7 @@ static struct rtrs_conn_shape rtrs_native_shape(u32 cid)
 static bool rtrs_native_charge(struct rtrs_conn *core, long bytes)
 {
 	return (bytes < 0 || rtrs_path_is_up(core->path)) &&
-	       rtrs_account_charge(&to_srv_sess(core->path->sess)->account, bytes);
+	       rtrs_account_charge_receives(&to_srv_sess(core->path->sess)->account, bytes);
 }
 
 static int rtrs_native_conn_init(struct rtrs_srv_conn *conn)
@@ -183,15 +183,10 @@ static void rtrs_native_tick(struct rtrs_conn *core)
 	rtrs_chan_tick(&to_srv_conn(core)->chan);
 }
 
-static bool rtrs_native_has_reply_data(const struct rtrs_native_req *nreq)
-{
-	return nreq->req.op.dir == READ && nreq->req.len;
-}
-
 static void rtrs_native_finish(struct rtrs_slot *slot, struct rtrs_srv_req *req)
 {
 	struct rtrs_native_req *nreq = to_native_req(req);
-	bool data = rtrs_native_has_reply_data(nreq) && !req->status;
+	bool data = rtrs_native_sends_data(req, req->status);
 
 	slot->status = req->status;
 	slot->last.state = data && !(nreq->kind & RTRS_NATIVE_ADMIN) ? RTRS_SLOT_DONE_READ :
@@ -204,7 +199,7 @@ static void rtrs_native_finish(struct rtrs_slot *slot, struct rtrs_srv_req *req)
 static void rtrs_native_replay(const struct rtrs_slot *slot, struct rtrs_native_req *nreq)
 {
 	nreq->req.status = slot->status;
-	if (slot->status || !rtrs_native_has_reply_data(nreq))
+	if (!rtrs_native_sends_data(&nreq->req, slot->status))
 		return;
 	if (slot->kept)
 		memcpy(nreq->req.data, slot->kept, nreq->req.len);

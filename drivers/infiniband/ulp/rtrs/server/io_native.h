@@ -44,12 +44,17 @@ struct rtrs_native_req {
 	struct scatterlist sg;
 	struct rtrs_mr *sink;
 	struct rtrs_native_req *next;
-	u8 short_usr[RTRS_USR_READABLE] __aligned(8);
+	u8 short_usr[RTRS_SHORT_USR_SIZE] __aligned(8);
 };
 
 static inline struct rtrs_native_req *to_native_req(struct rtrs_srv_req *req)
 {
 	return container_of(req, struct rtrs_native_req, req);
+}
+
+static inline bool rtrs_native_sends_data(const struct rtrs_srv_req *req, int status)
+{
+	return req->op.dir == READ && req->len && !status;
 }
 
 /* io_native_intake.c */

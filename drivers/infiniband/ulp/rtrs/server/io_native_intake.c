@@ -5,8 +5,8 @@
  * A message's records are copied out, with the data of small writes, and its
  * receive is reposted at once. So a few receives serve any queue depth.
  *
- * That happens in the completion handler, for as long as cached buffers will do.
- * Allocating may sleep, which would hold up pings, so a work item takes over.
+ * That happens in the completion handler, for as long as buffers are at hand.
+ * Finding more may sleep, which would hold up pings, so a work item takes over.
  *
  * When the pool has no buffer for the next record, the intake stops there. The
  * receives then stay unposted, the client gets no credits, and it holds its
@@ -37,7 +37,7 @@ static struct rtrs_native_req *rtrs_native_get(struct rtrs_srv_conn *conn, size_
 {
 	struct rtrs_account *account = &rtrs_srv_sess_of(conn)->account;
 	struct rtrs_srv_path *path = to_srv_path(conn->core.path);
-	struct rtrs_buf *buf = rtrs_buf_get_cached(account, size);
+	struct rtrs_buf *buf = rtrs_buf_try_get(account, size);
 	struct rtrs_native_req *nreq;
 	bool reserved;
 
@@ -113,8 +113,8 @@ static void rtrs_native_fill(struct rtrs_srv_conn *conn, struct rtrs_native_req 
 	req->len = record->len;
 	req->seq = record->seq;
 	req->usr_len = record->usr_len;
-	req->usr = memcpy(record->usr_len > RTRS_USR_READABLE ? req->data + req->len :
-								nreq->short_usr,
+	req->usr = memcpy(record->usr_len > RTRS_SHORT_USR_SIZE ? req->data + req->len :
+								  nreq->short_usr,
 			  record->usr, record->usr_len);
 	if (record->data)
 		memcpy(req->data, record->data, req->len);
@@ -145,7 +145,7 @@ static bool rtrs_native_take(struct rtrs_srv_conn *conn, struct list_head *taken
 	}
 
 	nreq = rtrs_native_get(conn, record.len +
-				     (record.usr_len > RTRS_USR_READABLE ? record.usr_len : 0),
+				     (record.usr_len > RTRS_SHORT_USR_SIZE ? record.usr_len : 0),
 			       may_sleep);
 	if (unlikely(!nreq)) {
 		queue_delayed_work(rtrs_srv_io_wq, &conn->intake,

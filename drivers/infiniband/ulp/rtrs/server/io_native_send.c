@@ -14,10 +14,11 @@
  * A queue pair sends in order, so a small reply or a pong would wait behind all
  * the bulk data that was posted before it. As in TCP's small queues, a
  * connection therefore gives the device only as much of that, in each direction,
- * as the link carries in a round trip and a millisecond. The link stays full,
- * and the rest waits here, where small messages can pass it.
+ * as the link carries in a round trip and the time that we may need to post more.
+ * The link stays full, and the rest waits here, where small messages can pass it.
  */
 #include "../core/fault.h"
+#include "../core/setting.h"
 #include "io_native.h"
 
 /* RDMA reads that an iWARP connection has under way. */
@@ -26,15 +27,18 @@
 /* Small reads whose buffers share a completion. */
 #define RTRS_REAP_BATCH 16
 
+RTRS_PARAMETER(bulk_ahead_us, .initial = 250, .max = USEC_PER_SEC);
+MODULE_PARM_DESC(bulk_ahead_us, "Bulk data queued on a connection, in link time (default 250)");
+
 /* Returns whether more bulk data may join the @bytes that are under way. */
 static bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes)
 {
 	struct rtrs_srv_path *path = to_srv_path(conn->core.path);
-	u64 trip_us = READ_ONCE(path->core.heartbeat.trip.least_us) ?:
-		      READ_ONCE(path->first_trip_us);
+	u64 us = READ_ONCE(path->core.heartbeat.trip.least_us) ?: READ_ONCE(path->first_trip_us);
 
+	us += rtrs_parameter(bulk_ahead_us);
 	/* One Mbit/s is a bit in each microsecond. */
-	return !path->rate || (u64)bytes * BITS_PER_BYTE < (trip_us + USEC_PER_MSEC) * path->rate;
+	return !path->rate || (u64)bytes * BITS_PER_BYTE <= us * path->rate;
 }
 
 static enum dma_data_direction rtrs_native_dma_dir(const struct rtrs_native_req *nreq)
@@ -163,11 +167,6 @@ static bool rtrs_native_fetch(struct rtrs_srv_conn *conn, struct rtrs_native_req
 	return true;
 }
 
-static bool rtrs_native_sends_data(const struct rtrs_srv_req *req)
-{
-	return req->op.dir == READ && req->len && !req->status;
-}
-
 /* Large reads join the other replies in their own order, as there is room for them. */
 static void rtrs_native_let_through(struct rtrs_srv_conn *conn)
 {
@@ -193,7 +192,8 @@ static struct rtrs_native_req *rtrs_native_next_reply(struct rtrs_srv_conn *conn
 		if (!req)
 			return NULL;
 		nreq = to_native_req(req);
-		if (!nreq->copy.region || !rtrs_native_sends_data(req) || nreq->let_through)
+		if (!nreq->copy.region || !rtrs_native_sends_data(req, req->status) ||
+		    nreq->let_through)
 			return nreq;
 		list_move_tail(&req->node, &conn->held);
 	}
@@ -278,7 +278,7 @@ static int rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replies
 				 struct rtrs_native_req *nreq)
 {
 	struct rtrs_srv_req *req = &nreq->req;
-	bool data = rtrs_native_sends_data(req);
+	bool data = rtrs_native_sends_data(req, req->status);
 	bool region = nreq->copy.region;
 	struct rtrs_native_reply reply = {
 		.slot		= req->op.tag,

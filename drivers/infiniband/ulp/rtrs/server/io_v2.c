@@ -3,8 +3,9 @@
  * The server's end of wire protocol v2.0.
  *
  * Immediate data says that a request is in its chunk. With always_invalidate the
- * chunk's key is revoked before the header is read, and a new one goes back with
- * the response.
+ * client must not be able to change it while it runs. So the chunk's key is revoked
+ * before the header is trusted, and a new one goes back with the response. A small
+ * read is instead moved out of the client's reach, and the key stays.
  *
  * Nothing marks a resend, so it is run again. But a tag has one owner in the
  * session: a copy that comes on another path waits until the first has been
@@ -16,13 +17,14 @@
 #include "chunks.h"
 #include "handshake.h"
 
-#define RTRS_V2_SEND_WRS	254
-
 /* What a mainline client counts on: for its requests, a heartbeat and an ack. */
 #define RTRS_V2_CONTROL_RECVS	512
 
 /* The data, its invalidation, the chunk's registration and the response. */
 #define RTRS_V2_RESPONSE_WRS	4
+
+/* Revocations that share a doorbell and a completion. */
+#define RTRS_V2_REVOKE_BATCH	8
 
 static struct rtrs_chunk *to_chunk(struct rtrs_srv_req *req)
 {
@@ -51,9 +53,7 @@ static void rtrs_v2_release(struct rtrs_srv_req *req)
 	struct rtrs_chunk *chunk = to_chunk(req);
 	struct rtrs_delivery to = req->to;
 
-	kfree(chunk->usr_copy);
-	chunk->usr_copy = NULL;
-	put_page(chunk->page);
+	put_page(virt_to_page(req->data));
 	clear_bit_unlock(0, &chunk->busy);
 	rtrs_delivery_end(&to);
 }
@@ -64,55 +64,109 @@ static u32 rtrs_chunk_extent(const struct rtrs_chunk *chunk)
 	return min_t(u32, chunk->offset + sizeof(struct rtrs_v2_header), chunk->sg.length);
 }
 
-/* Reads the header, and queues the request. The caller holds the lock. */
-static const char *rtrs_v2_take(struct rtrs_srv_conn *conn, struct rtrs_chunk *chunk)
+static bool rtrs_chunk_uses_annex(const struct rtrs_chunk *chunk)
+{
+	return chunk->req.data != page_address(chunk->page);
+}
+
+/* Takes the request from the device, from byte @start on, and decodes its header. */
+static const char *rtrs_v2_read_header(struct rtrs_srv_conn *conn, struct rtrs_chunk *chunk,
+				       u32 start)
+{
+	ib_dma_sync_single_for_cpu(conn->core.ib, sg_dma_address(&chunk->sg) + start,
+				   rtrs_chunk_extent(chunk) - start, DMA_BIDIRECTIONAL);
+	return rtrs_v2_request_decode(&chunk->header, page_address(chunk->page), chunk->sg.length,
+				      chunk->offset);
+}
+
+/* Queues a request whose header has been read. The caller holds the lock. */
+static void rtrs_v2_queue(struct rtrs_srv_conn *conn, struct rtrs_chunk *chunk)
 {
 	struct rtrs_srv_req *req = &chunk->req;
-	const char *wrong;
-
-	ib_dma_sync_single_for_cpu(conn->core.ib, sg_dma_address(&chunk->sg),
-				   rtrs_chunk_extent(chunk), DMA_BIDIRECTIONAL);
-	wrong = rtrs_v2_request_decode(&chunk->header, req->data, chunk->sg.length, chunk->offset);
-	if (unlikely(wrong)) {
-		rtrs_v2_release(req);
-		return wrong;
-	}
 
 	req->op.dir = chunk->header.write ? WRITE : READ;
 	req->len = chunk->header.len;
-	req->usr = req->data + req->len;
+	req->usr = page_address(chunk->page) + req->len;
 	req->usr_len = chunk->header.usr_len;
+	if (rtrs_chunk_uses_annex(chunk) || chunk->sg.length - req->len < RTRS_SHORT_USR_SIZE)
+		req->usr = memcpy(chunk->usr_copy, req->usr, req->usr_len);
 	rtrs_stats_count(&conn->core.path->stats, req->op.dir, chunk->offset);
 	rtrs_srv_req_ready(req);
-	return NULL;
 }
 
-static void rtrs_v2_key_revoked(struct rtrs_conn *core, void *context)
+/* Runs the request where it lies. The caller holds the lock. */
+static const char *rtrs_v2_take(struct rtrs_srv_conn *conn, struct rtrs_chunk *chunk)
 {
-	struct rtrs_chunk *chunk = context;
-	const char *wrong;
+	const char *wrong = rtrs_v2_read_header(conn, chunk, 0);
 
-	spin_lock_irq(&core->lock);
-	rtrs_mr_invalidated(core->path, &chunk->mr, RTRS_BY_US);
-	list_del(&chunk->req.node);
-	wrong = rtrs_v2_take(to_srv_conn(core), chunk);
-	spin_unlock_irq(&core->lock);
+	if (unlikely(wrong))
+		rtrs_v2_release(&chunk->req);
+	else
+		rtrs_v2_queue(conn, chunk);
+	return wrong;
+}
+
+/* Runs the request in the annex, or returns false if it cannot. The caller holds the lock. */
+static bool rtrs_v2_take_small_read(struct rtrs_srv_conn *conn, struct rtrs_chunk *chunk)
+{
+	u32 start = chunk->offset - min_t(u32, chunk->offset, RTRS_SHORT_USR_SIZE);
+	const struct rtrs_v2_request *header = &chunk->header;
+	u32 room = rtrs_annex_size();
+
+	if (start > room || rtrs_v2_read_header(conn, chunk, start) || header->write ||
+	    header->usr_len > RTRS_SHORT_USR_SIZE || header->len > room ||
+	    !rtrs_chunk_provide_annex(chunk, conn->core.ib))
+		return false;
+
+	ib_dma_sync_single_for_cpu(conn->core.ib, chunk->annex_dma, room, DMA_TO_DEVICE);
+	get_page(chunk->annex);
+	put_page(chunk->page);
+	chunk->req.data = page_address(chunk->annex);
+	rtrs_v2_queue(conn, chunk);
+	return true;
+}
+
+/*
+ * The keys of the posted requests are gone, up to that of @last. A server never
+ * polls, so it handles a connection's completions in order.
+ */
+static void rtrs_v2_keys_revoked(struct rtrs_conn *core, void *last)
+{
+	struct rtrs_srv_conn *conn = to_srv_conn(core);
+	const char *wrong = NULL;
+	struct rtrs_chunk *chunk;
+
+	do {
+		spin_lock_irq(&core->lock);
+		chunk = to_chunk(rtrs_srv_first_req(&conn->posted));
+		rtrs_mr_invalidated(core->path, &chunk->mr, RTRS_BY_US);
+		list_del(&chunk->req.node);
+		wrong = rtrs_v2_take(conn, chunk) ?: wrong;
+		spin_unlock_irq(&core->lock);
+	} while (chunk != last);
 	if (unlikely(wrong))
 		rtrs_path_violation(core->path, wrong);
 }
 
-static void rtrs_v2_revoke_key(struct rtrs_srv_conn *conn, struct rtrs_chunk *chunk)
+/* Returns whether it has posted any. */
+static bool rtrs_v2_revoke_keys(struct rtrs_srv_conn *conn)
 {
-	struct ib_send_wr wr = rtrs_mr_invalidate_wr(&chunk->mr);
-	struct rtrs_post post = {
-		.req.tag	= chunk->req.op.tag,
-		.sent		= rtrs_v2_key_revoked,
-		.context	= chunk,
-	};
+	struct rtrs_post post = { .sent = rtrs_v2_keys_revoked };
+	struct ib_send_wr wrs[RTRS_V2_REVOKE_BATCH];
+	struct rtrs_srv_req *req;
 
-	list_move_tail(&chunk->req.node, &conn->posted);
-	rtrs_post_add(&post, &wr);
-	rtrs_send_post(&conn->core, &post);
+	while (post.wrs < ARRAY_SIZE(wrs) && (req = rtrs_srv_first_req(&conn->to_fetch)) &&
+	       rtrs_send_room(&conn->core, post.wrs + 1)) {
+		if (!post.wrs)
+			post.req.tag = req->op.tag;
+		wrs[post.wrs] = rtrs_mr_invalidate_wr(&to_chunk(req)->mr);
+		rtrs_post_add(&post, &wrs[post.wrs]);
+		post.context = to_chunk(req);
+		list_move_tail(&req->node, &conn->posted);
+	}
+	if (post.wrs)
+		rtrs_send_post(&conn->core, &post);
+	return post.wrs;
 }
 
 /* The work requests of a response, on the sender's stack. */
@@ -126,14 +180,20 @@ struct rtrs_v2_response {
 	struct ib_sge final_sge;
 };
 
-/* The chunk stays mapped, and the client leaves it alone until it has the response. */
+/* The memory stays mapped, and the client leaves the tag alone until it has the response. */
 static void rtrs_v2_add_data(struct rtrs_conn *conn, struct rtrs_chunk *chunk,
 			     struct rtrs_v2_response *rsp)
 {
 	const struct rtrs_v2_remote *buffer = &chunk->header.buffer;
 
 	if (buffer->len && !chunk->req.status) {
-		rsp->data_sge = rtrs_conn_sge(conn, sg_dma_address(&chunk->sg), buffer->len);
+		u64 addr = sg_dma_address(&chunk->sg);
+
+		if (rtrs_chunk_uses_annex(chunk)) {
+			addr = chunk->annex_dma;
+			ib_dma_sync_single_for_device(conn->ib, addr, buffer->len, DMA_TO_DEVICE);
+		}
+		rsp->data_sge = rtrs_conn_sge(conn, addr, buffer->len);
 		rsp->data = (struct ib_rdma_wr){
 			.wr.opcode	= IB_WR_RDMA_WRITE,
 			.wr.sg_list	= &rsp->data_sge,
@@ -152,12 +212,14 @@ static void rtrs_v2_add_data(struct rtrs_conn *conn, struct rtrs_chunk *chunk,
 	}
 }
 
-static void rtrs_v2_add_new_key(struct rtrs_conn *conn, struct rtrs_chunk *chunk,
-				struct rtrs_v2_response *rsp, struct rtrs_v2_rkey_rsp *msg)
+static void rtrs_v2_add_key(struct rtrs_conn *conn, struct rtrs_chunk *chunk,
+			    struct rtrs_v2_response *rsp, struct rtrs_v2_rkey_rsp *msg)
 {
-	rtrs_mr_next_key(&chunk->mr);
-	rtrs_mr_register(conn->path, &chunk->mr, &rsp->reg);
-	rtrs_post_add(&rsp->post, &rsp->reg.wr);
+	if (!chunk->mr.registered) {
+		rtrs_mr_next_key(&chunk->mr);
+		rtrs_mr_register(conn->path, &chunk->mr, &rsp->reg);
+		rtrs_post_add(&rsp->post, &rsp->reg.wr);
+	}
 
 	rtrs_v2_rkey_rsp_encode(msg, chunk->req.op.tag, chunk->mr.key);
 	rtrs_send_commit(conn, sizeof(*msg), &rsp->final_sge);
@@ -184,7 +246,7 @@ static bool rtrs_v2_respond(struct rtrs_conn *conn, struct rtrs_chunk *chunk)
 							req->op.tag, req->status));
 	rtrs_v2_add_data(conn, chunk, &rsp);
 	if (rtrs_srv_params.always_invalidate)
-		rtrs_v2_add_new_key(conn, chunk, &rsp, msg);
+		rtrs_v2_add_key(conn, chunk, &rsp, msg);
 	rtrs_post_add(&rsp.post, &rsp.final.wr);
 
 	/* The tag's next request may come, on any connection, before the post returns. */
@@ -208,8 +270,8 @@ static void rtrs_v2_send(struct rtrs_conn *core)
 	rtrs_v2_send_heartbeats(core);
 	while ((req = rtrs_srv_first_req(&conn->to_reply)) && rtrs_v2_respond(core, to_chunk(req)))
 		;
-	while ((req = rtrs_srv_first_req(&conn->to_fetch)) && rtrs_send_room(core, 1))
-		rtrs_v2_revoke_key(conn, to_chunk(req));
+	while (!list_empty(&conn->to_fetch) && rtrs_v2_revoke_keys(conn))
+		;
 }
 
 static const char *rtrs_v2_recv_request(struct rtrs_srv_conn *conn, __be32 imm)
@@ -228,13 +290,20 @@ static const char *rtrs_v2_recv_request(struct rtrs_srv_conn *conn, __be32 imm)
 		return "request id already in flight";
 
 	get_page(chunk->page);
+	chunk->req.data = page_address(chunk->page);
 	chunk->offset = rtrs_v2_request_offset(depth, imm);
 	rtrs_delivery_begin(&chunk->req.to, conn);
 	if (!rtrs_srv_params.always_invalidate)
 		return rtrs_v2_take(conn, chunk);
+	if (rtrs_v2_take_small_read(conn, chunk))
+		return NULL;
 
 	list_add_tail(&chunk->req.node, &conn->to_fetch);
-	rtrs_v2_send(&conn->core);
+	/* In a burst, the flush follows when the completions at hand have been handled. */
+	if (list_empty(&conn->posted))
+		rtrs_v2_send(&conn->core);
+	else
+		queue_work(rtrs_srv_io_wq, &conn->flush);
 	return NULL;
 }
 
@@ -279,13 +348,7 @@ static void rtrs_v2_recv(struct rtrs_conn *core, struct rtrs_recv *recv, const s
 
 static bool rtrs_v2_admit(struct rtrs_slot *slot, struct rtrs_srv_req *req)
 {
-	struct rtrs_chunk *chunk = to_chunk(req);
 	bool free, up;
-
-	if (unlikely(chunk->sg.length - req->len < RTRS_USR_READABLE && !chunk->usr_copy)) {
-		chunk->usr_copy = kzalloc(RTRS_USR_READABLE, GFP_NOIO | __GFP_NOFAIL);
-		req->usr = memcpy(chunk->usr_copy, req->usr, req->usr_len);
-	}
 
 	spin_lock_irq(&slot->lock);
 	free = !slot->owner;

@@ -1,264 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Listening, and what becomes of a connect request.
- *
- * A request is refused, or its identity passes to a connection of a path. From
- * then on only the path's teardown destroys it, whatever else goes wrong.
- */
+/* Listening: opening and closing a server's context. */
 #include <linux/ipv6.h>
-#include <rdma/ib_cm.h>
 
 #include "../core/addr.h"
-#include "../core/fault.h"
-#include "access.h"
-#include "drops.h"
-#include "members.h"
-#include "request.h"
+#include "listen.h"
+#include "path.h"
 
-#define RTRS_BACKLOG		64
-#define RTRS_RNR_RETRY_FOREVER	7
+#define RTRS_BACKLOG 64
 
-/**
- * struct rtrs_caller - a connect request that is being judged
- * @ctx: whom it is for
- * @id: its identity
- * @wire: its private data
- * @req: what that says
- * @attempt: which one of which path it belongs to
- * @protocol: the one chosen for it
- * @who: its addresses
- * @refusal: why not, if so
+/*
+ * Built in, RNBD starts before the RDMA CM and this module do, so its context has
+ * to wait. Initcalls run one at a time, and later nothing changes these two.
  */
-struct rtrs_caller {
-	struct rtrs_srv_ctx *ctx;
-	struct rdma_cm_id *id;
-	const struct rtrs_wire_connect *wire;
-	struct rtrs_connect req;
-	struct rtrs_attempt attempt;
-	enum rtrs_protocol protocol;
-	struct rtrs_ident who;
-	struct rtrs_drop refusal;
-};
-
-static void *rtrs_turn_away(struct rtrs_caller *caller, enum rtrs_reason reason, const char *detail)
-{
-	rtrs_drop_init(&caller->refusal, reason, 0, detail);
-	return NULL;
-}
-
-static void rtrs_srv_reject(struct rdma_cm_id *id, const struct rtrs_drop *why)
-{
-	struct rtrs_wire_response wire;
-
-	rdma_reject(id, &wire, rtrs_reject_encode(&wire, why->err, why->reason),
-		    IB_CM_REJ_CONSUMER_DEFINED);
-}
-
-static void rtrs_srv_refuse(struct rtrs_caller *caller)
-{
-	const struct rtrs_drop *why = &caller->refusal;
-
-	rtrs_drop_log(why, &caller->who, "connect refused");
-	rtrs_trace(refuse, &caller->who, rtrs_reason_name(why->reason), why->err, why->detail);
-	rtrs_srv_drop_record(&caller->who, why);
-	rtrs_srv_reject(caller->id, why);
-}
-
-static struct rtrs_srv_path *rtrs_srv_join_path(struct rtrs_path *path, struct rtrs_caller *caller)
-{
-	if (caller->req.cid_num != path->nr_conns || path->conns[caller->req.cid])
-		return rtrs_turn_away(caller, RTRS_REASON_BAD_CONNECT,
-				      "the connection exists, or does not fit its path");
-	if (!rtrs_quota_admits_conn(to_srv_sess(path->sess)->io, caller->req.cid, &caller->refusal))
-		return NULL;
-	if (!rtrs_path_hold(path))
-		return rtrs_turn_away(caller, RTRS_REASON_STALE_ATTEMPT, "the path was dropped");
-	return to_srv_path(path);
-}
-
-/* Returns a new path of @sess, held; NULL, with a refusal; or -ESTALE if the session is ending. */
-static struct rtrs_srv_path *rtrs_srv_add_path(struct rtrs_srv_sess *sess,
-					       struct rtrs_caller *caller)
-{
-	bool member = !rtrs_srv_sess_is_guarded(sess);
-	struct rtrs_srv_path *path;
-
-	if (member && !rtrs_srv_make_room(sess, &caller->attempt, &caller->refusal))
-		return NULL;
-	if (!rtrs_quota_admits_path(sess->io, caller->attempt.client, caller->req.cid_num,
-				    &caller->refusal))
-		return NULL;
-
-	path = rtrs_srv_path_create(sess, caller->id, &caller->req);
-	if (!IS_ERR(path))
-		path->member = member;
-	else if (path != ERR_PTR(-ESTALE))
-		return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES, "cannot set up a path");
-	return path;
-}
-
-static struct rtrs_srv_path *rtrs_srv_first_path(struct rtrs_caller *caller)
-{
-	struct rtrs_srv_sess *sess;
-	struct rtrs_srv_path *path;
-
-	if (!caller->req.first_conn)
-		return rtrs_turn_away(caller, RTRS_REASON_UNKNOWN_SESSION,
-				      "a further path of a session that is not here");
-	if (!rtrs_quota_admits_sess(&caller->refusal))
-		return NULL;
-
-	sess = rtrs_srv_sess_create(caller->ctx, &caller->req, caller->protocol);
-	if (!sess)
-		return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES, "cannot set up a session");
-	/* Nobody else knows the session yet, so it cannot be ending. */
-	path = rtrs_srv_add_path(sess, caller);
-	if (!path)
-		rtrs_srv_sess_discard(sess);
-	return path;
-}
-
-/* Returns the path for the caller's connection, held; or NULL, with a refusal. */
-static struct rtrs_srv_path *rtrs_srv_place(struct rtrs_caller *caller)
-{
-	struct rtrs_srv_sess *sess;
-	struct rtrs_srv_path *path;
-
-	sess = rtrs_srv_sess_find(caller->ctx, &caller->req, caller->protocol);
-	if (!sess)
-		return rtrs_srv_first_path(caller);
-
-	path = rtrs_srv_find_attempt(sess, &caller->attempt);
-	if (path)
-		return rtrs_srv_join_path(&path->core, caller);
-	path = rtrs_srv_add_path(sess, caller);
-	return IS_ERR(path) ? rtrs_srv_first_path(caller) : path;
-}
-
-static int rtrs_srv_conn_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
-{
-	rtrs_conn_cm_event(id->context, event);
-	return 0;
-}
-
-static int rtrs_srv_send_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *caller)
-{
-	struct rtrs_accept terms = {
-		.protocol	= caller->protocol,
-		.queue_depth	= rtrs_srv_params.queue_depth,
-		.max_io_size	= rtrs_srv_params.max_chunk_size - RTRS_MAX_HDR_SIZE,
-		.max_hdr_size	= RTRS_MAX_HDR_SIZE,
-		.new_rkey	= rtrs_srv_params.always_invalidate,
-		.extended	= caller->req.extended,
-	};
-	struct rtrs_wire_response wire;
-	struct rdma_conn_param param = {
-		.private_data		= &wire,
-		.private_data_len	= rtrs_accept_encode(&wire, &terms),
-		.responder_resources	= conn->reads,
-		.initiator_depth	= conn->reads,
-		.rnr_retry_count	= RTRS_RNR_RETRY_FOREVER,
-	};
-
-	spin_lock_irq(&conn->core.lock);
-	if (!conn->core.cid)
-		rtrs_srv_auth_begin(to_srv_path(conn->core.path), caller->wire, &wire);
-	conn->accepted = true;
-	spin_unlock_irq(&conn->core.lock);
-	return rtrs_fault(conn->core.path, CM) ?: rdma_accept(caller->id, &param);
-}
-
-/* On failure the path is dropped, and the caller told why. */
-static void rtrs_srv_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *caller,
-			    const struct rdma_conn_param *theirs)
-{
-	const struct rtrs_srv_io *io = rtrs_srv_sess_of(conn)->io;
-	struct rtrs_conn_shape shape = io->shape(conn->core.cid);
-	struct rtrs_path *path = conn->core.path;
-	int err;
-
-	conn->core.cm_id = caller->id;
-	caller->id->context = &conn->core;
-	caller->id->event_handler = rtrs_srv_conn_handler;
-
-	err = rtrs_conn_attach(&conn->core) ?:
-	      rtrs_conn_create_qp(&conn->core, &shape, IB_POLL_WORKQUEUE) ?: io->conn_init(conn);
-	if (err) {
-		rtrs_path_lacks(path, err, "the receives");
-		rtrs_srv_reject(caller->id, &path->drop);
-		return;
-	}
-
-	/* The CM gives the depths from our point of view. irdma on iWARP gives only this one. */
-	conn->reads = min(theirs->initiator_depth, rtrs_conn_max_reads(&conn->core));
-	err = rtrs_srv_send_accept(conn, caller);
-	if (err)
-		rtrs_path_fail(path, RTRS_REASON_CONNECT_ERROR, err, "the CM refused to accept");
-}
-
-static struct rtrs_srv_conn *rtrs_srv_admit(struct rtrs_caller *caller)
-{
-	unsigned int common = caller->req.protocols & READ_ONCE(rtrs_srv_params.protocols) &
-			      rtrs_protocols_of_port(caller->id);
-	struct rtrs_srv_conn *conn = NULL;
-	struct rtrs_srv_path *path;
-
-	if (!common)
-		return rtrs_turn_away(caller, RTRS_REASON_PROTOCOL_MISMATCH,
-				      "the client offers no protocol that is allowed here");
-	caller->protocol = __fls(common);
-	if (!rtrs_access_admits_connect(caller->id, caller->protocol, &caller->refusal))
-		return NULL;
-	caller->attempt = (struct rtrs_attempt){
-		&caller->req.path_uuid, caller->req.recon_cnt,
-		&caller->id->route.addr.dst_addr, &caller->id->route.addr.src_addr
-	};
-
-	mutex_lock(&rtrs_srv_mutex);
-	path = rtrs_srv_place(caller);
-	if (path)
-		conn = rtrs_srv_conn_create(path, caller->req.cid);
-	mutex_unlock(&rtrs_srv_mutex);
-
-	if (path && !conn) {
-		rtrs_path_lacks(&path->core, -ENOMEM, "a connection");
-		rtrs_path_unhold(&path->core);
-		return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES,
-				      "cannot set up a connection");
-	}
-	return conn;
-}
-
-/* Returning an error has the CM destroy the request's identity. */
-static int rtrs_srv_listen_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
-{
-	struct rtrs_caller caller = { .ctx = id->context, .id = id };
-	const struct rdma_conn_param *param = &event->param.conn;
-	struct rtrs_srv_conn *conn;
-	const char *wrong;
-
-	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
-		return 0;
-
-	caller.who.side = "server";
-	caller.who.sess = "-";
-	caller.who.transport = rtrs_transport_bit(id->device, id->port_num);
-	rtrs_ident_set_ends(&caller.who, &id->route.addr.dst_addr, &id->route.addr.src_addr,
-			    max(rtrs_srv_tos_of(id), 0));
-
-	caller.wire = param->private_data;
-	wrong = rtrs_connect_decode(&caller.req, caller.wire, param->private_data_len);
-	conn = wrong ? rtrs_turn_away(&caller, RTRS_REASON_BAD_CONNECT, wrong) :
-		       rtrs_srv_admit(&caller);
-	if (!conn) {
-		rtrs_srv_refuse(&caller);
-		return caller.refusal.err;
-	}
-
-	rtrs_srv_accept(conn, &caller, param);
-	rtrs_path_unhold(conn->core.path);
-	return 0;
-}
+static int rtrs_srv_status = -EPROBE_DEFER;
+static LIST_HEAD(rtrs_early_ctxs);
 
 /* A wildcard listener needs no device: the CM extends it to each as it comes. */
 static int rtrs_srv_listen(struct rtrs_srv_ctx *ctx, struct rdma_cm_id **listener,
@@ -278,13 +33,39 @@ static int rtrs_srv_listen(struct rtrs_srv_ctx *ctx, struct rdma_cm_id **listene
 	       rdma_listen(id, RTRS_BACKLOG);
 }
 
+static int rtrs_srv_listen_all(struct rtrs_srv_ctx *ctx)
+{
+	static const sa_family_t families[RTRS_NR_LISTENERS] = { AF_INET, AF_INET6, AF_IB };
+	int i, err = rtrs_srv_status;
+
+	for (i = 0; !err && i < RTRS_NR_LISTENERS; i++)
+		if (families[i] != AF_INET6 || ipv6_mod_enabled())
+			err = rtrs_srv_listen(ctx, &ctx->listeners[i], families[i], ctx->port);
+	if (err)
+		pr_err("rtrs: cannot listen on port %u: %pe\n", ctx->port, ERR_PTR(err));
+	return err;
+}
+
+/* The module has started, or failed to with @status. */
+void __init rtrs_srv_listen_init(int status)
+{
+	struct rtrs_srv_ctx *ctx, *next;
+
+	rtrs_srv_status = status;
+	list_for_each_entry_safe(ctx, next, &rtrs_early_ctxs, early) {
+		list_del_init(&ctx->early);
+		rtrs_srv_listen_all(ctx);
+	}
+}
+
 /**
  * rtrs_srv_open() - start serving on a port
  * @ops: the callbacks; they are copied, and may be called before this returns
  * @port: for IPv4, IPv6 and GID addresses, on every RDMA device, present or future
  *
  * Several contexts may be open, on different ports. A session's name is unique
- * across all of them.
+ * across all of them. If a built-in driver calls this before RTRS has started,
+ * listening begins when it has, and a failure is then only logged.
  *
  * Context: Sleeps.
  * Return: the context, or an ERR_PTR(): -EADDRNOTAVAIL if the port is taken,
@@ -292,22 +73,23 @@ static int rtrs_srv_listen(struct rtrs_srv_ctx *ctx, struct rdma_cm_id **listene
  */
 struct rtrs_srv_ctx *rtrs_srv_open(struct rtrs_srv_ops *ops, u16 port)
 {
-	static const sa_family_t families[RTRS_NR_LISTENERS] = { AF_INET, AF_INET6, AF_IB };
 	struct rtrs_srv_ctx *ctx = kzalloc(sizeof(*ctx), GFP_KERNEL);
-	int i, err = 0;
+	int err = 0;
 
 	if (!ctx)
 		return ERR_PTR(-ENOMEM);
 	ctx->user = *ops;
+	ctx->port = port;
 	INIT_LIST_HEAD(&ctx->sessions);
+	INIT_LIST_HEAD(&ctx->early);
 
-	for (i = 0; !err && i < RTRS_NR_LISTENERS; i++)
-		if (families[i] != AF_INET6 || ipv6_mod_enabled())
-			err = rtrs_srv_listen(ctx, &ctx->listeners[i], families[i], port);
+	if (rtrs_srv_status == -EPROBE_DEFER)
+		list_add_tail(&ctx->early, &rtrs_early_ctxs);
+	else
+		err = rtrs_srv_listen_all(ctx);
 	if (!err)
 		return ctx;
 
-	pr_err("rtrs: cannot listen on port %u: %pe\n", port, ERR_PTR(err));
 	rtrs_srv_close(ctx);
 	return ERR_PTR(err);
 }
@@ -327,6 +109,7 @@ void rtrs_srv_close(struct rtrs_srv_ctx *ctx)
 {
 	int i;
 
+	list_del(&ctx->early);
 	for (i = 0; i < RTRS_NR_LISTENERS; i++)
 		if (ctx->listeners[i])
 			rdma_destroy_id(ctx->listeners[i]);

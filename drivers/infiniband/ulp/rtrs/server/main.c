@@ -3,9 +3,9 @@
 #include <linux/module.h>
 
 #include "../core/protocol.h"
-#include "../core/text.h"
 #include "../core/wire_v2.h"
 #include "auth.h"
+#include "listen.h"
 #include "main.h"
 #include "sysfs.h"
 
@@ -16,34 +16,14 @@ struct rtrs_srv_params rtrs_srv_params = {
 	.protocols		= RTRS_ALL_PROTOCOLS,
 };
 
-static int rtrs_srv_set_pool_limit(const char *text, const struct kernel_param *kp)
-{
-	int mib, err = rtrs_text_to_int(text, strlen(text), &mib);
-
-	if (err || mib < 0) {
-		rtrs_text_refuse("parameter", kp->name, text, strlen(text),
-				 "expected a number of MiB, or 0 for the default");
-		return err ?: -EINVAL;
-	}
-	WRITE_ONCE(rtrs_srv_params.pool_limit_mb, mib);
-	return 0;
-}
-
-static const struct kernel_param_ops rtrs_srv_pool_limit_ops = {
-	.set = rtrs_srv_set_pool_limit,
-	.get = param_get_uint,
-};
-
 module_param_named(always_invalidate, rtrs_srv_params.always_invalidate, bool, 0444);
-MODULE_PARM_DESC(always_invalidate, "v2: revoke a chunk's key while its request runs (default Y)");
+MODULE_PARM_DESC(always_invalidate, "v2: a client cannot change a running request (default Y)");
 module_param_named(max_chunk_size, rtrs_srv_params.max_chunk_size, int, 0444);
 MODULE_PARM_DESC(max_chunk_size, "Bytes in a request, with 4096 for headers (default 131072)");
 module_param_named(sess_queue_depth, rtrs_srv_params.queue_depth, int, 0444);
 MODULE_PARM_DESC(sess_queue_depth, "Requests that a session may have in flight (default 512)");
 module_param_cb(protocol, &rtrs_protocol_param_ops, &rtrs_srv_params.protocols, 0644);
 MODULE_PARM_DESC(protocol, "Wire protocol: auto (the default), v2 or native");
-module_param_cb(pool_limit_mb, &rtrs_srv_pool_limit_ops, &rtrs_srv_params.pool_limit_mb, 0644);
-MODULE_PARM_DESC(pool_limit_mb, "MiB for native sessions' buffers (default 0: a quarter of RAM)");
 
 struct class rtrs_srv_class = {
 	.name = "rtrs-server",
@@ -95,7 +75,7 @@ static int __init rtrs_srv_create_wqs(void)
 	return 0;
 }
 
-static int __init rtrs_srv_init(void)
+static int __init rtrs_srv_set_up(void)
 {
 	int err = rtrs_srv_check_params() ?: rtrs_srv_create_wqs() ?: rtrs_srv_auth_init();
 
@@ -108,6 +88,14 @@ static int __init rtrs_srv_init(void)
 	rtrs_srv_auth_exit();
 out_wqs:
 	rtrs_srv_destroy_wqs();
+	return err;
+}
+
+static int __init rtrs_srv_init(void)
+{
+	int err = rtrs_srv_set_up();
+
+	rtrs_srv_listen_init(err);
 	return err;
 }
 

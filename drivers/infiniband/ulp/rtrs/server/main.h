@@ -6,13 +6,12 @@
 #include <linux/device.h>
 #include <linux/workqueue.h>
 
-/* The module's parameters. */
+/* The parameters that several files need. */
 struct rtrs_srv_params {
 	bool always_invalidate;
 	int max_chunk_size;
 	int queue_depth;
 	unsigned int protocols;
-	unsigned int pool_limit_mb;
 };
 
 extern struct rtrs_srv_params rtrs_srv_params;

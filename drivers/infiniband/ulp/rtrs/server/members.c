@@ -4,12 +4,16 @@
  *
  * A path finds its session by UUID, before it has proved anything. It has an
  * effect on the others only as a member: it then replaces its own earlier
- * attempt, occupies its pair of addresses, and counts towards the limit.
+ * attempt, and counts towards the limit.
  *
  * Without keys the UUIDs are all the proof there is, so a path is a member from
  * its connect request on. A session that has an identity is guarded, and so is
  * any while keys are required. There a path becomes a member when its hello has
  * been admitted, and until then it can only use up its own handshake.
+ *
+ * Either way, a pair of addresses belongs to the first path whose hello is
+ * admitted. A connect request can arrive after its client has given up and removed
+ * the path, and what it leaves here must not keep that path from being added again.
  *
  * All of this is under rtrs_srv_mutex.
  */
@@ -47,34 +51,49 @@ struct rtrs_srv_path *rtrs_srv_find_attempt(struct rtrs_srv_sess *sess,
 	return NULL;
 }
 
+static bool rtrs_srv_ends_free(struct rtrs_srv_sess *sess, const struct rtrs_attempt *attempt,
+			       struct rtrs_drop *why)
+{
+	struct rtrs_srv_path *path;
+
+	list_for_each_entry(path, &sess->core.paths, core.node)
+		if (path->enrolled && rtrs_srv_path_active(path) &&
+		    !uuid_equal(&path->core.uuid, attempt->uuid) &&
+		    rtrs_path_has_ends(&path->core, attempt))
+			return rtrs_refuse(why, RTRS_REASON_DUPLICATE_PATH,
+					   "the session has a path with these addresses");
+	return true;
+}
+
 /* Returns whether @attempt may be a member, and if so has closed its predecessor. */
 bool rtrs_srv_make_room(struct rtrs_srv_sess *sess, const struct rtrs_attempt *attempt,
 			struct rtrs_drop *why)
 {
 	struct rtrs_srv_path *path, *earlier = NULL;
 	unsigned int others = 0;
-	bool taken = false;
 
 	list_for_each_entry(path, &sess->core.paths, core.node) {
 		if (!path->member || !rtrs_srv_path_active(path))
 			continue;
-		if (uuid_equal(&path->core.uuid, attempt->uuid)) {
+		/* Of those with its addresses only one can come up, so they count as one. */
+		if (uuid_equal(&path->core.uuid, attempt->uuid))
 			earlier = path;
-		} else {
-			taken |= rtrs_path_has_ends(&path->core, attempt);
+		else if (!rtrs_path_has_ends(&path->core, attempt))
 			others++;
-		}
 	}
 
 	if (earlier && (s16)(attempt->recon_cnt - earlier->core.recon_cnt) <= 0)
 		return rtrs_refuse(why, RTRS_REASON_STALE_ATTEMPT,
 				   "a later attempt of the path has come");
-	if (taken)
-		return rtrs_refuse(why, RTRS_REASON_DUPLICATE_PATH,
-				   "the session has a path with these addresses");
-	if (!earlier)
-		return rtrs_quota_admits_member(others, why);
-	rtrs_path_close(&earlier->core, RTRS_REASON_REPLACED, "its client has connected it anew");
+	if (!rtrs_srv_ends_free(sess, attempt, why))
+		return false;
+	/* A path keeps its place within the limit for as long as it keeps its addresses. */
+	if ((!earlier || !rtrs_path_has_ends(&earlier->core, attempt)) &&
+	    !rtrs_quota_admits_member(others, why))
+		return false;
+	if (earlier)
+		rtrs_path_close(&earlier->core, RTRS_REASON_REPLACED,
+				"its client has connected it anew");
 	return true;
 }
 
@@ -97,12 +116,15 @@ static bool rtrs_srv_owns(struct rtrs_srv_path *path, struct rtrs_drop *why)
 
 static bool rtrs_srv_make_member(struct rtrs_srv_path *path, struct rtrs_drop *why)
 {
+	struct rtrs_srv_sess *sess = to_srv_sess(path->core.sess);
 	struct rtrs_path *core = &path->core;
 	struct rtrs_attempt attempt = {
 		&core->uuid, core->recon_cnt, &core->client_addr, &core->server_addr
 	};
 
-	path->member = path->member || rtrs_srv_make_room(to_srv_sess(core->sess), &attempt, why);
+	if (path->member)
+		return rtrs_srv_ends_free(sess, &attempt, why);
+	path->member = rtrs_srv_make_room(sess, &attempt, why);
 	return path->member;
 }
 

@@ -19,8 +19,8 @@
  * @hello: the client's greeting
  * @greeting: @hello has come; under the control connection's lock
  * @greeted: it has been answered; under the control connection's lock
- * @member: it counts in its session; see members.c
- * @enrolled: its session has taken its @hello in
+ * @member: it counts in its session; under rtrs_srv_mutex, see members.c
+ * @enrolled: its session has taken its @hello in; under rtrs_srv_mutex
  * @founder: its client has no other path, and would have the session made
  * @admitted: it has been up; under the session's lock
  * @auth: what its client has proved
@@ -32,7 +32,7 @@
  * @rate: native: of its port, in Mbit/s; 0 if it is not known
  * @answered: native: when @hello was
  * @first_trip_us: native: how long that took; the round trip until a ping has measured it
- * @reserve_taken: native: a request has those
+ * @reserve_taken: native: a request has the bytes of @aside
  * @starved: native: a connection waits for a buffer
  */
 struct rtrs_srv_path {
@@ -71,7 +71,7 @@ struct rtrs_srv_path {
  * @held: answered large reads that wait for @writing to fall
  * @posted: requests that wait for a completion
  * @run: calls the user
- * @flush: posts replies that were left to gather
+ * @flush: posts what was left to gather
  * @accepted: it has its queue pair and its receives
  * @reads: RDMA reads that the client answers at once
  * @chan: native: the credits

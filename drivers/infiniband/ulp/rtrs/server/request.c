@@ -14,7 +14,7 @@
 #include "request.h"
 
 /* Requests that a connection runs before it lets other work have the CPU. */
-#define RTRS_RUN_BUDGET 16
+#define RTRS_RUN_BUDGET 32
 
 void rtrs_delivery_begin(struct rtrs_delivery *to, struct rtrs_srv_conn *conn)
 {
@@ -101,6 +101,14 @@ static void rtrs_srv_flush(struct work_struct *work)
 	spin_unlock_irq(&conn->lock);
 }
 
+/* Does the flush's work, which then need not run. The caller holds the lock. */
+static void rtrs_srv_flush_now(struct rtrs_srv_conn *conn)
+{
+	if (work_pending(&conn->flush))
+		cancel_work(&conn->flush);
+	conn->core.ops->send(&conn->core);
+}
+
 /*
  * Sends the reply to @req, whose status is set, and releases it. Returns false
  * if the reply has been left for later. Any context.
@@ -125,7 +133,7 @@ bool rtrs_srv_req_reply(struct rtrs_srv_req *req)
 		if (io->batches && !list_empty(&conn->to_run))
 			queue_work(rtrs_srv_io_wq, &conn->flush);
 		else
-			conn->core.ops->send(&conn->core);
+			rtrs_srv_flush_now(conn);
 		sent = list_empty(&conn->to_reply) && list_empty(&conn->held);
 	}
 	spin_unlock_irqrestore(&conn->core.lock, flags);

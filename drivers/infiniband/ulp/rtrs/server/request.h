@@ -5,9 +5,6 @@
 
 #include "path.h"
 
-/* RNBD reads a user message as its type says, up to 264 bytes, whatever its length. */
-#define RTRS_USR_READABLE 272
-
 /**
  * struct rtrs_delivery - where a request is to be answered
  * @conn: the connection, to which this is a reference
@@ -26,7 +23,7 @@ struct rtrs_delivery {
  * @to: where its answer goes. While the user has it, the slot's lock guards this.
  * @node: in one of the connection's lists, or among a slot's waiters
  * @data: its buffer
- * @usr: its user message, of which %RTRS_USR_READABLE bytes may always be read
+ * @usr: its user message, of which %RTRS_SHORT_USR_SIZE bytes may always be read
  * @len: of the data
  * @seq: for the slot
  * @status: its answer

@@ -24,11 +24,15 @@
  * @user: its callbacks
  * @listeners: NULL for an address family that the kernel lacks
  * @sessions: under rtrs_srv_mutex
+ * @port: the one to listen on
+ * @early: in the list of those that were opened before the module had started
  */
 struct rtrs_srv_ctx {
 	struct rtrs_srv_ops user;
 	struct rdma_cm_id *listeners[RTRS_NR_LISTENERS];
 	struct list_head sessions;
+	u16 port;
+	struct list_head early;
 };
 
 /**

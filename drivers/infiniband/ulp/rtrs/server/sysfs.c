@@ -41,13 +41,7 @@ static ssize_t rdma_show(struct rtrs_path *path, char *page)
 	return sysfs_emit(page, "%llu %llu %llu %llu %ld\n", sum.requests[READ], sum.bytes[READ],
 			  sum.requests[WRITE], sum.bytes[WRITE], sum.inflight);
 }
-
-static int rdma_reset(struct rtrs_path *path)
-{
-	rtrs_stats_reset(&path->stats);
-	return 0;
-}
-static RTRS_PATH_ATTR(rdma, 0644, .show = rdma_show, .trigger = rdma_reset);
+static RTRS_PATH_ATTR(rdma, 0644, .show = rdma_show, .trigger = rtrs_path_reset_stats);
 
 static struct attribute *rtrs_srv_stats_attrs[] = {
 	&rtrs_attr_rdma.attr,

@@ -54,6 +54,8 @@ static void reads_decimal_numbers(struct kunit *test)
 		{ "2147483647", 10,	0,	INT_MAX },
 		{ "123", 2,		0,	12 },
 		{ "2147483648", 10,	-ERANGE },
+		{ "99999999999999999999999999999999", 32, -ERANGE },
+		{ "00000000000000000000000000000012", 32, -EINVAL },
 		{ "", 0,		-EINVAL },
 		{ "0x10", 4,		-EINVAL },
 		{ "1 2", 3,		-EINVAL },
