@@ -103,7 +103,8 @@ _rtrsctl() {
 	--*\ [!:]*) ;;
 	*:-*) _rtrsctl_offer < <(grep -oP '^ +(-., )?\K--[a-z-]+' <<<"$help") ;;
 	*)
-		[[ $command == trace* || $command == "key add" ]] && compopt -o default 2>/dev/null
+		[[ $command =~ ^(trace|key add|config (check|show|apply)) ]] &&
+			compopt -o default 2>/dev/null
 		_rtrsctl_offer < <(_rtrsctl_operand) ;;
 	esac
 	# Bash replaces only what follows the word's last colon.

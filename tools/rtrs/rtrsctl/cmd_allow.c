@@ -5,12 +5,12 @@
  * The kernel takes the whole list in one write, and judges it. Here its rules
  * are only brought into one spelling, so that they can be compared.
  */
-#include <ctype.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "file.h"
+#include "rule.h"
 #include "setting.h"
 #include "table.h"
 
@@ -24,27 +24,6 @@ static const struct table_spec rules_table = {
 	},
 };
 
-/* Letter case matters only after a word's "=". A source needs no "ip:". */
-static char *respell(char *rule)
-{
-	char after_digits = rule[strspn(rule, "0123456789abcdefABCDEF")];
-	bool bare = after_digits == '.' || after_digits == ':';
-	char *spelt = must(malloc(sizeof("ip:") + strlen(rule)));
-	char *end = stpcpy(spelt, bare ? "ip:" : "");
-	bool keyword = true;
-
-	for (; *rule; rule++) {
-		unsigned char c = *rule;
-
-		if (isspace(c) && isspace((unsigned char)rule[1]))
-			continue;
-		keyword = isspace(c) || (keyword && c != '=');
-		*end++ = isspace(c) ? ' ' : keyword ? tolower(c) : c;
-	}
-	*end = '\0';
-	return spelt;
-}
-
 /* Takes over @text. */
 static struct names rules_parse(char *text)
 {
@@ -54,7 +33,7 @@ static struct names rules_parse(char *text)
 	while ((rule = strsep(&rest, ";\n"))) {
 		rule = text_trim(rule);
 		if (*rule && strcasecmp(rule, "none"))
-			*APPEND(rules.of, rules.count) = respell(rule);
+			*APPEND(rules.of, rules.count) = rule_respell(rule);
 	}
 	free(text);
 	return rules;
@@ -81,21 +60,11 @@ static int rules_write(struct names *rules)
 	return status;
 }
 
-static char **rules_find(const struct names *rules, const char *rule)
-{
-	size_t i;
-
-	for (i = 0; i < rules->count; i++)
-		if (streq(rules->of[i], rule))
-			return &rules->of[i];
-	return NULL;
-}
-
 static int add_rule(struct names *rules, const char *rule)
 {
-	if (rules_find(rules, rule))
+	if (names_find(rules, rule))
 		return STATUS_OK;
-	if (rules_find(rules, "any"))
+	if (names_find(rules, "any"))
 		return fail(STATUS_FAILED, "\"any\" admits all; \"allow set\" replaces it");
 	*APPEND(rules->of, rules->count) = must(strdup(rule));
 	return STATUS_OK;
@@ -103,14 +72,14 @@ static int add_rule(struct names *rules, const char *rule)
 
 static int remove_rule(struct names *rules, const char *rule)
 {
-	char **found = rules_find(rules, rule);
+	char **found = names_find(rules, rule);
 
 	if (!found)
 		return fail(STATUS_NOT_FOUND, "there is no rule \"%s\"", rule);
 	do {
 		free(*found);
 		memmove(found, found + 1, (&rules->of[--rules->count] - found) * sizeof(*found));
-	} while ((found = rules_find(rules, rule)));
+	} while ((found = names_find(rules, rule)));
 	return STATUS_OK;
 }
 

@@ -3,12 +3,11 @@
 #include <sys/random.h>
 
 #include "keyring.h"
+#include "secret.h"
 #include "session.h"
 #include "table.h"
 
 #define NEW_SECRET_BYTES	32
-#define SECRET_TEXT_SIZE	512
-#define BYTE_ORDER_MARK		"\xef\xbb\xbf"
 
 enum { COL_NAME, COL_SIDE, COL_PATHS };
 
@@ -92,35 +91,15 @@ static int choose_side(void)
 }
 
 /* A secret is never an operand, which any user could see. */
-static int read_secret(char secret[SECRET_TEXT_SIZE], const char *path)
-{
-	FILE *file = !path || streq(path, "-") ? stdin : fopen(path, "re");
-	int status = STATUS_OK;
-	size_t length;
-
-	if (!file)
-		return fail(STATUS_FAILED, "cannot open the secret's file: %m");
-	setbuf(file, NULL);
-	length = fread(secret, 1, SECRET_TEXT_SIZE - 1, file);
-	secret[length] = '\0';
-	if (ferror(file))
-		status = fail(STATUS_FAILED, "cannot read the secret: %m");
-	else if (!length || !feof(file) || strlen(secret) < length)
-		status = fail(STATUS_FAILED, "a secret is 64 to 128 hex digits");
-	fclose(file);
-	return status;
-}
-
 static int key_add(char **operands)
 {
 	char secret[SECRET_TEXT_SIZE];
-	int status = choose_side() ?: read_secret(secret, operands[1]);
+	int status = choose_side() ?: secret_read(secret, operands[1]);
 	const struct side *side;
 
 	for_each_side(side)
 		if (!status && side->chosen)
-			status = keyring_add(side, operands[0],
-					     after(secret, BYTE_ORDER_MARK) ?: secret);
+			status = keyring_add(side, operands[0], secret);
 	explicit_bzero(secret, sizeof(secret));
 	return status;
 }

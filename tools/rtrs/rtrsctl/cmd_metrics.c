@@ -52,15 +52,10 @@ static const struct opt metrics_options[] = {
 
 static FILE *out;
 
-static bool ends_in(const char *name, const char *ending)
-{
-	return strlen(name) >= strlen(ending) && streq(strchr(name, 0) - strlen(ending), ending);
-}
-
 static void print_family(const char *scope, const char *name, const char *type, const char *help)
 {
 	fprintf(out, "# HELP rtrs_%s%s %s\n# TYPE rtrs_%s%s %s\n", scope, name, help, scope, name,
-		type ?: ends_in(name, "_total") ? "counter" : "gauge");
+		type ?: text_ends_in(name, "_total") ? "counter" : "gauge");
 }
 
 /* @before is "{" or ",". The value is printable, as all text is that was read. */
@@ -94,7 +89,7 @@ static void print_sample(const struct metric *metric, const struct session *sess
 		return;
 	print_subject(metric->name, session, path);
 	fprintf(out, "%s} ", metric->labels ?: "");
-	if (ends_in(metric->name, "_seconds"))
+	if (text_ends_in(metric->name, "_seconds"))
 		fprintf(out, "%.9g\n", (double)value / NS_PER_SEC);
 	else
 		fprintf(out, "%lld\n", value);

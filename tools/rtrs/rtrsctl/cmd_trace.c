@@ -78,7 +78,7 @@ static int enable_events(struct tracefs_instance *instance)
 	int status = STATUS_OK;
 
 	if (!all)
-		return fail(STATUS_NOT_FOUND, "no events: rtrs-core is not loaded, or too old");
+		return fail(STATUS_NOT_FOUND, "no events: rtrs-core is mainline's, or not loaded");
 	while (!status && (pattern = strsep(&rest, ",")))
 		status = enable_matching(instance, all, text_trim(pattern));
 	tracefs_list_free(all);

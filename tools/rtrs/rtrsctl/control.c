@@ -18,8 +18,8 @@ static int control_write(const struct session *session, const char *dir, const c
 	if (!file_exists(dir, ""))
 		return fail(STATUS_NOT_FOUND, "%s has gone", target);
 	if (err == ENOENT && !file_exists(dir, file))
-		return fail(STATUS_FAILED, "%s has no %s: the %s's module is too old", target, file,
-			    session->side->name);
+		return fail(STATUS_FAILED, "%s has no %s: the %s's module is mainline's", target,
+			    file, session->side->name);
 	if (err == EBUSY)
 		return fail(STATUS_FAILED, "%s is connecting or closing; try again", target);
 

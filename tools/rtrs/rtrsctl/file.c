@@ -76,13 +76,6 @@ struct names file_list(const char *dir, const char *subdir)
 	return names;
 }
 
-void names_free(struct names *names)
-{
-	while (names->count)
-		free(names->of[--names->count]);
-	free(names->of);
-}
-
 /* Leaves only lines of printable ASCII, and no newline at the end. */
 static void tame(char *text, size_t length)
 {

@@ -5,22 +5,16 @@
 
 #include <limits.h>
 
-#include "util.h"
+#include "names.h"
 
 /* The directory that stands for "/", or NULL. */
 extern const char *sysroot;
-
-struct names {
-	char **of;
-	size_t count;
-};
 
 int refuse_sysroot(void);
 const char *file_path(char path[PATH_MAX], const char *dir, const char *file);
 bool file_exists(const char *dir, const char *file);
 bool file_is_setting(const char *dir, const char *file);
 struct names file_list(const char *dir, const char *subdir);
-void names_free(struct names *names);
 
 char *file_read(const char *dir, const char *file);
 bool file_read_into(const char *dir, const char *file, char *text, size_t size);

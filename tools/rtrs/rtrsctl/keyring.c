@@ -29,7 +29,7 @@ static int keyring_read(struct keyring *ring, const struct side *side)
 		return STATUS_USAGE;
 	if (ring->serial <= 0)
 		return fail(STATUS_NOT_FOUND, "the %s has no keyring: its module is %s", side->name,
-			    side_loaded(side) ? "too old" : "not loaded");
+			    side_loaded(side) ? "mainline's" : "not loaded");
 
 	size = keyctl_read_alloc(ring->serial, &keys);
 	if (size < 0)

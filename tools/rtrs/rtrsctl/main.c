@@ -7,7 +7,7 @@
 static const struct command * const groups[] = {
 	list_commands, top_commands, doctor_commands, counters_commands, metrics_commands,
 	path_commands, set_commands, debug_commands, key_commands, allow_commands, trace_commands,
-	perf_commands,
+	perf_commands, config_commands, hook_commands,
 };
 
 #define for_each_command(i, command) \

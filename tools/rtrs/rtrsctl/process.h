@@ -3,10 +3,14 @@
 #ifndef RTRSCTL_PROCESS_H
 #define RTRSCTL_PROCESS_H
 
+#include <sys/types.h>
+
 #include "util.h"
 
 void process_defer_signals(void);
-void process_pause(long long ns);
+int process_pause(long long ns);
 int process_run(char * const *argv, int *exit_status);
+pid_t process_fork(void);
+bool process_wait(pid_t child, long long deadline_ns, int *exit_status);
 
 #endif /* RTRSCTL_PROCESS_H */

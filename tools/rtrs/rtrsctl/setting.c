@@ -9,8 +9,6 @@
 #include "klog.h"
 #include "setting.h"
 
-#define CORE_PARAMETERS "/sys/module/rtrs_core/parameters"
-
 static bool is_setting_of_session(const char *dir, const char *file)
 {
 	return file_is_setting(dir, file) && !streq(file, "uevent") && !streq(file, "add_path") &&
@@ -89,12 +87,12 @@ static int setting_write(const struct setting *setting, const char *value)
 	return err ? klog_fail(err, setting->file, "set %s to \"%s\"", setting->name, value) : 0;
 }
 
-static int check_change(const struct change *change, char **old)
+static int check_change(struct change *change)
 {
 	const struct setting *setting = change->setting;
 
-	*old = file_read(setting->dir, setting->file);
-	if (!*old)
+	change->old = file_read(setting->dir, setting->file);
+	if (!change->old)
 		return fail(STATUS_NOT_FOUND, "%s has gone", setting->name);
 	if (!file_is_setting(setting->dir, setting->file))
 		return fail(STATUS_FAILED, "%s cannot be changed while its module is loaded",
@@ -104,25 +102,53 @@ static int check_change(const struct change *change, char **old)
 	return STATUS_OK;
 }
 
-/* Makes all the changes, in order, or else none. */
-int settings_change(const struct change *changes, size_t count)
+/* Makes all the changes, in order, or else none. They must then be kept or undone. */
+int settings_try(struct change *changes, size_t count)
 {
-	char **old = must(calloc(count + 1, sizeof(*old)));
 	int status = STATUS_OK;
 	size_t i, made = 0;
 
-	for (i = 0; !status && i < count; i++)
-		status = check_change(&changes[i], &old[i]);
+	for (i = 0; !status && i < count; i++) {
+		blamed.line = changes[i].line;
+		status = check_change(&changes[i]);
+	}
 	while (!status && made < count) {
+		blamed.line = changes[made].line;
 		status = setting_write(changes[made].setting, changes[made].value);
 		made += !status;
 	}
-	while (status && made--)
-		setting_write(changes[made].setting, old[made]);
+	blamed.line = 0;
+	if (status) {
+		settings_undo(changes, made);
+		settings_keep(changes, count);
+	}
+	return status;
+}
 
-	for (i = 0; i < count; i++)
-		free(old[i]);
-	free(old);
+/* Does nothing after a try that failed, or before any. */
+void settings_undo(struct change *changes, size_t count)
+{
+	size_t i = count;
+
+	while (i--)
+		if (changes[i].old)
+			setting_write(changes[i].setting, changes[i].old);
+	settings_keep(changes, count);
+}
+
+void settings_keep(struct change *changes, size_t count)
+{
+	while (count--) {
+		free(changes[count].old);
+		changes[count].old = NULL;
+	}
+}
+
+int settings_change(struct change *changes, size_t count)
+{
+	int status = settings_try(changes, count);
+
+	settings_keep(changes, count);
 	return status;
 }
 

@@ -52,6 +52,16 @@ char *text_trim(char *text)
 	return text;
 }
 
+/* Whether it is a short word of ASCII letters, digits and this punctuation. */
+bool text_is_name(const char *text, const char *punctuation)
+{
+	const char *c = text;
+
+	while (*c && isascii(*c) && (isalnum(*c) || strchr(punctuation, *c)))
+		c++;
+	return !*c && c > text && c - text <= MAX_NAME;
+}
+
 /* @words ends in NULL. The caller frees the result. */
 char *text_join(char * const *words, const char *separator)
 {
@@ -115,4 +125,9 @@ const char *text_to_time(const char *text, time_t *time)
 	text = strptime(text, TIME_FORMAT, &parts);
 	*time = timegm(&parts);
 	return text;
+}
+
+bool text_ends_in(const char *text, const char *ending)
+{
+	return strlen(text) >= strlen(ending) && streq(strchr(text, 0) - strlen(ending), ending);
 }

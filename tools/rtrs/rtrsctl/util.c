@@ -7,21 +7,26 @@
 #include "util.h"
 
 enum status last_failure;
+struct place blamed;
+FILE *complaints;
 
 /* Prints one line, which may quote anything, and returns @status. */
 int fail(enum status status, const char *format, ...)
 {
 	char message[4096], *c;
+	int used = 0;
 	va_list args;
 
+	if (blamed.line)
+		used = sprintf(message, "%.1024s:%u: ", blamed.file, blamed.line);
 	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
+	vsnprintf(message + used, sizeof(message) - used, format, args);
 	va_end(args);
 
 	for (c = message; *c; c++)
 		if (!isascii(*c) || !isprint(*c))
 			*c = '?';
-	fprintf(stderr, "rtrsctl: %s\n", message);
+	fprintf(complaints ?: stderr, "rtrsctl: %s\n", message);
 	last_failure = status;
 	return status;
 }

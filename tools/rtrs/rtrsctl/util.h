@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
+#define BIT(number)		(1U << (number))
 #define __printf(text, first) \
 	[[gnu::format(printf, text, first)]]
 
@@ -32,6 +33,15 @@ enum status {
 
 /* The status of the latest fail(), for a command that could go on after it. */
 extern enum status last_failure;
+
+/* The line of a file that fail() blames, unless that is 0. */
+extern struct place {
+	const char *file;
+	unsigned int line;
+} blamed;
+
+/* Where fail() prints, if not to standard error. */
+extern FILE *complaints;
 
 __printf(2, 3) int fail(enum status status, const char *format, ...);
 

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Looking things up in a configuration, and writing it out. */
+#include "config.h"
+
+const char * const section_kinds[NR_SECTION_KINDS] = {
+	[SECTION_CORE]		= "core",
+	[SECTION_CLIENT]	= "client",
+	[SECTION_SERVER]	= "server",
+	[SECTION_SESSION]	= "session",
+	[SECTION_DISK]		= "disk",
+};
+
+void config_free(struct config *config)
+{
+	struct section *section;
+	struct entry *entry;
+
+	for_each_section(section, config) {
+		for_each_entry(entry, section)
+			free(entry->value);
+		free(section->entries);
+	}
+	free(config->sections);
+	free(config->path);
+}
+
+/* Returns a file that reads as the same configuration, for the caller to free. */
+char *config_text(const struct config *config)
+{
+	const struct section *section;
+	const struct entry *entry;
+	size_t length;
+	char *text;
+	FILE *out = must(open_memstream(&text, &length));
+
+	for_each_section(section, config) {
+		fprintf(out, "%s[%s%s%s]\n", section == config->sections ? "" : "\n",
+			section_kinds[section->kind], *section->name ? " " : "", section->name);
+		for_each_entry(entry, section)
+			fprintf(out, "%s = %s\n", entry->field->name, entry->value);
+	}
+	return must(fclose(out) ? NULL : text);
+}
+
+const struct section *config_find(const struct config *config, enum section_kind kind,
+				  const char *name)
+{
+	const struct section *section;
+
+	for_each_section(section, config)
+		if (section->kind == kind && streq(section->name, name))
+			return section;
+	return NULL;
+}
+
+const struct section *config_find_disk(const struct config *config, const char *session,
+				       const char *device)
+{
+	const struct section *disk;
+
+	for_each_section(disk, config)
+		if (disk->kind == SECTION_DISK && streq(section_value(disk, "session"), session) &&
+		    streq(section_value(disk, "device"), device))
+			return disk;
+	return NULL;
+}
+
+/* [core] is of neither side. */
+bool section_is_of(const struct section *section, const struct side *side)
+{
+	return section->kind != SECTION_CORE &&
+	       (section->kind == SECTION_SERVER) == (side == SERVER);
+}
+
+bool config_has_side(const struct config *config, const struct side *side)
+{
+	const struct section *section;
+
+	for_each_section(section, config)
+		if (section_is_of(section, side))
+			return true;
+	return false;
+}
+
+/* Returns the server's parameter allow, for the caller to free. */
+char *config_allow_list(const struct config *config)
+{
+	const struct section *server = config_find(config, SECTION_SERVER, "");
+	const struct entry *rule;
+	size_t length;
+	char *text;
+	FILE *out = must(open_memstream(&text, &length));
+
+	for_each_value(rule, server, "allow")
+		fprintf(out, "%s%s", ftell(out) ? "\n" : "", rule->value);
+	return must(fclose(out) ? NULL : text);
+}
+
+/* The same for the client's auth_keys. */
+char *config_auth_keys(const struct config *config)
+{
+	const struct section *session;
+	char name[MAX_NAME + 1], *text;
+	size_t length;
+	FILE *out = must(open_memstream(&text, &length));
+
+	for_each_section(session, config) {
+		if (session->kind != SECTION_SESSION || !section_value(session, "key"))
+			continue;
+		entry_key_name(name, section_next(session, "key", NULL));
+		fprintf(out, "%s%s name=%s", ftell(out) ? "\n" : "", name, session->name);
+	}
+	if (!ftell(out))
+		fputs("none", out);
+	return must(fclose(out) ? NULL : text);
+}
+
+/* Returns a field's first entry, or the one after @previous; or NULL. */
+const struct entry *section_next(const struct section *section, const char *name,
+				 const struct entry *previous)
+{
+	size_t i = previous ? previous - section->entries + 1 : 0;
+
+	for (; i < section->nr_entries; i++)
+		if (streq(section->entries[i].field->name, name))
+			return &section->entries[i];
+	return NULL;
+}
+
+/* Returns a field's first value, or else its fallback, which may be NULL. */
+const char *section_value(const struct section *section, const char *name)
+{
+	const struct entry *entry = section_next(section, name, NULL);
+
+	return entry ? entry->value : field_find(section->kind, name)->fallback;
+}
+
+void entry_key_name(char name[MAX_NAME + 1], const struct entry *key)
+{
+	set_text(name, strcspn(key->value, " ") + 1, key->value);
+}
+
+/* Returns the path of the key's secret, for the caller to free. */
+char *entry_key_file(const struct config *config, const struct entry *key)
+{
+	const char *file = strchr(key->value, ' ') + 1;
+	int directory = *file == '/' ? 0 : basename(config->path) - config->path;
+
+	return format("%.*s%s", directory, config->path, file);
+}

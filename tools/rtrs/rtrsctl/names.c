@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A list of strings, which it owns. */
+#include "names.h"
+
+char **names_find(const struct names *names, const char *name)
+{
+	size_t i;
+
+	for (i = 0; i < names->count; i++)
+		if (streq(names->of[i], name))
+			return &names->of[i];
+	return NULL;
+}
+
+void names_free(struct names *names)
+{
+	while (names->count)
+		free(names->of[--names->count]);
+	free(names->of);
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Starting and stopping the server that a [server] section describes. */
+#ifndef RTRSCTL_SERVER_H
+#define RTRSCTL_SERVER_H
+
+#include "config.h"
+#include "module.h"
+
+int server_load_closed(struct names *options);
+int server_secure(const struct section *server);
+int server_check(const struct section *server);
+int server_load(const struct section *server);
+int server_listen(const struct section *server);
+int server_open(void);
+int server_stop(void);
+
+#endif /* RTRSCTL_SERVER_H */
