@@ -1,27 +1,101 @@
 # SPDX-License-Identifier: GPL-2.0
-# Builds the RTRS modules out of tree, and leads to the lab that tests them.
+# Builds RTRS out of tree, installs and packages it, and leads to the lab that tests it.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
+PREFIX ?= /usr/local
+BUILD ?= build
 
-kbuild = -C $(KDIR) M=$(CURDIR)/drivers/infiniband/ulp/rtrs \
+rtrs := $(CURDIR)/drivers/infiniband/ulp/rtrs
+build := $(abspath $(BUILD))
+
+kbuild = -C $(KDIR) M=$(rtrs) \
 	 CONFIG_INFINIBAND_RTRS=m \
 	 CONFIG_INFINIBAND_RTRS_CLIENT=m \
 	 CONFIG_INFINIBAND_RTRS_SERVER=m \
 	 CONFIG_INFINIBAND_RTRS_PERF=m
+tools = -C tools/rtrs O=$(build)/tools PREFIX=$(PREFIX)
+
+# depmod prefers what is under updates/ to a kernel's own modules.
+release = $(or $(shell scripts/kernel-release $(KDIR)),$(error no kernel in KDIR))
+module-dir = $(DESTDIR)/lib/modules/$1/updates/rtrs
+include-dir = $(DESTDIR)$(PREFIX)/include/rtrs
+data-dir = $(DESTDIR)$(PREFIX)/share/rtrs
 
 lab-goals := demo shell test lint soak coverage bench profile
 
-.PHONY: modules clean help $(lab-goals)
+.PHONY: modules rnbd tools all clean install install-modules install-headers install-tools \
+	uninstall deb htmldocs install-in-tree help $(lab-goals)
 
-modules clean:
-	$(MAKE) $(kbuild) $@
+modules:
+	$(MAKE) $(kbuild) modules
+
+rnbd: modules
+	+scripts/build-rnbd $(KDIR) $(rtrs) $(build)/rnbd $(KSRC)
+
+tools:
+	$(MAKE) $(tools)
+
+all: modules rnbd tools
+
+clean:
+	$(if $(wildcard $(KDIR)/Makefile),$(MAKE) $(kbuild) clean)
+	$(RM) -r $(addprefix $(build)/,rnbd tools deb rtrs-*.deb)
+
+# All is built first, so that a build that fails installs nothing.
+install: all
+	$(MAKE) install-modules install-headers install-tools
+
+install-modules:
+	install -D -m 644 -t $(call module-dir,$(release)) $(rtrs)/Module.symvers \
+		$(patsubst %,$(rtrs)/rtrs-%.ko,core client server perf) $(build)/rnbd/*.ko
+	$(if $(DESTDIR),,depmod $(release))
+
+install-headers:
+	install -D -m 644 -t $(include-dir)/rdma include/rdma/rtrs.h include/uapi/rdma/rtrs_perf.h
+	install -m 644 -t $(include-dir) $(rtrs)/rtrs-clt.h $(rtrs)/rtrs-srv.h
+	ln -sf rdma/rtrs.h $(include-dir)/rtrs.h
+	install -D -m 644 -t $(data-dir) scripts/rtrs.mk
+
+install-tools:
+	$(MAKE) $(tools) install
+
+uninstall:
+	$(MAKE) $(tools) uninstall
+	$(RM) -r $(include-dir) $(data-dir)
+	set -e; for modules in $(wildcard $(call module-dir,*)); do \
+		$(RM) -r $$modules; \
+		rmdir --ignore-fail-on-non-empty $${modules%/*}; \
+		$(if $(DESTDIR),,depmod $$(basename $${modules%/updates/*});) \
+	done
+
+# dpkg builds inside the source and writes beside it, so it gets a copy.
+deb:
+	$(RM) -r $(build)/deb $(build)/rtrs-*.deb
+	mkdir -p $(build)/deb/rtrs
+	cp -r --parents Makefile README.rst Documentation/infiniband Documentation/ABI debian \
+		drivers include scripts tools/rtrs $(build)/deb/rtrs
+	cd $(build)/deb/rtrs && env -u MAKEFLAGS -u BUILD dpkg-buildpackage --build=binary --no-sign
+	cd $(build)/deb && cp rtrs-dev_*.deb rtrs-dkms_*.deb rtrs-tools_*.deb ..
+
+htmldocs:
+	$(MAKE) -C Documentation htmldocs
+
+install-in-tree:
+	scripts/install-in-tree "$(KSRC)"
 
 $(lab-goals):
 	@$(MAKE) --no-print-directory -C tools/testing/selftests/rtrs $@
 
 help:
 	@echo 'make [KDIR=dir]  build the modules for a kernel (default: the running one)'
-	@echo 'make clean       remove what that built'
+	@echo 'make all         also RNBD, from linux-source or KSRC=dir, and the tools'
+	@echo 'make install     install all that, and the headers; takes DESTDIR and PREFIX'
+	@echo 'make uninstall   remove it, for every kernel; takes the same'
+	@echo 'make deb         build Debian packages, in build/'
+	@echo 'make clean       remove what these built'
+	@echo 'make htmldocs    build the manual'
+	@echo 'make install-in-tree KSRC=dir'
+	@echo '                 put the code in a kernel tree, in place of its RTRS'
 	@echo 'make demo        map a disk between two guests, and cut a link under load'
 	@echo 'make shell       a prompt in the same two guests'
 	@echo 'make test        the linters and the tests; T=glob and K=kernel choose some'
