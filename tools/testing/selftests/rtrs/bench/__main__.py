@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lab import MAINLINE, OURS, PAIR, Variant, say
 from lab.cache import CACHE
+from lab.errors import Timeout
 from lab.host import step
 from lab.kernel import get_kernel
 from lab.rig import booted
@@ -59,7 +60,14 @@ def measure_recovery(stack: str, name: str) -> Figures:
     with booted(kernel, PAIR) as rig, step(f"{stack}: {name}"), showing_logs(rig, "bench"):
         rig.choose(Variant(stack, stack))
         rig.load()
-        figure = row(rig)
+        try:
+            figure = row(rig)
+        except Timeout as error:
+            # That mainline does not recover is a finding, and must not cost the run its table.
+            if stack == OURS:
+                raise
+            say(f"# {stack}: {name}: no figure: {error}")
+            return {}
     say(f"# {stack}: {name}: {figure}")
     return {} if figure is None else {unit: figure}
 

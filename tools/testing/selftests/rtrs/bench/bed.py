@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from lab import LabError
-from lab.agent import CALL_SECONDS
+from lab import WAIT_SECONDS, LabError
 from lab.cache import CACHE, digest
 from lab.debian import FLAVOURS
 from lab.guest import Guest
@@ -21,7 +20,7 @@ from lab.stack import get_stack
 class Host(Protocol):
     """One end."""
 
-    def run(self, command: str, timeout: float = CALL_SECONDS) -> str:
+    def run(self, command: str, timeout: float = WAIT_SECONDS) -> str:
         """The output of a script that must succeed."""
 
     def module(self, stack: str, name: str) -> str:
@@ -32,7 +31,7 @@ class GuestHost:
     def __init__(self, guest: Guest) -> None:
         self.guest = guest
 
-    def run(self, command: str, timeout: float = CALL_SECONDS) -> str:
+    def run(self, command: str, timeout: float = WAIT_SECONDS) -> str:
         return self.guest.run(command, timeout)
 
     def module(self, stack: str, name: str) -> str:
@@ -56,7 +55,7 @@ class Remote:
         self._kernel.build.symlink_to(build)
         self.directory = self.run("mktemp -d").strip()
 
-    def run(self, command: str, timeout: float = CALL_SECONDS, stdin: bytes = b"") -> str:
+    def run(self, command: str, timeout: float = WAIT_SECONDS, stdin: bytes = b"") -> str:
         done = subprocess.run(["ssh", "--", self._destination, f"sh -ec {shlex.quote(command)}"],
                               input=stdin, capture_output=True, timeout=timeout)
         if done.returncode:

@@ -5,18 +5,10 @@ import re
 from collections import Counter, namedtuple
 from contextlib import contextmanager
 
-from lab import ROOT, SIW, Variant, host, ram_disk, scratch, wait_for
+from lab import ROOT, host, ram_disk, scratch, wait_for
 
 TRACING = "/sys/kernel/tracing"
 SERVER = "/sys/kernel/rtrs-server"
-PROTOCOLS = ("v2", "native")
-
-# An emulator sets short queues up much faster. This depth also leaves ids that are out of range.
-SHORT = {"sess_queue_depth": 12}
-ANY_PROTOCOL = Variant(server_params=SHORT, name="auto")
-V2, NATIVE = (Variant(server_params=SHORT, client_params={"protocol": name}, name=name)
-              for name in PROTOCOLS)
-NATIVE_ON_SIW = Variant(server_params=SHORT, driver=SIW, name="siw")
 
 Event = namedtuple("Event", "name side session ends fields line")
 

@@ -53,7 +53,7 @@ WIRE = {
     "W": [native(2, pack("<QQB7x", 0, 9, 0))],
     "N": [native(0, pack("<IB3x", 10000, 1), flags=0x10)],
     "Q": [native(3, request(1, 4) + request(2, 8192) + request(5, 65536), b"data"),
-          native(3, request(1, 8192, bytes(4096)), bytes(8192))],
+          native(3, request(1, 16384, bytes(4096)), bytes(16384))],
     "R": [native(4, reply(0, 4) + reply(511, 0), b"data")],
 }
 

@@ -16,10 +16,11 @@ Injected = namedtuple("Injected", "side session kind")
 
 
 class Point:
-    """One kind of fault of rtrs-core, such as "cm"."""
+    """One kind of fault of rtrs-core, such as "cm". A verbose one dumps the stack as it strikes."""
 
-    def __init__(self, t, guest, kind):
+    def __init__(self, t, guest, kind, verbose=False):
         self._use(t, guest, f"{DEBUGFS}/rtrs/fail_{kind}")
+        self._set(verbose=2 if verbose else 0)
 
     def _use(self, t, guest, directory):
         self._guest, self._directory = guest, directory

@@ -6,7 +6,7 @@ import time
 from collections import namedtuple
 
 from diagnostics import last_error
-from lab import OURS, wait_for
+from lab import OURS, WAIT_SECONDS, wait_for
 
 Stats = namedtuple("Stats", "reads read_bytes writes write_bytes in_flight failovers",
                    defaults=(0, 0))
@@ -51,7 +51,7 @@ class Path:
         """Why the path was last lost while it was up, or None."""
         return last_error(self.t.client, self.client_dir, "last_outage")
 
-    def wait_for_state(self, state, timeout=60):
+    def wait_for_state(self, state, timeout=WAIT_SECONDS):
         self.t.client.wait_for(f"{self.client_dir}/detailed_state", state, timeout)
 
     def bounce(self):

@@ -14,10 +14,9 @@ from lab.report import explain
 
 RNBD_PORT = 1234
 PEER_PORT = 1235
-SECONDS = 30
 
 # What the peer's server has on its disk.
-CONTENT = bytes(offset % 251 for offset in range(16384))
+CONTENT = bytes(offset % 251 for offset in range(32768))
 
 _numbers = itertools.count()
 
@@ -35,7 +34,9 @@ def map_from_peer(t, session, link):
 def healthy_session(t):
     """Another session verifies data meanwhile, slowly, and must lose no path."""
     disk = t.map("healthy")
-    fio = t.start_load(disk, iodepth=1, thinktime="200ms", bsrange="4k-16k", verify_backlog=2)
+    # A busy emulator can starve one path for a second, which is no peer's doing.
+    t.client.write(f"{disk.client_dir}/suspect_timeout_ms", 10_000)
+    fio = t.start_load(disk, iodepth=1, thinktime="200ms", bsrange="4k-20k", verify_backlog=2)
     yield
     disk.wait_for_io(2)
     fio.stop()
@@ -67,7 +68,7 @@ class Peer:
             assert "failed" not in lines and self._job.running, lines
             return line in lines
 
-        wait_for(printed, f"the peer to print {line!r}", SECONDS)
+        wait_for(printed, f"the peer to print {line!r}")
 
     @contextmanager
     def playing(self, *words):
@@ -95,7 +96,7 @@ class BadClient(Peer):
         """The context of a scenario, whose session is named after it."""
         first, second = (link.server.ip4 for link in self._links)
         return self.playing("client", protocol, scenario, first, RNBD_PORT, second,
-                            f"{protocol}-{scenario}", self._device)
+                            f"{protocol}-{scenario}", self._device, self._links[0].server.ip6)
 
     def play(self, protocol, scenario):
         """Returns the server's counts of drops, less the one of the correct path at the end."""
@@ -107,7 +108,7 @@ class BadClient(Peer):
             drops = counts(self._guest, f"{SERVER}/drops") - before
             return drops.total() >= 2 and drops
 
-        drops = wait_for(both_ended, "both of the peer's paths to end", SECONDS)
+        drops = wait_for(both_ended, "both of the peer's paths to end")
         drops["peer_disconnect"] -= 1
         return {reason: count for reason, count in drops.items() if count}
 
@@ -160,7 +161,7 @@ class BadServer(Peer):
 
         with self.adding_path(scenario) as error:
             assert not error, os.strerror(error)
-            wait_for(dropped, "the client to drop the path", SECONDS)
+            wait_for(dropped, "the client to drop the path")
             yield path
 
 

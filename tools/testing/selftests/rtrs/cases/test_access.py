@@ -6,12 +6,11 @@ import errno
 from access import (SIDES, add_key, assert_refused, configure, configured, fails_to_map, keyring,
                     parameter, remove_keys, secret_of, server_counts, sessions_told, share_key,
                     watch_user)
-from diagnostics import (ANY_PROTOCOL, NATIVE_ON_SIW, SERVER, SHORT, clear_trace, counts,
-                         last_error, read_trace, start_trace)
+from diagnostics import SERVER, clear_trace, counts, last_error, read_trace, start_trace
 from lab import ALL_KERNELS, MAINLINE, PAIR, SINGLE, Variant, case, ram_disk
 from paths import paths_of
 from peers import PEER_PORT, BadClient, Peer, outcome
-from variants import quick_case
+from variants import ANY_ON_SIW, ANY_PROTOCOL, SHORT, quick_case
 from workloads import round_trip
 
 LOADED_CLOSED = Variant(server_params={**SHORT, "closed": 1, "require_auth": 1}, name="closed")
@@ -131,7 +130,7 @@ def rotation(t):
     disk = t.map()
     t.client.write(f"{disk.client_dir}/mpath_policy", "round-robin")
     first, second = paths = paths_of(t, disk)
-    fio = t.start_load(disk, iodepth=4, bsrange="4k-16k")
+    fio = t.start_load(disk, iodepth=4, bsrange="4k-20k")
 
     old = share_key(t, "host:1")
     configure(t, "client", auth_keys="host:1")
@@ -193,7 +192,7 @@ def impostors(t):
                       server_plays, t, peer, scenario, reason)
 
 
-@case(SINGLE, kernels=ALL_KERNELS, variants=[ANY_PROTOCOL, NATIVE_ON_SIW], soak=True)
+@case(SINGLE, kernels=ALL_KERNELS, variants=[ANY_PROTOCOL, ANY_ON_SIW], soak=True)
 def secrets(t):
     """A key works over IPv4 and IPv6 until it is revoked, and its secret shows nowhere."""
     secret, mark = secret_of("host:1"), t.server.mark()

@@ -5,10 +5,9 @@ import errno
 
 from access import (assert_refused, configure, configured, parameter, server_counts, usage,
                     watch_user)
-from diagnostics import ANY_PROTOCOL, SHORT
 from lab import SINGLE, ram_disk, wait_for
 from peers import BadClient
-from variants import quick_case
+from variants import ANY_PROTOCOL, PROTOCOL_NAMES, SHORT, quick_case
 from workloads import round_trip
 
 MIB = 1 << 20
@@ -54,6 +53,28 @@ def counts_and_memory(t):
         round_trip(disk, 1)
         disk.unmap()
     all_given_back(t)
+
+
+@quick_case(SINGLE, [ANY_PROTOCOL])
+def unfinished_path_is_in_nobodys_way(t):
+    """A client that removes a path in mid-connect leaves one behind, and may add it again."""
+    peer = BadClient(t, "/dev/any")
+    configure(t, "server", max_paths=2)
+    for protocol in PROTOCOL_NAMES:
+        with server_counts(t, "duplicate_path"), peer.session(protocol, "overtaken"):
+            pass
+        all_given_back(t)
+
+
+@quick_case(SINGLE, [ANY_PROTOCOL])
+def unfinished_paths_cannot_spread_past_the_limit(t):
+    """Two that share their addresses count as one, but only until they part."""
+    peer = BadClient(t, "/dev/any")
+    configure(t, "server", max_paths=2)
+    for protocol in PROTOCOL_NAMES:
+        with server_counts(t, "too_many_paths"), peer.session(protocol, "twin-moves"):
+            pass
+        all_given_back(t)
 
 
 class StallingClient(BadClient):

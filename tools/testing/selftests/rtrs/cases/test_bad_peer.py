@@ -7,10 +7,10 @@ The peer itself checks that it was disconnected, and that its session's other pa
 import errno
 from contextlib import nullcontext
 
-from diagnostics import (ANY_PROTOCOL, PROTOCOLS, SERVER, StallingDisk, counts, ends, last_error,
-                         logged_drops, recent_drops)
+from diagnostics import SERVER, StallingDisk, counts, ends, last_error, logged_drops, recent_drops
 from lab import SINGLE, case, wait_for
 from peers import CONTENT, BadClient, BadServer, healthy_session, outcome
+from variants import ANY_PROTOCOL, PROTOCOL_NAMES
 
 MALFORMED_REQUESTS = {
     "v2": """short-info id-out-of-range offset-out-of-range header-past-end unknown-type
@@ -69,7 +69,7 @@ def client(t):
         for protocol, scenario in TOLERATED:
             yield outcome(f"bad_peer.client:{protocol}:{scenario}",
                           server_tolerates, t, peer, protocol, scenario)
-        for protocol in PROTOCOLS:
+        for protocol in PROTOCOL_NAMES:
             for scenario in MALFORMED_REQUESTS[protocol].split():
                 yield outcome(f"bad_peer.client:{protocol}:{scenario}",
                               server_drops_path, t, peer, protocol, scenario)
@@ -110,7 +110,7 @@ def client_drops_path(t, peer, scenario):
 @case(SINGLE, variants=[ANY_PROTOCOL])
 def server(t):
     with healthy_session(t):
-        for protocol in PROTOCOLS:
+        for protocol in PROTOCOL_NAMES:
             peer, name = BadServer(t, protocol), f"bad_peer.server:{protocol}"
             with peer.mapped():
                 assert t.client.read(f"{peer.disk.client_dir}/protocol") == f"{protocol}\n"

@@ -16,7 +16,7 @@ from contextlib import suppress
 
 from diagnostics import TRACING, check_trace, start_trace, through_trace_cmd
 from injection import Point, injected, leaving_nothing, visits
-from lab import SINGLE, Machine, Variant, case, ram_disk, say, wait_for
+from lab import SINGLE, Variant, case, ram_disk, say, wait_for
 from paths import Path
 from variants import NEAR
 
@@ -30,7 +30,8 @@ ROUND = 700
 
 AT_ONCE = 8
 CHECK_EVERY = 100
-PATIENCE = 300
+# On a slow host a v2.0 connect takes a minute, and other faults may spoil several in a row.
+PATIENCE = 900
 # How long a fault in connecting waits for a reconnect that another fault causes.
 LURK_SECONDS = 3
 
@@ -41,7 +42,9 @@ WEIGHTS = {"alloc": 20, "cm": 20, "map": 6, "reg": 8, "recv": 12, "send": 16,
 STEPS = {"alloc": 48, "cm": 27, "map": 8, "reg": 4, "recv": 16, "send": 12}
 
 # The links of each session, and the milliseconds for which its disk keeps a request.
-SESSIONS = [((0, 1), 200), ((0, 1), 1000), ((0,), 200)]
+# Slow disks keep requests in flight for little work. A load that takes all of the guest's
+# time starves the faults.
+SESSIONS = [((0, 1), 600), ((0, 1), 1000), ((0,), 600)]
 PATHS = sum(len(links) for links, _ in SESSIONS)
 
 # These end a session if they meet its last path. So they keep to the first, and the others
@@ -49,7 +52,7 @@ PATHS = sum(len(links) for links, _ in SESSIONS)
 DELIBERATE = ("disconnect", "remove_path")
 
 # The rate keeps fio from spinning on a disk that has lost its session.
-LOAD = {"bsrange": "4k-24k", "iodepth": 4, "verify_backlog": 8, "rate_iops": 8,
+LOAD = {"bsrange": "4k-24k", "iodepth": 4, "verify_backlog": 8, "rate_iops": 4,
         "ignore_error": "EIO:EINVAL,EIO:EINVAL"}
 
 TRACED = ("req_submit req_failover req_confirm srv_request srv_answer "
@@ -61,7 +64,7 @@ Fault = namedtuple("Fault", "kind path nth")
 
 def await_(condition, what):
     """Each look costs the debug kernel as much as a request does."""
-    wait_for(condition, what, PATIENCE, poll=0.5)
+    wait_for(condition, what, PATIENCE, poll=1)
 
 
 def plan(rng, count):
@@ -152,13 +155,15 @@ class Storm:
         await_(lambda: visits(self.t, path.link, "visitor"), "a session to open")
 
     def cpu_offline(self, path):
+        """The block layer waits for that CPU's requests, which a session may be holding."""
         for online in (0, 1):
-            self.guest.write("/sys/devices/system/cpu/cpu1/online", online)
+            self.guest.run(f"echo {online} >/sys/devices/system/cpu/cpu1/online", PATIENCE)
 
     def device_removal(self, path):
         self._restore([path])
         path.link.client.delete_device()
-        path.link.client.add_device()
+        # With a fair share of the guest this takes minutes, which most other faults wait out.
+        self.guest.run(f"nice -n -20 {path.link.client.add_command}", PATIENCE)
         self._restore([other for other in self.paths if other.link is path.link])
 
     def strike(self, fault):
@@ -229,21 +234,17 @@ def weather(t, number, protocol, count):
     return storm.struck
 
 
-def chaos_case(protocol, memory_mib):
-    """Cases on machines that differ run side by side."""
-    variant = Variant(client_params=NEAR, server_params={"sess_queue_depth": 8}, name=protocol)
-    return case(SINGLE, variants=[variant], machine=Machine(memory_mib=memory_mib), soak=True,
-                leaks=True, timeout=600 + 5 * FAULTS)
-
-
-@chaos_case("v2", 2048)
-@chaos_case("native", 1920)
+@case(SINGLE, soak=True, alone=True, leaks=True, timeout=600 + 5 * FAULTS, variants=[
+    Variant(client_params=NEAR, server_params={"sess_queue_depth": 8}, name=protocol)
+    for protocol in SHARES])
 def random_faults(t):
     say(f"# make soak T=chaos SEED={SEED} FAULTS={FAULTS}")
-    for file, value, after in (("trace_clock", "global", "local"),
-                               ("buffer_size_kb", 1024 + ROUND * TRACE_KIB_PER_FAULT, 1408)):
-        t.client.write(f"{TRACING}/{file}", value)
-        t.defer(t.client.write, f"{TRACING}/{file}", after)
+    for file, value, after in (
+            (f"{TRACING}/trace_clock", "global", "local"),
+            (f"{TRACING}/buffer_size_kb", 1024 + ROUND * TRACE_KIB_PER_FAULT, 1408),
+            ("/proc/sys/kernel/hung_task_timeout_secs", PATIENCE, 120)):
+        t.client.write(file, value)
+        t.defer(t.client.write, file, after)
 
     protocol, struck = t.variant.name, Counter()
     share = -(-FAULTS * SHARES[protocol] // 100)

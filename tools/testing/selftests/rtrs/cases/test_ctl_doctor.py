@@ -5,13 +5,13 @@ from dataclasses import replace
 from datetime import datetime
 
 from access import SIDES, configured, fails_to_map
-from diagnostics import NATIVE, V2, StallingDisk
+from diagnostics import StallingDisk
 from lab import PAIR, SINGLE, wait_for
 from lab.ctl import GuestCtl, Status
 from live_ctl import add_key, forget_history, move_data
 from paths import paths_of, shorten_heartbeats
 from sysroot import pick
-from variants import quick_case
+from variants import NATIVE_CLIENT, V2_CLIENT, quick_case
 
 # A time that comes from the log is worked out from two clocks.
 SLACK_SECONDS = 2
@@ -71,7 +71,7 @@ class Fault:
 
 @quick_case(SINGLE, [replace(variant, client_params={**variant.client_params,
                                                      "heartbeat_timeout_ms": 6000})
-                     for variant in (V2, NATIVE)])
+                     for variant in (V2_CLIENT, NATIVE_CLIENT)])
 def health(t):
     """Closing a session and opening it again is no fault."""
     forget_history(t)
@@ -84,7 +84,7 @@ def health(t):
              and not result.stdout + result.stderr, "the doctor to say nothing")
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def no_listener(t):
     path, _ = paths_of(t, t.map(paths=t.links[:1]))
     fault = Fault(t, "no_listener", path.name)
@@ -95,7 +95,7 @@ def no_listener(t):
     fault.is_remembered()
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def wrong_key(t):
     ctl, (path, _) = GuestCtl(t.client), paths_of(t, t.map())
     add_key(ctl, "server", "db:1")
@@ -110,7 +110,7 @@ def wrong_key(t):
     fault.is_remembered()
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def reached_limit(t):
     """The session that was refused leaves nothing in the client's sysfs."""
     t.map(paths=t.links[:1])
@@ -121,7 +121,7 @@ def reached_limit(t):
     refusal.is_remembered()
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def stalled_backend(t):
     backend = StallingDisk(t.server)
     disk = t.map(paths=t.links[:1], backing=backend.dev)
@@ -135,7 +135,7 @@ def stalled_backend(t):
     fault.is_remembered()
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def missing_device(t):
     path, _ = paths_of(t, t.map())
     fault = Fault(t, "no_device", path.name)
@@ -147,7 +147,7 @@ def missing_device(t):
     fault.is_remembered()
 
 
-@quick_case(PAIR, [NATIVE])
+@quick_case(PAIR, [NATIVE_CLIENT])
 def cut_link(t):
     shorten_heartbeats(t)
     path, _ = paths_of(t, t.map())
@@ -160,7 +160,7 @@ def cut_link(t):
     fault.is_remembered()
 
 
-@quick_case(PAIR, [NATIVE])
+@quick_case(PAIR, [NATIVE_CLIENT])
 def slow_path(t):
     shorten_heartbeats(t)
     disk = t.map()

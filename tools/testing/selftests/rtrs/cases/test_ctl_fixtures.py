@@ -60,7 +60,7 @@ def mainline_has_fewer_files(t):
     assert pick(server, "state", "protocol", "writes", "inflight", "errors") == (
         "up", None, 4, None, None)
     assert [pick(found, "cause", "path") for found in ctl.findings("-i0")] == [("unknown", SECOND)]
-    assert "too old" in ctl.error(Status.FAILED, "evict", "s")
+    assert "mainline's" in ctl.error(Status.FAILED, "evict", "s")
     assert "rtrs_path_requests_total" in ctl("metrics")
 
 

@@ -4,14 +4,14 @@
 import re
 
 from access import SIDES, parameter
-from diagnostics import NATIVE, SHORT, TRACING
+from diagnostics import TRACING
 from lab import MAINLINE, MAP_DEVICE, SINGLE, Variant, case, null_disk, wait_for
 from lab.ctl import GuestCtl, Status, rtrsctl
 from live_ctl import add_key, forget_history, move_data, paths_by_name
 from paths import paths_of, stats
 from prometheus import promtool, samples, total
 from sysroot import COUNTERS, pick
-from variants import quick_case
+from variants import NATIVE_CLIENT, SHORT, quick_case
 from workloads import Loop
 
 OLD = Variant(MAINLINE, MAINLINE, server_params=SHORT, name=MAINLINE)
@@ -71,7 +71,7 @@ def steers_paths(t, ctl, disk):
     return path, other
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def looking(t):
     ctl, disk = GuestCtl(t.client), t.map()
     lists_what_sysfs_has(t, ctl, disk)
@@ -92,11 +92,11 @@ def looking(t):
     promtool("check", "metrics", stdin=ctl("metrics"))
     ctl("evict", ODD_LABEL)
     assert [row["name"] for row in ctl.rows("list", "--server")] == ["s"]
-    evicted, = paths_by_name(ctl, "client", ODD_LABEL).values()
-    assert evicted["last_outage"] == "evicted", evicted
+    wait_for(lambda: [path["last_outage"] for path in paths_by_name(
+        ctl, "client", ODD_LABEL).values()] == ["evicted"], "the client to name its eviction")
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def steering(t):
     ctl, disk = GuestCtl(t.client), t.map()
     path, other = steers_paths(t, ctl, disk)
@@ -122,7 +122,7 @@ def steering(t):
     assert t.client.read(parameter("core", "rt_debug_bitmap")) == "0\n"
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def keys_and_rules(t):
     ctl, (first, second) = GuestCtl(t.client), t.links
     secret = ctl("key", "generate")
@@ -151,7 +151,7 @@ def keys_and_rules(t):
     assert "unknown_key" in ctl.error(Status.FAILED, "path", "reconnect", "s", second.path())
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def tracing(t):
     ctl = GuestCtl(t.client)
     t.client.create("/run/work", f"echo sessname=s path={t.links[0].path()} "
@@ -169,12 +169,12 @@ def tracing(t):
     assert not t.client.glob(f"{TRACING}/instances/*")
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def paths_vanish_meanwhile(t):
     ctl, disk = GuestCtl(t.client), t.map()
     path, _ = paths_of(t, disk)
     churn = Loop(t.client, f"echo 1 >{path.client_dir}/remove_path\n"
-                           f"echo {path.name} >{disk.client_dir}/add_path")
+                           f"echo {path.name} >{disk.client_dir}/add_path\nsleep 0.5")
     sizes = []
 
     def seen_both_ways():
@@ -200,8 +200,8 @@ def on_mainline(t):
     assert {row["source"] for row in counters} == {"device", "unmeasurable"}
     assert ctl("get", "-n", "sess_queue_depth").split() == [
         "server.sess_queue_depth", "ro", str(SHORT["sess_queue_depth"])]
-    assert "too old" in ctl.error(Status.FAILED, "evict", "s")
-    assert "too old" in ctl.error(Status.NOT_FOUND, "key", "list", "--server")
+    assert "mainline's" in ctl.error(Status.FAILED, "evict", "s")
+    assert "mainline's" in ctl.error(Status.NOT_FOUND, "key", "list", "--server")
 
     _, down = steers_paths(t, ctl, disk)
     assert [pick(found, "when", "cause", "path") for found in ctl.findings("-i0")] == [
@@ -215,7 +215,7 @@ def reads_by_list(guest):
 
 
 @case(SINGLE, variants=[Variant(server_params=SHORT, args={"sessions": 200}, name="200")],
-      kernels=["6.12"], soak=True, timeout=900)
+      kernels=["6.12"], soak=True)
 @case(SINGLE, variants=[Variant(server_params=SHORT, args={"sessions": 4}, name="4")],
       kernels=["6.12"])
 def list_grows_with_the_paths(t):

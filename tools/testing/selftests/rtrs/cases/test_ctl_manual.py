@@ -40,6 +40,7 @@ def completion(t):
     for typed, expected in (
             ("", list(dict.fromkeys(name.split()[0] for name in commands(t)))),
             ("path re", ["remove", "reconnect"]),
+            ("config apply --no", ["--no-map"]),
             ("list --no", ["--noheadings"]),
             ("list -o name,fail", ["name,FAILOVERS", "name,FAILED_RECONNECTS"]),
             ("show ", ["demo", HOSTILE_LABEL]),
@@ -57,12 +58,9 @@ def completion(t):
 
 
 @case(HOST)
-def installation(t):
+def installed_it_finds_the_trace_checker(t):
     built = rtrsctl().parent
     t.run("make", "-C", TOOLS, "-o", "all", "install", f"O={built}", f"DESTDIR={t.tmp}",
           "PREFIX=/usr")
-    assert sorted(path.name for path in (t.tmp / "usr").rglob("*") if path.is_file()) == [
-        "rtrs-alerts.yml", "rtrs-metrics.service", "rtrs-metrics.timer", "rtrs-trace-check",
-        "rtrsctl", "rtrsctl", "rtrsctl.8"]
     done = t.run(t.tmp / "usr/sbin/rtrsctl", "trace", "check", "/dev/null", check=False)
     assert done.returncode == 5 and "nothing to check" in done.stdout, done

@@ -4,14 +4,13 @@
 import re
 
 from access import SIDES
-from diagnostics import ANY_PROTOCOL, NATIVE
 from lab import PAIR, SINGLE, ram_disk, wait_for
 from lab.ctl import TOOLS, GuestCtl, rtrsctl
 from live_ctl import move_data, perf_server
 from peers import BadClient
 from prometheus import node_exporter, promtool, samples, total
 from sysroot import COUNTERS, pick
-from variants import quick_case
+from variants import ANY_PROTOCOL, NATIVE_CLIENT, quick_case
 
 # RNBD's user message, which counts among a request's bytes.
 MESSAGE = 32
@@ -21,7 +20,8 @@ TEXTFILE = "/run/textfile/rtrs.prom"
 
 def run_the_service(guest):
     """Run its commands as systemd would."""
-    commands = re.findall(r"^ExecStart=-?(.*)", (TOOLS / "rtrs-metrics.service").read_text(), re.M)
+    unit = (TOOLS / "system/rtrs-metrics.service").read_text()
+    commands = re.findall(r"^ExecStart=-?/usr/local/sbin/(.*)", unit, re.M)
     guest.run("\n".join([f"PATH={rtrsctl().parent} RTRS_METRICS={TEXTFILE}", *commands]))
 
 
@@ -30,7 +30,7 @@ def scrape(guest):
                     "node_exporter to answer")
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def served_by_node_exporter(t):
     ctl, disk = GuestCtl(t.client), t.map()
     t.client.run("mkdir -p /run/textfile")
@@ -88,7 +88,7 @@ def empty_receive_queue(t):
     assert first >= {"sq_num_rnr", "rq_num_rnr", "sq_num_rree"} and not second, (first, second)
 
 
-@quick_case(PAIR, [NATIVE], load="rtrs")
+@quick_case(PAIR, [NATIVE_CLIENT], load="rtrs")
 def lost_packets(t):
     """Only the client's packets are lost, so each end counts under one name."""
     client, server, link = GuestCtl(t.client), GuestCtl(t.server), t.links[0]

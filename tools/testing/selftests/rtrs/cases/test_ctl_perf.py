@@ -4,12 +4,11 @@
 import json
 import signal
 
-from diagnostics import NATIVE, V2
 from lab import SINGLE, wait_for
 from lab.ctl import GuestCtl, Status
 from live_ctl import perf_server
 from sysroot import pick
-from variants import quick_case
+from variants import NATIVE_CLIENT, V2_CLIENT, quick_case
 
 PERF_PORT, RELAY_PORT, RNBD_PORT = 1240, 1241, 1234
 MAX_SIZE = 126976
@@ -34,7 +33,7 @@ def through_a_corrupter(t, ctl):
     t.server.rmmod("corrupter")
 
 
-@quick_case(SINGLE, [V2, NATIVE])
+@quick_case(SINGLE, [V2_CLIENT, NATIVE_CLIENT])
 def measures_and_verifies(t):
     """A disk stays mapped beside it."""
     ctl, disk = GuestCtl(t.client), t.map(paths=t.links[:1])
@@ -58,7 +57,7 @@ def running(t, ctl, name):
     return job
 
 
-@quick_case(SINGLE, [NATIVE])
+@quick_case(SINGLE, [NATIVE_CLIENT])
 def failures(t):
     ctl, path = GuestCtl(t.client), t.links[0].path()
     assert "load the module" in ctl.error(Status.NOT_FOUND, "perf", "serve")

@@ -4,12 +4,11 @@
 import errno
 import re
 
-from diagnostics import (NATIVE, NATIVE_ON_SIW, TRACING, V2, clear_trace, events, logged_events,
-                         read_trace)
+from diagnostics import TRACING, clear_trace, events, logged_events, read_trace
 from lab import MAP_DEVICE, RXE, SINGLE, SIW, case, ram_disk, wait_for
 from paths import paths_of
 from peers import outcome
-from variants import by_hand, quick_case
+from variants import ANY_ON_SIW, NATIVE_CLIENT, V2_CLIENT, by_hand, quick_case
 from workloads import Loop
 
 BITMAP = "/sys/module/rtrs_core/parameters/rt_debug_bitmap"
@@ -107,8 +106,8 @@ def zero_is_silent(t, turmoil):
     assert not lines, lines
 
 
-@case(SINGLE, variants=by_hand([NATIVE_ON_SIW]))
-@quick_case(SINGLE, by_hand([NATIVE]))
+@case(SINGLE, variants=by_hand([ANY_ON_SIW]))
+@quick_case(SINGLE, by_hand([NATIVE_CLIENT]))
 def each_bit(t):
     # The trace buffer has its least size until tracefs is used, which a module cannot change.
     t.client.write(f"{TRACING}/buffer_size_kb", 1024)
@@ -119,7 +118,7 @@ def each_bit(t):
     turmoil.fio.stop()
 
 
-@case(SINGLE, variants=by_hand([V2, NATIVE]))
+@case(SINGLE, variants=by_hand([V2_CLIENT, NATIVE_CLIENT]))
 def flipping(t):
     turmoil, mark = Turmoil(t), t.client.mark()
     loop = Loop(t.client, f"for bits in all 0 mr,cm 0; do echo $bits >{BITMAP}; done")

@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 
 from diagnostics import StallingDisk, Uevents, counts
-from lab import MAINLINE, PAIR, Variant, case, null_disk, wait_for
+from lab import DEBUG, MAINLINE, PAIR, Variant, case, null_disk, wait_for
 from lab.fio import UNTIL_STOPPED, Fio
 from paths import paths_of
 from variants import NATIVE, NATIVE_ON_SIW, V2, quick_case, shallow
@@ -106,7 +106,7 @@ def last_path_waits_as_in_mainline(t):
     t.client.write(f"{path.client_dir}/disconnect", 1)
 
 
-@case(PAIR, kernels=["6.12"], soak=True, timeout=600)
+@case(PAIR, kernels=["6.12"], soak=True)
 def overload(t):
     """Five minutes of full links and busy CPUs, with a backend that stalls for 10 s."""
     backend = StallingDisk(t.server)
@@ -133,7 +133,9 @@ def steering(t):
     """The default policy uses equal paths alike, avoids a slow one, and goes back to it."""
     disk = t.map(backing=null_disk(t.server, size=64, irqmode=0))
     first, second = paths_of(t, disk)
-    fio = Fio(t.client, disk.dev, rw="randread", bs="4k", iodepth=8, **UNTIL_STOPPED)
+    # The slow path is rightly used if the other's round trip times its queue comes to more.
+    depth = 3 if t.kernel.name == DEBUG else 8
+    fio = Fio(t.client, disk.dev, rw="randread", bs="4k", iodepth=depth, **UNTIL_STOPPED)
 
     def share():
         before = first.stats.reads, second.stats.reads

@@ -18,7 +18,7 @@ DEPTH = 8
 BOTH = shallow([NATIVE, V2], DEPTH)
 
 POLICIES = ("round-robin", "min-inflight", "min-latency", "service-time")
-LIGHT = {"bsrange": "4k-16k", "iodepth": 4, "verify_backlog": 8}
+LIGHT = {"bsrange": "4k-20k", "iodepth": 4, "verify_backlog": 8}
 
 
 def long_case(topology=SINGLE, variants=BOTH, **options):
@@ -149,7 +149,7 @@ def full_queue(t):
     fio = t.start_load(disk, bsrange="512-512", iodepth=256, iodepth_batch_submit=256,
                        verify_backlog=256, cpus_allowed=0)
     for _ in range(2):
-        wait_for(lambda: path.stats.in_flight + spare.stats.in_flight > 200, "a full queue", 120)
+        wait_for(lambda: path.stats.in_flight + spare.stats.in_flight > 200, "a full queue")
         t.client.write(f"{path.client_dir}/disconnect", 1)
         path.reconnect()
         disk.wait_for_io(256, 120)
@@ -164,7 +164,7 @@ def heartbeats_outnumber_the_queue(t):
     shorten_heartbeats(t, 1200)
     disk = t.map(paths=t.links[:1])
     start_trace(t, t.client, "heartbeat")
-    t.client.run(f"grep -m 260 answered {TRACING}/trace_pipe", timeout=300)
+    t.client.run(f"grep -m 260 answered {TRACING}/trace_pipe")
     round_trip(disk, 1)
     assert last_error(t.client, disk.client_path(t.links[0])) is None
 

@@ -8,7 +8,7 @@ from injection import Point, SlabPoint, injected, leaving_nothing, visits, wait_
 from lab import SINGLE, Machine, case, say, wait_for
 from paths import paths_of
 from variants import NATIVE, NATIVE_ON_SIW, V2, V2_WITHOUT_INVALIDATION, shallow
-from workloads import round_trip
+from workloads import Loop, round_trip
 
 # With always_invalidate, a v2.0 client has a hundred more buffers, all alike.
 SMALLEST = shallow([NATIVE, NATIVE_ON_SIW, V2_WITHOUT_INVALIDATION], depth=2)
@@ -105,3 +105,18 @@ def requests(t):
         for path in paths:
             path.reconnect()
     assert [path.stats.in_flight for path in paths] == [0, 0]
+
+
+@case(SINGLE, variants=shallow([NATIVE], depth=8), soak=True)
+def one_fault_strikes_once(t):
+    """Though a second CPU reaches the point while the first is still dumping its stack."""
+    disk, mark = t.map(), t.client.mark()
+    point = Point(t, t.client, "map", verbose=True)
+    readers = [Loop(t.client, f"taskset {mask} dd if={disk.dev} of=/dev/null bs=64k iflag=direct"
+                              " conv=noerror count=256 status=none || :") for mask in (1, 2)]
+    for _ in range(200):
+        point.arm()
+        wait_for(lambda: point.struck, "the fault to strike")
+    for reader in readers:
+        reader.stop()
+    assert len(injected(t.client, mark)) == 200

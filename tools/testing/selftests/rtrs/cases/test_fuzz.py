@@ -11,7 +11,7 @@ from lab.debian import source
 from lab.kernel import DEBUG_SERIES
 
 # The longest inputs are a byte over a native message, and over a page of sysfs, after the letter.
-FUZZERS = [Variant(name="wire", args={"seeds": WIRE, "longest": 16386}),
+FUZZERS = [Variant(name="wire", args={"seeds": WIRE, "longest": 32770}),
            Variant(name="text", args={"seeds": TEXT, "longest": 4098})]
 
 
@@ -47,7 +47,7 @@ def briefly(t):
     fuzz(t, f"-seed={os.environ.get('SEED') or 1}", "-runs=100000")
 
 
-@case(HOST, variants=FUZZERS, soak=True, timeout=900)
+@case(HOST, variants=FUZZERS, soak=True)
 def for_ten_minutes(t):
     summary = fuzz(t, f"-seed={os.environ.get('SEED') or 0}", "-max_total_time=600")
     say(f"# fuzz-{t.variant.name}: {summary}")

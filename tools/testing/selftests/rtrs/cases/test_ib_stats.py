@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Real RDMA errors raise their own counter, on their own path and port only."""
 
-from diagnostics import ANY_PROTOCOL, NATIVE_ON_SIW, PROTOCOLS, ib_stats, last_error, port_of
+from diagnostics import ib_stats, last_error, port_of
 from lab import RXE, SINGLE, SIW, case, wait_for
 from peers import BadClient, BadServer, outcome
-from variants import quick_case
+from variants import ANY_ON_SIW, ANY_PROTOCOL, PROTOCOL_NAMES, quick_case
 
 FLUSHES = {"sq_num_wrfe", "rq_num_wrfe"}
 
@@ -80,7 +80,7 @@ def errors_of_a_peer(t):
     for protocol, scenario in AT_SERVER:
         yield outcome(f"ib_stats.at_server:{protocol}:{scenario}",
                       server_counts, t, peer, protocol, scenario)
-    for protocol in PROTOCOLS:
+    for protocol in PROTOCOL_NAMES:
         peer = BadServer(t, protocol)
         with peer.mapped():
             for scenario, expected in AT_CLIENT[protocol].items():
@@ -91,7 +91,7 @@ def errors_of_a_peer(t):
         assert not any(counters.total() for counters in of_paths(t, bystander, link))
 
 
-@case(SINGLE, variants=[ANY_PROTOCOL, NATIVE_ON_SIW])
+@case(SINGLE, variants=[ANY_PROTOCOL, ANY_ON_SIW])
 def files_and_flushes(t):
     disk = t.map()
     names = OF_A_PATH[t.variant.driver]

@@ -3,8 +3,9 @@
 
 import time
 
-from diagnostics import NATIVE, V2, StallingDisk, counts
+from diagnostics import StallingDisk, counts
 from lab import SINGLE, case, wait_for
+from variants import NATIVE_CLIENT, V2_CLIENT
 
 STALL_MS = 1000
 
@@ -25,7 +26,7 @@ def reads(disk, count):
     return f"dd if={disk.dev} of=/dev/null bs=4k count={count} iflag=direct"
 
 
-@case(SINGLE, variants=[V2, NATIVE])
+@case(SINGLE, variants=[V2_CLIENT, NATIVE_CLIENT])
 def stalled_backend(t):
     backend = StallingDisk(t.server)
     disk = t.map(paths=t.links[:1], backing=backend.dev)

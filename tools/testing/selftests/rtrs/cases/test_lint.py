@@ -27,7 +27,7 @@ def first_line(path):
 
 def sources(suffix, interpreter=None):
     """The files whose names match, and the scripts whose first lines do."""
-    paths = [path for top in ROOT.iterdir() if top.name != ".git"
+    paths = [path for top in ROOT.iterdir() if top.name not in (".git", "build")
              for path in (top, *top.rglob("*")) if path.is_file()]
     found = sorted(path.relative_to(ROOT) for path in paths if not path.name.endswith(".mod.c")
                    if re.fullmatch(suffix, path.suffix)

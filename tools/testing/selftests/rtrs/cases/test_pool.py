@@ -17,7 +17,7 @@ SHORT_QUEUES = Variant(server_params={"sess_queue_depth": DEPTH}, name="auto")
 MARKER = "SECRET!!"
 MARKED = {"verify_pattern": "0x" + MARKER.encode().hex()}
 
-# A request's data is inline up to 8 KiB, and in a region beyond.
+# A read's data is inline up to 8 KiB and a write's up to 16, and in a region beyond.
 SIZES = (4096, 4608, 8192, 12288, 32768, 65536)
 
 SESSIONS = 200
@@ -90,7 +90,7 @@ def assert_within_limit(t, limit, disks, requests):
         assert (used := pool_bytes(t)) <= limit, used
         return all(disk.completed() >= goal for disk, goal in goals.items())
 
-    wait_for(served, "the other sessions' requests", 120)
+    wait_for(served, "the other sessions' requests")
 
 
 @case(SINGLE, variants=[SHORT_QUEUES])
@@ -138,7 +138,7 @@ def available_mib(guest):
     return int(re.search(r"MemAvailable: +(\d+)", guest.read("/proc/meminfo"))[1]) // 1024
 
 
-@case(PAIR, kernels=["6.12"], soak=True, timeout=900)
+@case(PAIR, kernels=["6.12"], soak=True)
 def many_sessions(t):
     """With default settings, against a server of 2 GiB."""
     # The disks take their memory before the first measurement.

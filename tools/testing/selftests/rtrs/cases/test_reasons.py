@@ -3,11 +3,12 @@
 
 import errno
 
-from diagnostics import (ANY_PROTOCOL, PROTOCOLS, SERVER, clear_trace, counts, ends, events,
-                         last_error, logged_drops, read_trace, recent_drops, start_trace)
+from diagnostics import (SERVER, clear_trace, counts, ends, events, last_error, logged_drops,
+                         read_trace, recent_drops, start_trace)
 from lab import MAP_DEVICE, PAIR, SINGLE, case, ram_disk, wait_for
 from paths import shorten_heartbeats
 from peers import PEER_PORT, RNBD_PORT, BadClient, BadServer, outcome
+from variants import ANY_PROTOCOL, PROTOCOL_NAMES
 
 # The reason for which our server turns the peer away, and the errno if it is in the CM's reject.
 REFUSALS = {
@@ -100,7 +101,7 @@ def client_kept(t, disk, link, reason):
 def administrator(t):
     trace_drops(t)
     first, second = t.links
-    for name in PROTOCOLS:
+    for name in PROTOCOL_NAMES:
         disk = map_with(t, name)
         watch = Watch(t)
         t.client.write(f"{disk.client_path(first)}/disconnect", 1)
@@ -176,7 +177,7 @@ def carrier_and_black_hole(t):
     """Both faults and both protocols at once, since each takes the heartbeat's whole timeout."""
     trace_drops(t)
     shorten_heartbeats(t, 8000)
-    disks = [map_with(t, protocol) for protocol in PROTOCOLS]
+    disks = [map_with(t, protocol) for protocol in PROTOCOL_NAMES]
     reasons = dict(zip(t.links, ("link_down", "heartbeat_timeout")))
     expected = [(disk.session, link, reasons[link]) for disk in disks for link in t.links]
     watch = Watch(t)
@@ -193,7 +194,7 @@ def carrier_and_black_hole(t):
 def device_removal(t):
     """The links are cut first, so that only the end that loses its device hears of it."""
     trace_drops(t)
-    disks = [map_with(t, protocol) for protocol in PROTOCOLS]
+    disks = [map_with(t, protocol) for protocol in PROTOCOL_NAMES]
     first, second = t.links
     watch = Watch(t)
     first.cut(to=first.server)

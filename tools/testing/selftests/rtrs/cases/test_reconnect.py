@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 from diagnostics import clear_trace, events, read_trace, start_trace
-from lab import MAINLINE, PAIR, SINGLE, Variant, case, null_disk, wait_for
+from lab import DEBUG, MAINLINE, PAIR, SINGLE, Variant, case, null_disk, wait_for
 from paths import paths_of
 from variants import NATIVE, V2, quick_case, shallow
 from workloads import round_trip
@@ -34,7 +34,9 @@ def server_restart(t):
         t.client.wait_for(f"/sys/block/{disk.name}/rnbd/state", "open")
 
     planned = [steps[:7] for steps in delays(t).values()]
-    assert all(steps[0] <= 100 and 200 < max(steps[4:]) <= 1000 for steps in planned), planned
+    assert all(steps[0] <= 100 and max(steps) <= 1000 for steps in planned), planned
+    # A delay counts from the start of an attempt, which the debug kernel takes longer over.
+    assert t.kernel.name == DEBUG or all(max(steps[4:]) > 200 for steps in planned), planned
     totals = sorted(map(sum, planned))
     assert len(set(totals)) > SESSIONS / 2 and totals[-1] - totals[0] > 250, totals
 

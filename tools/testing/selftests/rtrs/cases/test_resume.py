@@ -5,7 +5,7 @@ import errno
 import time
 from dataclasses import replace
 
-from diagnostics import recent_drops
+from diagnostics import logged_drops, recent_drops
 from lab import PAIR, SINGLE, case, ram_disk, wait_for
 from lab.mirror import Mirror
 from lab.rnbd import map_disk
@@ -95,6 +95,20 @@ def server_leaves_unheard(t):
     t.client.write(f"{disk.client_dir}/max_reconnect_attempts", 1)
     assert t.client.write_errno(f"{path.client_dir}/reconnect", 1) == errno.ENOTCONN
     assert_fails(disk, read)
+
+
+@quick_case(PAIR, PATIENT[:1])
+def server_answers_slowly(t):
+    """Each answer comes after the next attempt was due."""
+    disk = t.map("s", t.links[:1], ram_disk(t.server, 1))
+    path, _ = paths_of(t, disk)
+    mark = t.client.mark()
+    path.link.delay(1500, path.link.server)
+    t.server.write(f"{path.server_dir}/disconnect", 1)
+    t.client.wait_for(f"{disk.client_dir}/session_state", "resuming")
+    start_read(disk).wait(120)
+    assert "connect_timeout" in [reason for _, _, reason in logged_drops(t.client, mark, "client")]
+    path.link.heal()
 
 
 @quick_case(SINGLE, shallow([NATIVE]))

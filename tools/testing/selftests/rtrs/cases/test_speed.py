@@ -10,12 +10,46 @@ import threading
 from contextlib import contextmanager
 
 from diagnostics import StallingDisk, events, read_trace, start_trace
+from injection import Point
 from lab import (PAIR, SINGLE, SOURCE, SUITE, Fio, Machine, case, host, null_disk, say, scratch,
                  wait_for)
 from paths import paths_of, stats
 from variants import NATIVE, NEAR, V2, quick_case, shallow
 
 BURST = 16
+
+
+def start_burst(t, disk):
+    t.client.write(f"/sys/block/{disk.name}/queue/nomerges", 2)
+    return Fio(t.client, disk.dev, rw="read", bs="4k", size=BURST * 4096, iodepth=BURST,
+               iodepth_batch_submit=BURST, cpus_allowed=0)
+
+
+@case(SINGLE, variants=shallow([V2], 2))
+def small_v2_reads_keep_their_key(t):
+    """Writes and larger reads have it revoked, and so has a read that finds no memory."""
+    disk = t.map(paths=t.links[:1])
+    t.client.run("head -c 81920 /dev/urandom >/run/sent")
+
+    def requests_and_revocations(command):
+        start_trace(t, t.server, "srv_request", "mr_localinv")
+        t.client.run(command)
+        trace = read_trace(t.server)
+        return trace.count("rtrs_srv_request:"), trace.count("rtrs_mr_localinv:")
+
+    def read(kib):
+        return requests_and_revocations(
+            f"dd if={disk.dev} bs={kib}k count={80 // kib} iflag=direct | cmp - /run/sent")
+
+    assert requests_and_revocations(f"dd if=/run/sent of={disk.dev} bs=4k oflag=direct") == (20, 20)
+    by_size = [read(4), read(16), read(20)]
+    assert by_size == [(20, 0), (5, 0), (4, 4)], by_size
+
+    used, fresh = paths_of(t, disk)
+    fresh.add()
+    t.client.write(f"{used.client_dir}/remove_path", 1)
+    Point(t, t.server, "alloc").arm()
+    assert read(4) == (20, 1)
 
 
 @quick_case(SINGLE, shallow([NATIVE]))
@@ -26,11 +60,9 @@ def gathering(t):
         t.client.write("/sys/module/rtrs_client/parameters/gather_rtt_us", near)
         disk = t.map(f"s{near}", t.links[:1], backend.dev)
         path, _ = paths_of(t, disk)
-        t.client.write(f"/sys/block/{disk.name}/queue/nomerges", 2)
         start_trace(t, t.client, "post_send")
         with backend.stalled():
-            fio = Fio(t.client, disk.dev, rw="read", bs="4k", size=BURST * 4096, iodepth=BURST,
-                      iodepth_batch_submit=BURST, cpus_allowed=0)
+            fio = start_burst(t, disk)
             wait_for(lambda: stats(t.server, path.server_dir).in_flight == BURST, "all to arrive")
         fio.wait()
         posts = [event.fields for event in events(read_trace(t.client))
@@ -38,6 +70,45 @@ def gathering(t):
         assert any("signalled=1" in post for post in posts) == bool(near), posts
         disk.unmap()
         wait_for(lambda: not t.server.exists(disk.server_dir), "the disk to be free")
+
+
+@quick_case(SINGLE, shallow([NATIVE]))
+def bursts_keep_to_a_path(t):
+    """Under our own policy only: mainline's choose for each request."""
+    backend = StallingDisk(t.server)
+    disk = t.map(backing=backend.dev)
+    paths = paths_of(t, disk)
+
+    def spread(policy):
+        def arrived():
+            counts = sorted(stats(t.server, path.server_dir).in_flight for path in paths)
+            return sum(counts) == BURST and counts
+
+        t.client.write(f"{disk.client_dir}/mpath_policy", policy)
+        with backend.stalled():
+            fio = start_burst(t, disk)
+            counts = wait_for(arrived, "all to arrive")
+        fio.wait()
+        return counts
+
+    # A pong or a grant ends a burst, and may come in the middle of one.
+    t.client.write(f"{disk.client_dir}/suspect_timeout_ms", 3_600_000)
+    wait_for(lambda: spread("service-time") == [0, BURST], "a burst on one path", 30)
+    assert spread("min-inflight") == [BURST // 2, BURST // 2]
+
+
+@quick_case(SINGLE, shallow([NATIVE]))
+def sizes_that_travel_inline(t):
+    disk = t.map(paths=t.links[:1])
+    t.client.run("dd if=/dev/urandom of=/run/sent bs=4k count=5")
+    start_trace(t, t.client, "marshal")
+    for kib in (16, 20):
+        t.client.run(f"dd if=/run/sent of={disk.dev} bs={kib}k count=1 oflag=direct")
+    for kib in (8, 12):
+        t.client.run(f"dd if={disk.dev} bs={kib}k count=1 iflag=direct | cmp -n {kib << 10} - "
+                     "/run/sent")
+    ways = re.findall(r"\b(inline|region)\b", read_trace(t.client))
+    assert ways == ["inline", "region", "inline", "region"], ways
 
 
 # Each connection, tag or CPU has one of these for itself.
@@ -107,7 +178,7 @@ def ssh_to_guests(t):
             server.shutdown()
 
 
-@case(PAIR, kernels=["6.12"], load=None, soak=True, timeout=900)
+@case(PAIR, kernels=["6.12"], load=None, soak=True)
 def between_two_machines(t):
     """The documented command, with a stand-in for ssh. It must leave both as it found them."""
     output = scratch() / "bench.json"

@@ -42,7 +42,8 @@ def listed():
 def against_mainline(t):
     t.server.run("modprobe dm_mod\ndmsetup create dump --noudevsync "
                  f"--table '0 2048 linear {ram_disk(t.server, 1)} 0'\ndmsetup mknodes")
-    theirs, ours = dump(t, MAINLINE), dump(t, t.variant.client)
+    theirs = dump(t, MAINLINE)
+    ours = dump(t, t.variant.client)
     found = {f"{sign} {fact}" for sign, this, other in (("-", theirs, ours), ("+", ours, theirs))
              for fact in facts(this) - facts(other)}
     if found != listed():

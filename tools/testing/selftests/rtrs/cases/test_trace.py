@@ -4,11 +4,11 @@
 import re
 from collections import Counter
 
-from diagnostics import (NATIVE, NATIVE_ON_SIW, TRACING, V2, StallingDisk, check_trace, events,
-                         logged_events, read_trace, start_trace, through_trace_cmd)
+from diagnostics import (TRACING, StallingDisk, check_trace, events, logged_events, read_trace,
+                         start_trace, through_trace_cmd)
 from lab import SINGLE, case, wait_for
 from paths import paths_of
-from variants import by_hand
+from variants import ANY_ON_SIW, NATIVE_CLIENT, V2_CLIENT, by_hand
 
 # The checker's exit status.
 FAULTS = 1
@@ -92,7 +92,7 @@ def check_flaws(text, life):
     assert "too late" in check_trace(removed.replace(unmap, unmap + invalidation), FAULTS)
 
 
-@case(SINGLE, variants=by_hand([V2, NATIVE, NATIVE_ON_SIW]))
+@case(SINGLE, variants=by_hand([V2_CLIENT, NATIVE_CLIENT, ANY_ON_SIW]))
 def life_of_a_session(t):
     mark = t.client.mark()
     text = record(t)
@@ -100,7 +100,7 @@ def life_of_a_session(t):
     trace = events(text)
     seen = Counter(event.name for event in trace)
     assert seen["req_failover"] == 2 and seen["mr_dereg"], seen
-    assert t.variant.name != V2.name or seen["mr_localinv"], seen
+    assert t.variant.name != V2_CLIENT.name or seen["mr_localinv"], seen
 
     verdict = check_trace(text)
     assert f"paired {seen['mr_fastreg']} regions" in verdict, (verdict, seen)
@@ -108,5 +108,5 @@ def life_of_a_session(t):
     check_order(life)
     check_pairing(trace)
     check_flaws(text, life)
-    if t.variant.name == NATIVE.name:
+    if t.variant.name == NATIVE_CLIENT.name:
         assert check_trace(through_trace_cmd(t.client)) == verdict

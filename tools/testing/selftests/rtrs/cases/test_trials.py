@@ -9,17 +9,18 @@ import os
 import random
 from collections import Counter
 
-from diagnostics import PROTOCOLS, SERVER, SHORT
+from diagnostics import SERVER
 from lab import SINGLE, Variant, case, say, scratch, wait_for
 from peers import PEER_PORT, healthy_session, program
-from variants import MODES, in_mode
+from variants import MODES, PROTOCOL_NAMES, SHORT, in_mode
 
 PARTNER_PORT = 1236
 PORTS = {"client": PARTNER_PORT, "server": PEER_PORT}
-PARTS = [f"{role} {protocol}" for role in PORTS for protocol in PROTOCOLS]
+PARTS = [f"{role} {protocol}" for role in PORTS for protocol in PROTOCOL_NAMES]
 
-# The peer's tables are written for these.
-TERMS = Variant(server_params={**SHORT, "max_chunk_size": 16384}, name="auto")
+# The peer's tables are written for these. The memory must admit a path of max_connections.
+TERMS = Variant(server_params={**SHORT, "max_chunk_size": 32768, "memory_limit_mb": 2048},
+                name="auto")
 
 
 def play(t, trials):
@@ -40,7 +41,7 @@ def play(t, trials):
 
     try:
         while job.running:
-            wait_for(progress, "the next trial", 180)
+            wait_for(progress, "the next trial")
         progress()
     finally:
         if len(results) < len(trials):

@@ -53,5 +53,15 @@ NATIVE_ON_SIW = speaking("native", SIW)
 PROTOCOLS = [V2, NATIVE, NATIVE_ON_SIW]
 PROTOCOLS_AND_MODES = [*PROTOCOLS, V2_WITHOUT_INVALIDATION]
 
+# Servers that take either protocol, for cases with further clients. An emulator sets short
+# queues up much faster, and this depth also leaves ids that are out of range.
+PROTOCOL_NAMES = ("v2", "native")
+SHORT = {"sess_queue_depth": 12}
+ANY_PROTOCOL = Variant(server_params=SHORT, name="auto")
+ANY_ON_SIW = Variant(server_params=SHORT, driver=SIW, name="siw")
+V2_CLIENT, NATIVE_CLIENT = (
+    Variant(server_params=SHORT, client_params={"protocol": name}, name=name)
+    for name in PROTOCOL_NAMES)
+
 INTEROP = [in_mode(Variant(client=client, server=server), mode)
            for client, server in ((OURS, MAINLINE), (MAINLINE, OURS)) for mode in MODES]

@@ -76,8 +76,6 @@ typedef struct { u8 b[16]; } uuid_t;
 #define be32_get_bits(x, mask)	FIELD_GET(mask, be32_to_cpu(x))
 
 #define kzalloc(size, gfp)		calloc(1, size)
-#define kmemdup_nul(text, len, gfp)	memcpy(calloc(1, (len) + 1), text, len)
-#define kfree(memory)			free(memory)
 #define copy_from_user(to, from, len)	(memcpy(to, from, len), 0)
 
 #define strscpy(to, from, size)		snprintf(to, size, "%s", from)

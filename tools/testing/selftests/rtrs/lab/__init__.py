@@ -6,7 +6,7 @@ from .case import case
 from .checks import rdma_resources
 from .errors import GuestDied, LabError, Timeout
 from .fio import UNTIL_STOPPED, VERIFY, Fio
-from .host import ROOT, SUITE, say, wait_for
+from .host import ROOT, SUITE, WAIT_SECONDS, say, wait_for
 from .kernel import ALL_KERNELS, DEBUG
 from .link import RXE, SIW
 from .qemu import Machine
@@ -20,7 +20,7 @@ HOST, SINGLE, PAIR = Topology.HOST, Topology.SINGLE, Topology.PAIR
 
 __all__ = [
     "ALL_KERNELS", "DEBUG", "HOST", "MAINLINE", "MAP_DEVICE", "OURS", "PAIR", "ROOT", "RXE",
-    "SINGLE", "SIW", "SOURCE", "SUITE", "UNTIL_STOPPED", "VERIFY",
+    "SINGLE", "SIW", "SOURCE", "SUITE", "UNTIL_STOPPED", "VERIFY", "WAIT_SECONDS",
     "Fio", "GuestDied", "LabError", "Machine", "Outcome", "Timeout", "Variant",
     "build_program", "case", "null_disk", "ram_disk", "rdma_resources", "say", "scratch",
     "wait_for",

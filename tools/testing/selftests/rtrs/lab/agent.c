@@ -42,6 +42,7 @@ struct request {
 
 static pthread_mutex_t port_lock = PTHREAD_MUTEX_INITIALIZER;
 static FILE *from_host, *to_host;
+static char *shell;
 static int kmsg;
 
 /* Operations return a result, or -1 with errno set. */
@@ -112,7 +113,7 @@ static int do_kmsg(struct request *request)
 /* Starts a shell command as a process group of its own, and returns its id. */
 static int do_spawn(struct request *request)
 {
-	char *const argv[] = { "/busybox/sh", "-ec", request->argument, NULL };
+	char *const argv[] = { shell, "-ec", request->argument, NULL };
 	posix_spawnattr_t attributes;
 	pid_t pid;
 
@@ -226,8 +227,9 @@ int main(int argc, char **argv)
 	pthread_t thread;
 	int port;
 
-	if (argc != 2)
-		errx(2, "usage: agent <port>");
+	if (argc != 3)
+		errx(2, "usage: agent <port> <shell>");
+	shell = argv[2];
 	port = open(argv[1], O_RDWR | O_CLOEXEC);
 	kmsg = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (port < 0 || kmsg < 0)

@@ -10,9 +10,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 
 from .errors import GuestDied, Timeout
+from .host import WAIT_SECONDS
 
 HEADER = struct.Struct("<iii")
-CALL_SECONDS = 120
 
 
 class Call:
@@ -34,11 +34,11 @@ class Call:
             raise OSError(-result, os.strerror(-result), self.what)
         return result, data
 
-    def result(self, timeout: float = CALL_SECONDS) -> int:
+    def result(self, timeout: float = WAIT_SECONDS) -> int:
         """Wait for the system call's result. A failure is an OSError, with its errno."""
         return self._outcome(timeout)[0]
 
-    def data(self, timeout: float = CALL_SECONDS) -> bytes:
+    def data(self, timeout: float = WAIT_SECONDS) -> bytes:
         """Wait likewise for what the call read."""
         return self._outcome(timeout)[1]
 

@@ -30,6 +30,7 @@ class Case:
     timeout: float
     leaks: bool
     soak: bool
+    alone: bool
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,8 @@ _cases: list[Case] = []
 
 def case(topology: Topology = Topology.SINGLE, *, kernels: Sequence[str] = (DEBUG,),
          variants: Sequence[Variant] = (Variant(),), load: str | None = "rnbd",
-         machine: Machine = Machine(), timeout: float = 300, leaks: bool = False,
-         soak: bool = False) -> Callable[[F], F]:
+         machine: Machine = Machine(), timeout: float = 1200, leaks: bool = False,
+         soak: bool = False, alone: bool = False) -> Callable[[F], F]:
     """Declare a test case. Documentation/infiniband/rtrs/testing.rst explains the arguments."""
     if load not in ("rnbd", "rtrs", None):
         raise ValueError(f"load is 'rnbd', 'rtrs' or None, not {load!r}")
@@ -67,7 +68,7 @@ def case(topology: Topology = Topology.SINGLE, *, kernels: Sequence[str] = (DEBU
 
     def declare(function: F) -> F:
         _cases.append(Case(function, topology, kernels, variants, load, machine, timeout,
-                           leaks, soak))
+                           leaks, soak, alone))
         return function
 
     return declare

@@ -13,6 +13,9 @@ from .stack import MAINLINE
 # Most reports panic the guest, but lockdep's and the scheduler's do not.
 _REPORT = re.compile(r"\b(BUG|WARNING|UBSAN|ODEBUG):|INFO: (task|rcu|trying to register)")
 
+# The report that mainline's round-robin policy draws for being preemptible, down to its frame.
+_MAINLINE_ROUND_ROBIN = re.compile(r"BUG: using smp_processor_id.*(\n.*){1,16}get_next_path_rr\+")
+
 # siw loses a socket's endpoint if the peer hangs up before its connect request has been read.
 # No user of the device ever hears of that connection.
 _SIW_ENDPOINT = re.compile(r"kmalloc\S+\s+(siw_cep_alloc\S+ \[siw\]\s+)?siw_cm_work_handler\+")
@@ -25,8 +28,10 @@ Resources = dict[tuple[str, str], int]
 
 
 def check_log(guest: Guest) -> None:
-    if reports := [line for line in guest.dmesg() if _REPORT.search(line)]:
-        raise LabError(f"{guest.name}: the kernel reported: {reports[0]}")
+    log = guest.dmesg()
+    for at, line in enumerate(log):
+        if _REPORT.search(line) and not _MAINLINE_ROUND_ROBIN.match("\n".join(log[at:])):
+            raise LabError(f"{guest.name}: the kernel reported: {line}")
 
 
 def rdma_resources(guest: Guest) -> Resources:

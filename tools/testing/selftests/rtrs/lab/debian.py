@@ -38,6 +38,19 @@ def _apt(*argv: str, cwd: Path | None = None) -> str:
         return run(*argv, cwd=cwd).stdout
 
 
+def install(*packages: str) -> None:
+    """Install on the host those of these packages that it lacks."""
+    run(LAB / "install-packages.sh", *packages)
+
+
+def download(packages: tuple[str, ...], status: Path, directory: Path) -> None:
+    """Fetch what a system with this dpkg status lacks to install some packages."""
+    (directory / "partial").mkdir(parents=True)
+    _apt("apt-get", "install", "--download-only", "--yes", "--no-install-recommends",
+         "-o", f"Dir::State::status={status}", "-o", f"Dir::Cache::archives={directory}",
+         "-o", "Dir::Cache::pkgcache=", "-o", "Debug::NoLocking=1", *packages)
+
+
 def dependencies(package: str, pattern: str) -> list[str]:
     """The packages that this one now depends on, whose names start with a pattern."""
     return re.findall(rf"Depends: ({pattern}\S*)", _apt("apt-cache", "depends", package))

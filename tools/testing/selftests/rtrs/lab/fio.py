@@ -6,8 +6,8 @@ import json
 import shlex
 from typing import Any
 
-from .agent import CALL_SECONDS
 from .guest import Guest, Params
+from .host import WAIT_SECONDS
 
 DIRECT_IO: Params = {"ioengine": "libaio", "direct": 1, "thread": 1, "group_reporting": 1,
                      "clocksource": "clock_gettime", "disk_util": 0}
@@ -44,11 +44,11 @@ class Fio:
         self.job = guest.spawn(
             f"exec {fio_command(filename, options)} --trigger-file={self._trigger}")
 
-    def wait(self, timeout: float = CALL_SECONDS) -> dict[str, Any]:
+    def wait(self, timeout: float = WAIT_SECONDS) -> dict[str, Any]:
         """Wait for fio to succeed, and return its report."""
         return fio_report(self.job.wait(timeout).stdout)
 
-    def stop(self, timeout: float = CALL_SECONDS) -> dict[str, Any]:
+    def stop(self, timeout: float = WAIT_SECONDS) -> dict[str, Any]:
         """Let the I/O in flight end, and then wait()."""
         self._guest.create(self._trigger)
         return self.wait(timeout)

@@ -2,14 +2,14 @@
 """A booted guest: its commands, files, log and modules."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from .agent import CALL_SECONDS, Agent, Call
+from .agent import Agent, Call
 from .errors import LabError
-from .host import wait_for
+from .host import WAIT_SECONDS, wait_for
 from .job import Job, Result
 from .kernel import Kernel
-from .qemu import Machine, Nic, Qemu
+from .qemu import Qemu
 from .stack import Stack, get_stack
 
 Params = Mapping[str, object]
@@ -24,14 +24,17 @@ def _encode(value: object) -> bytes:
 class Guest:
     """A virtual machine. Any thread may use it."""
 
-    def __init__(self, name: str, kernel: Kernel, machine: Machine, nics: Sequence[Nic]) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
+
+    def attach(self, kernel: Kernel, qemu: Qemu) -> None:
+        """Begin a boot, of which nothing is known yet."""
         self.kernel = kernel
-        self.qemu = Qemu(kernel, machine, nics)
+        self.qemu = qemu
         self.stack: Stack | None = None
         self.stacks_used: set[str] = set()
         self.jobs: list[Job] = []
-        self._agent = Agent(name, self.qemu.agent)
+        self._agent = Agent(self.name, qemu.agent)
         self._log: list[tuple[int, int, str]] = []
 
     @property
@@ -44,11 +47,11 @@ class Guest:
         self.jobs.append(job)
         return job
 
-    def run(self, command: str, timeout: float = CALL_SECONDS) -> str:
+    def run(self, command: str, timeout: float = WAIT_SECONDS) -> str:
         """Run a shell command that must succeed, and return its standard output."""
         return self.spawn(command).wait(timeout).stdout
 
-    def attempt(self, command: str, timeout: float = CALL_SECONDS) -> Result:
+    def attempt(self, command: str, timeout: float = WAIT_SECONDS) -> Result:
         """Run a shell command that may fail."""
         return self.spawn(command).wait(timeout, check=False)
 
@@ -63,7 +66,7 @@ class Guest:
         """Start a write that may block."""
         return self._agent.call("write", path, _encode(value))
 
-    def write(self, path: str, value: object, timeout: float = CALL_SECONDS) -> int:
+    def write(self, path: str, value: object, timeout: float = WAIT_SECONDS) -> int:
         """Make one write() to an existing file, adding no newline. Raises OSError."""
         return self.start_write(path, value).result(timeout)
 
@@ -84,7 +87,7 @@ class Guest:
     def exists(self, path: str) -> bool:
         return bool(self.glob(path))
 
-    def wait_for(self, path: str, text: str, timeout: float = 60) -> None:
+    def wait_for(self, path: str, text: str, timeout: float = WAIT_SECONDS) -> None:
         """Wait until a file exists and holds this text, white space around it aside."""
         def holds() -> bool:
             try:

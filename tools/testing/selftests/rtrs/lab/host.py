@@ -20,6 +20,9 @@ ROOT = SUITE.parents[3]
 
 PROGRESS_SECONDS = 30
 POLL_SECONDS = 0.1
+# This only tells a hang from slow work. A loaded debug guest can take a minute to start fio.
+WAIT_SECONDS = 300
+JOBS = f"-j{len(os.sched_getaffinity(0))}"
 
 T = TypeVar("T")
 
@@ -69,10 +72,10 @@ def run(*argv: object, cwd: Path | None = None, stdin: str = "", check: bool = T
 
 def make(directory: Path, *args: object) -> subprocess.CompletedProcess[str]:
     """Run make quietly, on every core."""
-    return run("make", "-s", f"-j{len(os.sched_getaffinity(0))}", "-C", directory, *args)
+    return run("make", "-s", JOBS, "-C", directory, *args)
 
 
-def wait_for(condition: Callable[[], T], what: str, timeout: float = 60,
+def wait_for(condition: Callable[[], T], what: str, timeout: float = WAIT_SECONDS,
              poll: float = POLL_SECONDS) -> T:
     """Return the first true value of condition()."""
     deadline = time.monotonic() + timeout

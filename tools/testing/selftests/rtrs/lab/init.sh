@@ -32,4 +32,4 @@ chmod +x /busybox/fio
 
 cd /tmp
 until [ -e /dev/vport0p1 ]; do sleep 0.1; done
-/agent /dev/vport0p1
+/agent /dev/vport0p1 /busybox/sh

@@ -13,7 +13,7 @@ from .kernel import Kernel
 SHARED = ("/usr", "/etc", CACHE, ROOT)
 
 
-def _copy_agent(target: Path) -> None:
+def copy_agent(target: Path) -> None:
     source = LAB / "agent.c"
     home = CACHE / "build/agent"
     with locked(home):
@@ -29,7 +29,7 @@ def get_initramfs(kernel: Kernel) -> Path:
     root, archive = scratch(), scratch() / "initramfs"
     shutil.copytree(kernel.root, root, symlinks=True, dirs_exist_ok=True)
     shutil.copy(LAB / "init.sh", root / "init")
-    _copy_agent(root / "agent")
+    copy_agent(root / "agent")
     (root / "busybox").mkdir()
     shutil.copy("/bin/busybox", root / "busybox")
     shutil.copytree(stub_directory(), root / "fio-stubs")

@@ -1,7 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# Installs the Debian packages that the lab needs and the host lacks. None of
-# them is a kernel. With --update, only refreshes the package lists.
+# Installs the Debian packages that the lab needs and the host lacks, or else
+# those that are named. None of them is a kernel. With --update, only refreshes
+# the package lists.
 set -eu
 
 packages="
@@ -10,11 +11,11 @@ packages="
 	dmsetup e2fsprogs fio iproute2 keyutils trace-cmd
 	ibverbs-providers ibverbs-utils libibverbs-dev librdmacm-dev rdmacm-utils
 	libkeyutils-dev libsmartcols-dev libtraceevent-dev libtracefs-dev pkgconf groff-base
-	clang-14 libclang-rt-14-dev flake8 mypy shellcheck sparse spin
+	clang-14 libclang-rt-14-dev flake8 mypy python3-sphinx shellcheck sparse spin
 "
 
 apt_get() {
-	set -- env DEBIAN_FRONTEND=noninteractive apt-get -q "$@"
+	set -- env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=600 "$@"
 	if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
 }
 
@@ -28,6 +29,7 @@ if [ "${1-}" = --update ]; then
 	exit
 fi
 
+[ $# -eq 0 ] || packages=$*
 installed=$(dpkg-query -W -f '${db:Status-Status}:${Package} ')
 set --
 for package in $packages; do

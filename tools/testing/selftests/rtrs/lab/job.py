@@ -7,8 +7,9 @@ import signal
 from contextlib import suppress
 from dataclasses import dataclass
 
-from .agent import CALL_SECONDS, Agent
+from .agent import Agent
 from .errors import LabError
+from .host import WAIT_SECONDS
 
 # Busybox's shell prefers its own applets to the PATH, and these are not good enough.
 ALIASES = "alias ip=/usr/bin/ip tc=/usr/sbin/tc blkdiscard=/usr/sbin/blkdiscard"
@@ -29,7 +30,6 @@ class Job:
     """A command that runs under "sh -e", as a process group of its own."""
 
     def __init__(self, agent: Agent, command: str) -> None:
-        self.command = command
         self._agent = agent
         self._files = f"/run/job{next(_numbers)}"
         script = f"exec </dev/null >{self._files}.out 2>{self._files}.err; {ALIASES}\n{command}"
@@ -53,7 +53,7 @@ class Job:
         """The standard output so far."""
         return self._read(".out")
 
-    def wait(self, timeout: float = CALL_SECONDS, check: bool = True) -> Result:
+    def wait(self, timeout: float = WAIT_SECONDS, check: bool = True) -> Result:
         """Wait for the end. With check, any status but 0 is an error."""
         status = os.waitstatus_to_exitcode(self._exit.result(timeout))
         result = Result(status, self.output(), self._read(".err"))

@@ -61,8 +61,12 @@ class End:
         """The address as RTRS writes it."""
         return f"ip:{self.ip4 if family == 4 else self.ip6}"
 
+    @property
+    def add_command(self) -> str:
+        return f"rdma link add {self.device} type {self.driver} netdev {self.netdev}"
+
     def add_device(self) -> None:
-        self.guest.run(f"rdma link add {self.device} type {self.driver} netdev {self.netdev}")
+        self.guest.run(self.add_command)
 
     def delete_device(self) -> None:
         self.guest.run(f"rdma link delete {self.device}")
@@ -76,16 +80,6 @@ class End:
             self.delete_device()
         self.driver = driver
         self.add_device()
-
-    @property
-    def counters(self) -> str:
-        """The directory of the device's counters."""
-        return f"/sys/class/infiniband/{self.device}/ports/1/hw_counters"
-
-    def counter(self, name: str) -> int:
-        """One of rxe's counters, such as sent_pkts."""
-        self.guest.write(f"{self.counters}/lifespan", 0)
-        return int(self.guest.read(f"{self.counters}/{name}"))
 
 
 class Link:

@@ -8,6 +8,7 @@ import subprocess
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from .cache import CACHE, locked, once, refresh, scratch
 from .errors import GuestDied, LabError
@@ -52,9 +53,25 @@ class Nic:
     cable: socket.socket
 
 
-def _boots_with_kvm(kernel: Kernel) -> bool:
+@dataclass(frozen=True)
+class Boot:
+    """What a guest starts from, with further arguments for its kernel and options for QEMU."""
+
+    image: Path
+    initrd: Path
+    arguments: Sequence[str] = ()
+    options: Sequence[str] = ()
+
+
+def from_memory(kernel: Kernel) -> Boot:
+    """A boot with no disk, and with the host's files for init.sh to mount."""
+    return Boot(kernel.image, get_initramfs(kernel), options=[
+        "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"])
+
+
+def _boots_with_kvm(image: Path) -> bool:
     try:
-        console = run(*QEMU, *KVM, "-m", 1024, "-serial", "stdio", "-kernel", kernel.image,
+        console = run(*QEMU, *KVM, "-m", 1024, "-serial", "stdio", "-kernel", image,
                       "-append", "console=ttyS0 panic=-1", check=False,
                       timeout=KVM_PROBE_SECONDS).stdout
     except subprocess.TimeoutExpired:
@@ -63,7 +80,7 @@ def _boots_with_kvm(kernel: Kernel) -> bool:
 
 
 @once
-def _accelerator(kernel: Kernel) -> Sequence[str]:
+def _accelerator(image: Path) -> Sequence[str]:
     """KVM, if a real boot shows that it works: /dev/kvm can open and still be useless."""
     if not os.access("/dev/kvm", os.R_OK | os.W_OK):
         return TCG
@@ -71,25 +88,24 @@ def _accelerator(kernel: Kernel) -> Sequence[str]:
 
     def probe() -> None:
         with step("trying KVM"):
-            (home / "works").write_text("yes" if _boots_with_kvm(kernel) else "no")
+            (home / "works").write_text("yes" if _boots_with_kvm(image) else "no")
 
     with locked(home):
         refresh(home, socket.gethostname(), probe)
         return KVM if (home / "works").read_text() == "yes" else TCG
 
 
-def _machine_options(kernel: Kernel, machine: Machine) -> list[str]:
-    return [*(ICOUNT if machine.icount else _accelerator(kernel)),
+def _machine_options(boot: Boot, machine: Machine) -> list[str]:
+    return [*(ICOUNT if machine.icount else _accelerator(boot.image)),
             *(["-plugin", machine.plugin] if machine.plugin else []),
             "-smp", str(machine.cpus), "-m", str(machine.memory_mib),
-            "-kernel", str(kernel.image), "-initrd", str(get_initramfs(kernel)),
-            "-append", " ".join(COMMAND_LINE),
+            "-kernel", str(boot.image), "-initrd", str(boot.initrd),
+            "-append", " ".join([*COMMAND_LINE, *boot.arguments]),
             "-device", "virtio-serial-pci",
             "-device", "virtserialport,chardev=agent,nr=1",
             "-device", "virtconsole,chardev=terminal,nr=0",
             "-mon", "monitor,mode=control",
-            "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,"
-                       "multidevs=remap"]
+            *boot.options]
 
 
 def _nic_options(index: int, nic: Nic) -> list[str]:
@@ -100,9 +116,9 @@ def _nic_options(index: int, nic: Nic) -> list[str]:
 class Qemu:
     """A running virtual machine, with lines to its agent, its terminal and its monitor."""
 
-    def __init__(self, kernel: Kernel, machine: Machine, nics: Sequence[Nic]) -> None:
+    def __init__(self, boot: Boot, machine: Machine, nics: Sequence[Nic]) -> None:
         self._console = scratch() / "console"
-        options = _machine_options(kernel, machine) + ["-serial", "stdio"]
+        options = _machine_options(boot, machine) + ["-serial", "stdio"]
         for index, nic in enumerate(nics):
             options += _nic_options(index, nic)
         lines = {name: socket.socketpair() for name in ("agent", "terminal", "monitor")}
@@ -119,6 +135,10 @@ class Qemu:
         self._monitor = monitor.makefile("rw")
         self._monitor_lock = threading.Lock()
         self._monitor_ready = False
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
 
     def console(self) -> str:
         """All that the serial console has shown: warnings, errors and panics."""

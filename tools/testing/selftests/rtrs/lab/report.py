@@ -12,6 +12,9 @@ from .errors import LabError
 from .host import LAB, say
 
 LOG_LINES = 100
+LOG_HEADING = "\n--- "
+# The totals repeat this much of each failure, since CI may keep only the end of the output.
+CAUSE_LINES = 16
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,9 @@ def explain(error: Exception) -> str:
     if isinstance(error, (LabError, OSError, AssertionError)):
         frames[:] = [frame for frame in frames
                      if not frame.filename.startswith((str(LAB), "/usr/lib/"))]
-    message = [f"{error}\n"] if isinstance(error, LabError) else \
-        traceback.format_exception_only(type(error), error)
+    message = traceback.format_exception_only(type(error), error)
+    if isinstance(error, LabError):
+        message = [f"{text}\n" for text in (error, *getattr(error, "__notes__", ()))]
     return "".join(frames.format() + message)
 
 
@@ -59,8 +63,9 @@ class Report:
 
     def finish(self) -> bool:
         """Print the totals. True if there were tests, and all passed."""
-        failed = [outcome.name for outcome in self._outcomes if not outcome.passed]
-        for name in failed:
-            say(f"failed: {name}")
+        failed = [outcome for outcome in self._outcomes if not outcome.passed]
+        for outcome in failed:
+            cause = outcome.detail.partition(LOG_HEADING)[0].splitlines()[:CAUSE_LINES]
+            say("\n    ".join([f"failed: {outcome.name}", *cause]))
         say(f"{len(self._outcomes) - len(failed)} passed, {len(failed)} failed")
         return bool(self._outcomes) and not failed

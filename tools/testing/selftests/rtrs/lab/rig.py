@@ -9,7 +9,7 @@ One guest can also be both, with the server's addresses on dummy devices.
 """
 
 import socket
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from enum import IntEnum
@@ -21,7 +21,7 @@ from .fio import UNTIL_STOPPED, VERIFY, Fio
 from .guest import Guest, Params
 from .kernel import Kernel
 from .link import CLIENT_HOST, LINKS, RXE, SERVER_HOST, Link, mac_address
-from .qemu import Machine, Nic
+from .qemu import Machine, Nic, Qemu, from_memory
 from .rnbd import Disk
 from .slots import guest_slots
 from .variant import Variant
@@ -35,22 +35,66 @@ class Topology(IntEnum):
     PAIR = 2
 
 
+def _start_guest(name: str, kernel: Kernel, machine: Machine, nics: Sequence[Nic]) -> Guest:
+    guest = Guest(name)
+    guest.attach(kernel, Qemu(from_memory(kernel), machine, nics))
+    return guest
+
+
 def _start_guests(kernel: Kernel, topology: Topology, machine: Machine) -> list[Guest]:
     if topology == Topology.SINGLE:
-        return [Guest("guest", kernel, machine, [])]
+        return [_start_guest("guest", kernel, machine, [])]
     cables = [socket.socketpair(type=socket.SOCK_DGRAM) for _ in range(LINKS)]
-    return [Guest(name, kernel, machine,
-                  [Nic(mac_address(link, host), cable[side]) for link, cable in enumerate(cables)])
+    return [_start_guest(name, kernel, machine, [Nic(mac_address(link, host), cable[side])
+                                                 for link, cable in enumerate(cables)])
             for side, (name, host) in enumerate((("client", CLIENT_HOST), ("server", SERVER_HOST)))]
 
 
-class Rig:
+class Ends:
+    """A client and a server of any kind, and the I/O between them."""
+
+    links: Sequence[Link]
+
+    def __init__(self, guests: list[Guest]) -> None:
+        self.guests = guests
+        self.client, self.server = guests[0], guests[-1]
+
+    def each(self, action: Callable[[Guest], object]) -> None:
+        """Do something in every guest at once."""
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(action, self.guests))
+
+    def map(self, session: str = "s", paths: Iterable[Link | str] | None = None,
+            backing: str | None = None, **options: object) -> Disk:
+        """Map a device of the server: by default a new RAM disk, over both links."""
+        names = [path.path() if isinstance(path, Link) else path
+                 for path in (self.links if paths is None else paths)]
+        return rnbd.map_disk(self.client, session, names, backing or rnbd.ram_disk(self.server),
+                             **options)
+
+    def verify(self, disk: Disk, **options: object) -> dict[str, Any]:
+        """Write and check some data, and return fio's report."""
+        job: Params = {**VERIFY, "size": "2m", **options}
+        return Fio(self.client, disk.dev, **job).wait()
+
+    def start_load(self, disk: Disk, **options: object) -> Fio:
+        """Write and check data until stop() is called. Returns once I/O flows."""
+        fio = Fio(self.client, disk.dev, **{**VERIFY, **UNTIL_STOPPED, **options})
+        try:
+            disk.wait_for_io(1)
+        except Timeout:
+            if not fio.job.running:
+                fio.wait()
+            raise
+        return fio
+
+
+class Rig(Ends):
     """The guests, and what a test does with both of them. The caller holds their slots."""
 
     def __init__(self, kernel: Kernel, topology: Topology, machine: Machine) -> None:
         self.kernel = kernel
-        self.guests = _start_guests(kernel, topology, machine)
-        self.client, self.server = self.guests[0], self.guests[-1]
+        super().__init__(_start_guests(kernel, topology, machine))
         self.links = [Link(index, self.client, self.server) for index in range(LINKS)]
         self.variant = Variant()
         self._resources: dict[Guest, checks.Resources] = {}
@@ -60,11 +104,6 @@ class Rig:
             self.stop()
             consoles = "\n".join(guest.qemu.console() for guest in self.guests)
             raise LabError(f"{kernel.name} did not boot: {error}\n{consoles}") from None
-
-    def each(self, action: Callable[[Guest], object]) -> None:
-        """Do something in every guest at once."""
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(action, self.guests))
 
     def _set_up(self, guest: Guest) -> None:
         guest.mark()  # Returns once the guest has booted.
@@ -122,30 +161,6 @@ class Rig:
                 self.load_client(rnbd=rnbd)
 
         self.each(load_ends)
-
-    def map(self, session: str = "s", paths: Iterable[Link | str] | None = None,
-            backing: str | None = None, **options: object) -> Disk:
-        """Map a device of the server: by default a new RAM disk, over both links."""
-        names = [path.path() if isinstance(path, Link) else path
-                 for path in (self.links if paths is None else paths)]
-        return rnbd.map_disk(self.client, session, names, backing or rnbd.ram_disk(self.server),
-                             **options)
-
-    def verify(self, disk: Disk, **options: object) -> dict[str, Any]:
-        """Write and check some data, and return fio's report."""
-        job: Params = {**VERIFY, "size": "2m", **options}
-        return Fio(self.client, disk.dev, **job).wait()
-
-    def start_load(self, disk: Disk, **options: object) -> Fio:
-        """Write and check data until stop() is called. Returns once I/O flows."""
-        fio = Fio(self.client, disk.dev, **{**VERIFY, **UNTIL_STOPPED, **options})
-        try:
-            disk.wait_for_io(1)
-        except Timeout:
-            if not fio.job.running:
-                fio.wait()
-            raise
-        return fio
 
     def clean_up(self) -> None:
         """Undo what a test did, and fail if anything of it is left."""

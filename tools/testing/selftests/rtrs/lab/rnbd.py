@@ -8,7 +8,7 @@ from typing import Protocol
 
 from .errors import LabError
 from .guest import Guest, Params
-from .host import wait_for
+from .host import WAIT_SECONDS, wait_for
 from .link import Link
 
 MAP_DEVICE = "/sys/class/rnbd-client/ctl/map_device"
@@ -83,7 +83,7 @@ class Disk:
         fields = self.client.read(f"/sys/block/{self.name}/stat").split()
         return int(fields[0]) + int(fields[4])
 
-    def wait_for_io(self, count: int = 50, timeout: float = 60) -> None:
+    def wait_for_io(self, count: int = 50, timeout: float = WAIT_SECONDS) -> None:
         """Wait until this many more reads and writes have ended."""
         goal = self.completed() + count
         wait_for(lambda: self.completed() >= goal, f"{count} more I/Os on {self.dev}", timeout)

@@ -216,9 +216,10 @@ def _batches(tests: list[Test]) -> list[deque[Test]]:
     groups = defaultdict(list)
     for test in sorted(tests, key=lambda test: (
             test.case.topology, ALL_KERNELS.index(test.kernel), test.variant.driver)):
-        groups[test.case.topology, test.kernel, test.case.machine].append(test)
+        groups[test.case.topology, test.kernel, test.case.machine,
+               test.case.alone and test.name].append(test)
     batches = []
-    for (topology, _, _), group in groups.items():
+    for (topology, *_), group in groups.items():
         ways = SLOTS // topology if len(group) >= WORTH_SPLITTING else 1
         batches += [deque(group)] * ways
     return batches

@@ -14,7 +14,7 @@ from . import debian
 from .cache import CACHE, digest, locked, mirror, once, refresh, scratch
 from .debian import RNBD, RTRS
 from .errors import LabError
-from .host import ROOT, SUITE, make, run, step
+from .host import JOBS, ROOT, SUITE, make, run, step
 from .kernel import DEBUG, Kernel
 
 OURS = "ours"
@@ -27,6 +27,8 @@ COVERAGE = bool(os.environ.get("RTRS_COVERAGE"))
 
 # The modules are stripped, so debug information would only slow the build.
 STRICT = ("W=1", "KCFLAGS=-Werror -g0")
+
+BUILD_RNBD = ROOT / "scripts/build-rnbd"
 
 
 @dataclass(frozen=True)
@@ -83,20 +85,11 @@ def _build_rtrs(stack: Stack) -> None:
         raise LabError(f"mainline RTRS does not build for {kernel.name}") from None
 
 
-def _build_user(stack: Stack, directory: Path, *args: str) -> None:
-    """Build modules that use the stack's API."""
-    # Kbuild would not notice that the stack's symbol versions have changed.
-    (directory / "Module.symvers").unlink(missing_ok=True)
-    make(stack.kernel.build, f"M={directory}", f"KCPPFLAGS=-I{stack.home / RTRS}",
-         f"KBUILD_EXTRA_SYMBOLS={stack.home / RTRS}/Module.symvers", *args, "modules")
-
-
-def _build_stack(stack: Stack) -> None:
+def _build_stack(stack: Stack, tree: Path) -> None:
     with step(f"building {stack.name} and RNBD for {stack.kernel.name}"):
         _build_rtrs(stack)
-        # Emptying ccflags-y hides the RTRS headers in the kernel's own tree from RNBD.
-        _build_user(stack, stack.home / "rnbd", "ccflags-y=",
-                    "CONFIG_BLK_DEV_RNBD_CLIENT=m", "CONFIG_BLK_DEV_RNBD_SERVER=m")
+        run("env", f"MAKEFLAGS=-s {JOBS}", BUILD_RNBD, stack.kernel.build, stack.home / RTRS,
+            stack.home / "rnbd", tree)
 
 
 def build_directory(kernel: Kernel, name: str) -> Path:
@@ -114,8 +107,8 @@ def get_stack(kernel: Kernel, name: str) -> Stack:
         stack = replace(stack, home=build_directory(kernel, "profiled"))
     with locked(stack.home):
         rtrs = mirror_ours(stack.home) if name == OURS else mirror(tree / RTRS, stack.home / RTRS)
-        rnbd = mirror(tree / RNBD, stack.home / "rnbd")
-        refresh(stack.home, rtrs + rnbd, lambda: _build_stack(stack))
+        rnbd = digest(BUILD_RNBD, *sorted((tree / RNBD).glob("*.[ch]")))
+        refresh(stack.home, rtrs + rnbd, lambda: _build_stack(stack, tree))
         _collect(stack.home / RTRS, stack.modules)
         _collect(stack.home / "rnbd", stack.modules)
         if stack.profiled:
@@ -124,12 +117,26 @@ def get_stack(kernel: Kernel, name: str) -> Stack:
     return stack
 
 
+def install_stack(stack: Stack, *args: str) -> None:
+    """Run "make install" with these variables, on modules that are built already."""
+    with locked(stack.home):
+        make(ROOT, "install", "--assume-old=modules", "--assume-old=rnbd", f"BUILD={stack.home}",
+             f"rtrs={stack.home / RTRS}", f"KDIR={stack.kernel.build}", *args)
+
+
+def _build_kmod(stack: Stack, directory: Path) -> None:
+    # Kbuild would not notice that the stack's symbol versions have changed.
+    (directory / "Module.symvers").unlink(missing_ok=True)
+    make(stack.kernel.build, f"M={directory}", f"KCPPFLAGS=-I{stack.home / RTRS}",
+         f"KBUILD_EXTRA_SYMBOLS={stack.home / RTRS}/Module.symvers", *STRICT, "modules")
+
+
 @once
 def _test_modules(stack: Stack) -> Path:
     build, modules = stack.home / "kmod", scratch()
     with locked(stack.home):
         key = digest(mirror(SUITE / "kmod", build), stack.home / ".stamp")
-        refresh(build, key, lambda: _build_user(stack, build, *STRICT))
+        refresh(build, key, lambda: _build_kmod(stack, build))
         _collect(build, modules)
     return modules
 

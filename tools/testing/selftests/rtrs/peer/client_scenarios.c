@@ -35,6 +35,43 @@ static void stale_attempt(struct path *path)
 	path->connect.recon_cnt--;
 }
 
+/* Another path with the same addresses, which has not shaken hands either. */
+static struct path *connect_twin(const struct path *path)
+{
+	struct path *twin = path_new(path->options);
+
+	memcpy(twin->connect.session_uuid, path->connect.session_uuid,
+	       sizeof(twin->connect.session_uuid));
+	expect(path_connect(twin));
+	return twin;
+}
+
+/* The twin comes up first, and so keeps the addresses. */
+static void be_overtaken(struct path *path)
+{
+	struct path *twin = connect_twin(path);
+
+	twin->protocol->introduce(twin);
+
+	misleading = true;
+	expect(!path->protocol->introduce(path));
+	misleading = false;
+	rnbd_greet(twin);
+}
+
+/* The twin connects anew at a third address, for which the session must have no room. */
+static void move_twin(struct path *path)
+{
+	struct path *twin = connect_twin(path), *moved = path_new(path->options);
+
+	moved->connect = twin->connect;
+	moved->connect.recon_cnt++;
+	moved->address = path->options->spare_address;
+	expect(!path_connect(moved));
+	path_hang_up(twin);
+	path_hang_up(path);
+}
+
 static void send_request(struct path *path)
 {
 	struct request req = rnbd_greeting(path);
@@ -63,6 +100,8 @@ const struct scenario client_scenarios[] = {
 	{ "unknown-session",	AT_CONNECT,	unknown_session,	NULL },
 	{ "duplicate-path",	AT_CONNECT,	duplicate_path,		NULL },
 	{ "stale-attempt",	AT_CONNECT,	stale_attempt,		NULL },
+	{ "overtaken",		AT_HANDSHAKE,	NULL,			be_overtaken },
+	{ "twin-moves",		AT_HANDSHAKE,	NULL,			move_twin },
 	{ "oversized-send",	WHEN_UP,	NULL,			send_oversized },
 	{ "no-receives",	WHEN_UP,	starve,			send_request },
 	{ "no-acks",		WHEN_UP,	allow_no_retry,		go_deaf },

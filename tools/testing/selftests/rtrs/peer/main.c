@@ -7,7 +7,7 @@
  * are not random. Without arguments, it plays one for each line of its input,
  * which spares an emulator the loading of a program:
  *
- *	client PROTOCOL SCENARIO ADDRESS PORT SIBLING_ADDRESS SESSION DEVICE
+ *	client PROTOCOL SCENARIO ADDRESS PORT SIBLING_ADDRESS SESSION DEVICE SPARE_ADDRESS
  *	server PROTOCOL SCENARIO ADDRESS PORT
  *	client|server PROTOCOL TRIAL ADDRESS PORT SIBLING_ADDRESS
  *
@@ -24,7 +24,10 @@
 #include "protocol.h"
 #include "trial.h"
 
-enum { ROLE, PROTOCOL, SCENARIO, ADDRESS, PORT, SIBLING_ADDRESS, SESSION, DEVICE, NR_WORDS };
+enum {
+	ROLE, PROTOCOL, SCENARIO, ADDRESS, PORT, SIBLING_ADDRESS, SESSION, DEVICE, SPARE_ADDRESS,
+	NR_WORDS
+};
 
 static const struct role {
 	const char *name;
@@ -77,18 +80,16 @@ static void play(char *line)
 		expect(count < NR_WORDS);
 		words[count++] = word;
 	}
-	if (count == SIBLING_ADDRESS + 1) {
+	if (count == SIBLING_ADDRESS + 1)
 		play_trial(words[ROLE], words[PROTOCOL], words[SCENARIO], (struct options){
 			.address = words[ADDRESS], .port = words[PORT],
 			.sibling_address = words[SIBLING_ADDRESS],
 		});
-		return;
-	}
 	for (const struct table *table = tables; table->role; table++) {
 		const struct scenario *scenario = find(table, words, count);
 		struct options options = {
 			table->protocol, words[ADDRESS], words[PORT], words[SIBLING_ADDRESS],
-			words[SESSION], words[DEVICE]
+			words[SESSION], words[DEVICE], words[SPARE_ADDRESS]
 		};
 
 		if (scenario) {

@@ -30,7 +30,7 @@ extern int patience_ms;
 enum {
 	MAX_CONNS	= 16,
 	MAX_DEPTH	= 512,
-	MAX_DATA	= 16384,
+	MAX_DATA	= 32768,
 	MAX_HEADER	= 4096,
 	NR_RECEIVES	= 8,
 	SERVER_DEPTH	= 4,
@@ -44,6 +44,7 @@ struct options {
 	const char *sibling_address;
 	const char *session;
 	const char *device;
+	const char *spare_address;
 };
 
 /* The counts of messages are the native protocol's. */

@@ -148,6 +148,7 @@ static void play_listed(const struct part_to_play *part, const char *name,
 		errx(1, "expected the verdict %c", trial.verdict);
 }
 
+/* Ends the process. */
 void play_trial(const char *role, const char *protocol, const char *name, struct options options)
 {
 	const struct part_to_play *part = parts;
@@ -167,4 +168,6 @@ void play_trial(const char *role, const char *protocol, const char *name, struct
 		play_random(part, seed, &options);
 	else
 		play_listed(part, name, &options);
+	/* A server's thread may still be using @options, and the libraries. */
+	_exit(0);
 }

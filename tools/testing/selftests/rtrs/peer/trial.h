@@ -10,7 +10,7 @@
 #include "tamper.h"
 
 /* The terms on which the other end must serve. */
-enum { TRIAL_DEPTH = 12, TRIAL_CHUNK = 16384, TRIAL_USR = 32 };
+enum { TRIAL_DEPTH = 12, TRIAL_CHUNK = 32768, TRIAL_USR = 32 };
 
 enum verdict {
 	BORNE	= 'B',	/* the path went on working */

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the tests of installation share: the manual's commands, and a driver to build."""
+
+import re
+import textwrap
+
+from lab import ROOT, scratch
+
+PAGES = ROOT / "Documentation/infiniband/rtrs"
+MODULES = ("rtrs-core", "rtrs-client", "rtrs-server", "rtrs-perf", "rnbd-client", "rnbd-server")
+
+DRIVER = """\
+#include <linux/module.h>
+#include <rdma/rtrs.h>
+
+void (*volatile used)(struct rtrs_clt_sess *) = rtrs_clt_close;
+MODULE_DESCRIPTION("A user of the installed headers");
+MODULE_LICENSE("GPL");
+"""
+
+
+def blocks(page, section):
+    """The literal blocks in a section of the manual, each with the paragraph that leads to it."""
+    parts = re.split(r"^(.+)\n=+\n", (PAGES / f"{page}.rst").read_text(), flags=re.M)
+    text = parts[parts.index(section) + 1]
+    found = re.findall(r"((?:^\S.*\n)*^\S.*)::\n\n((?:    .*\n|\n)+)", text, re.M)
+    assert found, f"{page} has no commands under {section}"
+    return [(" ".join(lead.split()), textwrap.dedent(block)) for lead, block in found]
+
+
+def block(page, section, word):
+    """The one block in a section that has this word."""
+    found, = (text for _, text in blocks(page, section) if word in text)
+    return found
+
+
+def driver(prefix):
+    """A directory with the source of a module, which uses the RTRS under this prefix."""
+    directory = scratch()
+    (directory / "user.c").write_text(DRIVER)
+    (directory / "Kbuild").write_text(f"include {prefix}/share/rtrs/rtrs.mk\nobj-m := user.o\n")
+    return directory

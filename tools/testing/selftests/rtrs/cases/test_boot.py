@@ -1,0 +1,266 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The units, the udev rule and rtrs.conf, on Debian systems that reboot.
+
+Boots are slow, so this is one story, in which each step leaves what the next one needs.
+"""
+
+import re
+import time
+
+from lab import HOST, Outcome, case, wait_for
+from lab.ctl import Status
+from lab.system import DATA_DISK, systems
+from lab.system_image import debian_image
+from live_ctl import SECRET
+from prometheus import samples
+
+CONFIG = "/etc/rtrs/rtrs.conf"
+POLICY = "/sys/module/rtrs_server/parameters"
+MOUNT = "/srv/data"
+PATIENCE = 240
+
+SERVER = """
+[server]
+dev_search_path = /srv/rtrs
+allow = 192.0.2.0/24 identity=db1
+allow = 198.51.100.0/24 identity=db1
+require_auth = yes
+key = db1:2026 db1.key
+"""
+
+# The first session's server never answers. The second would wait an hour for its own.
+CLIENT = """
+[session absent]
+path = 192.0.2.77
+
+[disk never]
+session = absent
+device = volume1
+
+[session db1]
+path = 192.0.2.1
+path = 198.51.100.1
+key = db1:2026 db1.key
+heartbeat_timeout_ms = 3600000
+resume_timeout_ms = 3600000
+
+[disk data]
+session = db1
+device = volume1
+"""
+
+# One Linux partition, of 128 MiB from 1 MiB on.
+PARTITION_TABLE = (bytes(450) + b"\x83" + bytes(3) + (2048).to_bytes(4, "little") +
+                   (262144).to_bytes(4, "little") + bytes(48) + b"\x55\xaa")
+
+
+def mounted(t):
+    return not t.client.attempt(f"mountpoint -q {MOUNT}").status
+
+
+def paths_up(t):
+    return sorted(state.split("/")[-2]
+                  for state in t.client.glob("/sys/class/rtrs-client/db1/paths/*/state")
+                  if t.client.read(state) == "connected\n")
+
+
+def add_data(t, name, sync="sync"):
+    """Write a file, whose checksum goes to the client's own disk."""
+    t.client.run(f"head -c 1M /dev/urandom > {MOUNT}/{name}\n"
+                 f"sha256sum {MOUNT}/{name} >> /root/sums\n{sync}")
+
+
+def check_data(t):
+    wait_for(lambda: mounted(t), "the disk to be mounted", PATIENCE)
+    t.client.run("echo 1 > /proc/sys/vm/drop_caches\nsha256sum -c /root/sums")
+
+
+def set_fstab(t, options):
+    t.client.create("/etc/fstab", f"/dev/rtrs/data-part1 {MOUNT} ext4 {options} 0 2\n")
+    t.client.run("systemctl daemon-reload")
+
+
+def the_shipped_file_does_nothing(t):
+    def install(guest):
+        guest.install_built()
+        guest.run("systemctl enable --now rtrs-server rtrs-client")
+        assert not guest.glob("/sys/module/r[tn][rb][sd]_*")
+
+    t.each(install)
+    t.server.run("modprobe rnbd-server")
+    assert t.server.read(f"{POLICY}/closed") == "0\n"
+
+
+def a_missing_file_closes_the_server(t):
+    """Nor does a file of options with the obvious name get in the way."""
+    t.client.run("echo 'options rtrs_server max_paths=9' > /etc/modprobe.d/rtrs.conf\n"
+                 "mv /etc/rtrs /etc/away\nmodprobe rnbd-server\nmv /etc/away /etc/rtrs")
+    assert t.client.run(f"cat {POLICY}/closed {POLICY}/max_paths").split() == ["1", "9"]
+    t.client.run("modprobe -r rnbd-server")
+
+
+def a_disk_is_mapped_beside_an_absent_server(t):
+    for guest, text in (t.server, SERVER), (t.client, CLIENT):
+        guest.create(CONFIG, text)
+        guest.run(f"umask 077\necho {SECRET} > /etc/rtrs/db1.key")
+    t.server.create("/run/table", PARTITION_TABLE)
+    t.server.run(f"dd if=/run/table of={DATA_DISK} conv=fsync\n"
+                 f"mkdir /srv/rtrs\nln -s {DATA_DISK} /srv/rtrs/volume1\n"
+                 "echo rnbd-server > /etc/modules-load.d/early.conf\n"
+                 "systemctl reload rtrs-server")
+    assert t.server.read("/sys/module/rnbd_server/parameters/dev_search_path") == "/srv/rtrs\n"
+    t.client.run("systemctl reload rtrs-client\n"
+                 f"udevadm wait --settle -t {PATIENCE} /dev/rtrs/data /dev/rtrs/data-part1\n"
+                 f"mkfs.ext4 -qL payload /dev/rtrs/data-part1\nmkdir {MOUNT}\n"
+                 f"udevadm wait -t {PATIENCE} /dev/disk/by-label/payload", 3 * PATIENCE)
+    set_fstab(t, "_netdev,nofail,x-systemd.device-timeout=5")
+    t.client.run(f"mount {MOUNT}")
+    add_data(t, "first")
+    wait_for(lambda: len(paths_up(t)) == 2, "both paths")
+
+
+def restarting_the_client_leaves_a_mounted_disk(t):
+    t.client.run("systemctl restart rtrs-client\nsystemctl is-active rtrs-client")
+    assert mounted(t) and len(paths_up(t)) == 2
+    check_data(t)
+
+
+def the_timer_writes_metrics(t):
+    file = "/var/lib/prometheus/node-exporter/rtrs.prom"
+    t.client.run("systemctl start rtrs-metrics.timer")
+    for _ in range(2):
+        wait_for(lambda: t.client.exists(file), "the metrics", PATIENCE)
+        text = t.client.read(file)
+        assert samples(text) and 'session="db1"' in text, text
+        t.client.run(f"rm {file}")
+    t.client.run("systemctl stop rtrs-metrics.timer\n! systemctl is-failed rtrs-metrics.service")
+
+
+def shutdown_unmounts_then_unmaps_then_stops_the_network(t):
+    add_data(t, "unsynced", sync="")
+    t.client.shut_down()
+    assert not t.server.glob("/sys/class/rtrs-server/*"), "the server was not told"
+    order = re.findall(r"(Unmounted|Stopping|Stopped) (srv-data|rtrs-client|lab-network)\.",
+                       t.client.qemu.console())
+    assert order[-5:-1] == [("Unmounted", "srv-data"), ("Stopping", "rtrs-client"),
+                            ("Stopped", "rtrs-client"), ("Stopping", "lab-network")], order
+
+
+def a_client_boots_without_its_server(t):
+    t.server.create(CONFIG, SERVER + "alow = any\n")
+    t.server.shut_down()
+    t.links[0].cut()
+    assert t.client.boot() == "running"
+    t.client.run("systemctl is-active rtrs-client")
+    assert not mounted(t)
+
+
+def a_server_with_a_bad_file_admits_nobody(t):
+    """Something else has loaded RNBD, and the client is knocking."""
+    assert t.server.boot() == "degraded"
+    assert f"{CONFIG}:8: " in t.server.run("journalctl -b -u rtrs-server")
+    wait_for(lambda: "server_closed" in t.server.read("/sys/kernel/rtrs-server/recent_drops"),
+             "the client to be turned away", PATIENCE)
+    assert not t.server.glob("/sys/class/rtrs-server/*") and not mounted(t)
+
+
+def a_late_server_is_mounted_with_one_link_down(t):
+    t.server.create(CONFIG, SERVER)
+    t.server.run("systemctl restart rtrs-server")
+    check_data(t)
+    assert paths_up(t) == [t.links[1].path()]
+    assert t.server.read("/sys/class/rtrs-server/db1/identity") == "db1\n"
+
+
+def the_other_link_joins_later(t):
+    t.links[0].heal()
+    wait_for(lambda: len(paths_up(t)) == 2, "the path to join", PATIENCE)
+
+
+def every_command_works_under_lockdown(t):
+    """The guests have no firmware to enrol a key with, so the modules are loaded first."""
+    path = t.links[0].path()
+    for guest in t.client, t.server:
+        guest.run("modprobe rtrs-perf")
+        guest.write("/sys/kernel/security/lockdown", "integrity")
+        assert "[integrity]" in guest.read("/sys/kernel/security/lockdown")
+    t.server.run("echo 'allow = any name=perf identity=db1' >> " + CONFIG)
+    both = ["list", "show db1", "top --count 1", "counters", "metrics", "get", "set protocol=auto",
+            "debug err", "debug off", "histogram db1 on", "key generate", "key list",
+            "key add db1:2 /etc/rtrs/db1.key", "key remove db1:2", "config check", "config show",
+            "config apply --no-map", "trace record --time 1 --file /run/trace"]
+    commands = {t.server: ["allow list", "allow add 203.0.113.0/24", "allow remove 203.0.113.0/24",
+                           "allow set any"],
+                t.client: [f"path disconnect db1 {path}", f"path reconnect db1 {path}",
+                           "set auth_keys=db1:2026"]}
+    for guest, side in (t.server, "--server"), (t.client, "--client"):
+        for command in both + commands[guest]:
+            chosen = side if command.startswith(("set", "key add", "key remove")) else ""
+            guest.run(f"rtrsctl {command} {chosen}", PATIENCE)
+        doctor = guest.attempt("rtrsctl doctor --record", PATIENCE)
+        assert doctor.status in (Status.OK, Status.FAULTS) and not doctor.stderr, doctor
+    serving = t.server.spawn("exec rtrsctl perf serve")
+    wait_for(serving.output, "perf to serve")
+    t.client.run("rtrsctl trace record --file /run/trace -- "
+                 "rtrsctl perf run --count 10 --size 4K 192.0.2.1\ngrep -q rtrs /run/trace\n"
+                 f"rtrsctl path remove db1 {path}", PATIENCE)
+    serving.kill()
+    for guest in t.client, t.server:
+        assert not [line for line in guest.run("dmesg").splitlines() if "Lockdown: rtrs" in line]
+    wait_for(lambda: len(paths_up(t)) == 2, "the configured path to return", PATIENCE)
+
+
+def the_mount_follows_a_server_that_reboots(t):
+    add_data(t, "second")
+    t.server.shut_down()
+    wait_for(lambda: not mounted(t), "the disk to be unmounted", PATIENCE)
+    assert t.server.boot() == "running"
+    check_data(t)
+    add_data(t, "third")
+
+
+def shutdown_ends_with_the_server_gone(t):
+    set_fstab(t, "_netdev")
+    t.server.run("sync")
+    t.server.stop()
+    t.client.run(f"head -c 1M /dev/urandom > {MOUNT}/lost")
+    start, earlier = time.monotonic(), len(t.client.qemu.console())
+    t.client.shut_down()
+    print(f"    shutdown without the server took {time.monotonic() - start:.0f} s")
+    console = t.client.qemu.console()[earlier:]
+    assert "Unmounted srv-data" in console and "Stopped rtrs-client" in console
+    assert not re.search("timed out|Failed unmounting", console, re.I)
+
+
+def the_disk_is_mounted_when_the_boot_ends(t):
+    """The server is first this time, and the mount has no nofail."""
+    assert t.server.boot() == "running"
+    assert t.client.boot() == "running" and mounted(t)
+    check_data(t)
+
+
+STORY = [
+    the_shipped_file_does_nothing,
+    a_missing_file_closes_the_server,
+    a_disk_is_mapped_beside_an_absent_server,
+    restarting_the_client_leaves_a_mounted_disk,
+    the_timer_writes_metrics,
+    shutdown_unmounts_then_unmaps_then_stops_the_network,
+    a_client_boots_without_its_server,
+    a_server_with_a_bad_file_admits_nobody,
+    a_late_server_is_mounted_with_one_link_down,
+    the_other_link_joins_later,
+    every_command_works_under_lockdown,
+    the_mount_follows_a_server_that_reboots,
+    shutdown_ends_with_the_server_gone,
+    the_disk_is_mounted_when_the_boot_ends,
+]
+
+
+@case(HOST, soak=True)
+def two_systems(_):
+    image = debian_image("6.1", "6.12", packages=("libtracefs1", "libkeyutils1", "keyutils"))
+    with systems(image) as t:
+        for step in STORY:
+            step(t)
+            yield Outcome(step.__name__, True, "")

@@ -1,0 +1,182 @@
+# SPDX-License-Identifier: GPL-2.0
+"""rtrsctl config against the kernel, with no systemd. test_boot.py has the rest."""
+
+import errno
+import re
+import shlex
+
+from lab import OURS, PAIR, SINGLE, case, ram_disk, wait_for
+from lab.ctl import TOOLS, GuestCtl, Status, rtrsctl
+from live_ctl import SECRET
+from variants import NATIVE, quick_case
+
+FILE = "/run/etc/rtrs.conf"
+POLICY = "/sys/module/rtrs_server/parameters"
+SESSION = "/sys/class/rtrs-client/s"
+
+# These guests have no index of our modules.
+MODPROBE = """#!/bin/sh -e
+flag=$1 name=$3
+shift 3
+[ "$flag" != --remove ] || exec rmmod "$name"
+for module in rtrs_core "rtrs_${name#*_}"; do
+    [ "$module" = "$name" ] || [ -d "/sys/module/$module" ] || insmod "/run/modules/$module"
+done
+insmod "/run/modules/$name" "$@"
+"""
+
+
+class Admin(GuestCtl):
+    """rtrsctl in a guest that has a secret, and a modprobe that finds the modules."""
+
+    def __init__(self, t, guest):
+        super().__init__(guest)
+        guest.use_stack(OURS)
+        guest.run(f"mkdir -p /run/etc /run/modules\numask 077\necho {SECRET} > /run/etc/key")
+        for name in "rtrs-core", "rtrs-client", "rtrs-server", "rnbd-client", "rnbd-server":
+            guest.run(f"ln -s {guest.stack.module(name)} /run/modules/{name.replace('-', '_')}")
+        guest.create("/run/modules/modprobe", MODPROBE)
+        guest.run("chmod +x /run/modules/modprobe")
+        t.defer(guest.run, "rm -rf /run/etc /run/modules /run/rtrs")
+
+    def spawn(self, *words):
+        return self.guest.spawn("PATH=/run/modules:$PATH exec " +
+                                shlex.join(map(str, [rtrsctl(), *words])))
+
+    def apply(self, text, *options):
+        self.guest.create(FILE, text)
+        return self("config", "apply", *options, FILE)
+
+    def refuses(self, text):
+        self.guest.create(FILE, text)
+        return self.error(Status.FAILED, "config", "apply", FILE)
+
+    def state(self):
+        return (self("get"), self("get", "-C", "--session=s"), self("key", "list"),
+                self.guest.glob("/sys/class/rnbd-client/ctl/devices/*"),
+                self.guest.run("cat /run/rtrs/*.conf"))
+
+
+def server(*lines):
+    return "\n".join(["[server]", "dev_search_path = /dev", "port = 4321", *lines, ""])
+
+
+def session(links, *lines):
+    return "\n".join(["[session s]", "port = 4321",
+                      *(f"path = {link.server.ip4}" for link in links), *lines, ""])
+
+
+def disk(name, backing):
+    return f"[disk {name}]\nsession = s\ndevice = {backing.removeprefix('/dev/')}\n"
+
+
+def paths(t):
+    return sorted(path.split("/")[-1] for path in t.client.glob(f"{SESSION}/paths/*"))
+
+
+@quick_case(SINGLE, [NATIVE], load=None)
+def apply_reload_and_stop(t):
+    admin, guest = Admin(t, t.client), t.client
+    first, second = disk("a", ram_disk(guest)), disk("b", ram_disk(guest))
+    keyed = (server("allow = any identity=db", "require_auth = yes", "key = db:1 key",
+                    "sess_queue_depth = 32", "always_invalidate = no") +
+             session(t.links, "key = db:1 key", "resume_timeout_ms = 1234") + first)
+    admin.apply(keyed)
+    assert len(paths(t)) == 2 and guest.read(f"{SESSION}/resume_timeout_ms") == "1234\n"
+    assert guest.read("/sys/class/rtrs-server/s/identity") == "db\n"
+    assert guest.read(f"{POLICY}/sess_queue_depth") == "32\n"
+
+    before, mark = admin.state(), guest.mark()
+    admin.apply(keyed)
+    assert admin.state() == before and not [line for line in guest.dmesg(mark) if "rnbd" in line]
+
+    # Each of these also has changes that would be taken. The server's are made first.
+    changed = keyed.replace("db:1", "db:2").replace("1234", "99").replace("=db", "=d?")
+    holder = guest.spawn("exec 3</dev/rnbd0\necho open\nexec sleep 600")
+    wait_for(holder.output, "the disk to be open")
+    for text, words in ((changed + "[client]\ntos = 256", f"{FILE}:19: tos"),
+                        (changed.replace("= 32", "= 64"), f"{FILE}:7: sess_queue_depth cannot"),
+                        (changed + "[core]\nrt_debug_bitmap = nonsense", f"{FILE}:19: cannot set"),
+                        (changed.replace(first, second), "disk a is in use")):
+        assert words in admin.refuses(text) and admin.state() == before, words
+    assert "stays mapped" in admin.error(Status.FAILED, "config", "stop")
+    holder.kill()
+
+    admin.apply(server("allow = any") + session(t.links[1:]) + first + second)
+    assert paths(t) == [t.links[1].path()] and len(guest.glob("/sys/block/rnbd*")) == 2
+    assert not admin.rows("key", "list") and guest.read(f"{POLICY}/require_auth") == "0\n"
+    assert "has no disk absent" in admin.refuses(
+        server("allow = any") + session(t.links[1:]) + second + disk("c", "absent"))
+    assert len(guest.glob("/sys/block/rnbd*")) == 1
+
+    for _ in range(2):
+        admin("config", "stop")
+    assert not guest.glob("/sys/block/rnbd*") and "rnbd_server" not in guest.modules()
+    assert guest.read(f"{POLICY}/closed") == "1\n"
+
+
+@quick_case(SINGLE, [NATIVE])
+def a_server_that_was_loaded_open(t):
+    """Whatever stops the first apply, nobody else gets in without a key."""
+    admin, stranger = Admin(t, t.client), t.map()
+    keyed = server("allow = any", "require_auth = yes", "key = db:1 key")
+    assert "evict them" in admin.refuses(keyed)
+    assert t.server.read(f"{POLICY}/closed") == "1\n"
+
+    stranger.unmap()
+    t.server.wait_for("/sys/kernel/rtrs-server/sessions", "0")
+    t.server.write(f"{POLICY}/closed", 0)
+    assert "absent" in admin.refuses(keyed.replace("db:1 key", "db:1 absent"))
+    assert t.server.read(f"{POLICY}/closed") == "1\n"
+
+
+@quick_case(PAIR, [NATIVE], load=None)
+def kept_through_outages(t):
+    near, far = Admin(t, t.client), Admin(t, t.server)
+    wanted = session(t.links[:1], "heartbeat_timeout_ms = 3600000", "resume_timeout_ms = 3600000")
+    wanted += disk("a", ram_disk(t.server))
+    near.apply(wanted, "--no-map")
+    keeper = near.spawn("config", "keep")
+    far.apply(server("allow = 203.0.113.0/24"))
+    wait_for(lambda: "address_not_allowed" in
+             t.server.read("/sys/kernel/rtrs-server/recent_drops"), "the keeper to knock")
+    assert "already keeps" in near.error(Status.FAILED, "config", "keep")
+    far.apply(server("allow = any"))
+    wait_for(lambda: t.client.glob("/sys/block/rnbd*/rnbd"), "the disk")
+
+    near.apply(wanted.replace("[session s]", f"[session s]\npath = {t.links[1].server.ip4}"),
+               "--no-map")
+    wait_for(lambda: len(paths(t)) == 2, "the keeper to add the new path")
+
+    for link in t.links:
+        link.cut()
+    near("config", "stop")
+    keeper.wait()
+    wait_for(lambda: not t.client.exists(SESSION), "the session to end", 20)
+
+
+@case(SINGLE, kernels=["6.12"])
+def ranges_are_the_kernels(t):
+    """The file's fields are judged without the kernel, so they must agree with it."""
+    table = (TOOLS / "rtrsctl/field.c").read_text().replace("HOUR_MS", "3600000")
+    table = table.replace("INT_MAX", str(2**31 - 1))
+    mapped = t.map()
+    places = {"SESSION": mapped.client_dir, "CORE": "/sys/module/rtrs_core/parameters",
+              "CLIENT": "/sys/module/rtrs_client/parameters", "SERVER": POLICY}
+    known = {f"{POLICY}/closed", f"{POLICY}/allow", f"{POLICY}/require_auth", f"{POLICY}/keyring",
+             f"{places['CLIENT']}/auth_keys", f"{places['CLIENT']}/keyring"}
+    for name, sections, kind, rest in re.findall(
+            r'{ "(\w+)", ([A-Z |]+), FIELD_(SETTING|AT_LOAD),\s+(.*)', table):
+        for file in (f"{places[section]}/{name}" for section in sections.split(" | ")):
+            known.add(file)
+            old = t.client.read(file)
+            if kind == "SETTING" and (number := re.match(r"NUMBER\((-?\d+), (\d+)", rest)):
+                low, high = map(int, number.groups())
+                assert [t.client.write_errno(file, value) in (errno.EINVAL, errno.ERANGE)
+                        for value in (low - 1, low, high, high + 1)] == [1, 0, 0, 1], file
+            elif words := re.match(r'CHOICE\("(.*)"', rest):
+                for word in words[1].split("|"):
+                    t.client.write(file, word)
+            if kind == "SETTING":
+                t.client.write(file, old)
+    assert not set(t.client.glob("/sys/module/rtrs_*/parameters/*")) - known

@@ -1,0 +1,302 @@
+# SPDX-License-Identifier: GPL-2.0
+"""How rtrsctl reads rtrs.conf, and what it installs to apply it."""
+
+import os
+import random
+import re
+
+from lab import HOST, case
+from lab.ctl import TOOLS, Status, rtrsctl
+from live_ctl import SECRET
+from sysroot import Sysroot, fill
+
+SERVER = "[server]\ndev_search_path = /srv\nallow = any\n"
+SESSION = "[session s]\npath = ip:192.0.2.1\n"
+DISK = SESSION + "[disk d]\nsession = s\n"
+
+# As "config show" spells it. Every release must read this, so lines are only ever added.
+EVERYTHING = """\
+[core]
+rt_debug_bitmap = err, cm
+
+[server]
+dev_search_path = /srv/Exports/%SESSNAME%
+allow = ip:192.0.2.0/24 name=Db1-* identity=Db1
+allow = ip:2001:db8::/32
+allow = gid:fe80::/64
+require_auth = 1
+key = Db1:2026 Db1.key
+key = db2:a@b /etc/rtrs/another key
+port = 4321
+protocol = native
+heartbeat_timeout_ms = 40000
+max_sessions = 10
+max_paths = 4
+max_connections = 64
+max_handshakes = 8
+handshake_timeout_ms = 5000
+memory_limit_mb = 512
+pool_limit_mb = 128
+bulk_ahead_us = 1000
+always_invalidate = 0
+max_chunk_size = 65536
+sess_queue_depth = 128
+
+[client]
+protocol = auto
+tos = -1
+gather_rtt_us = 0
+mpath_policy = round-robin
+
+[disk Data]
+session = Db1@a
+device = by-id/Disk#1
+access_mode = migration
+nr_poll_queues = -1
+
+[session Db1@a]
+path = ip:192.0.2.2@ip:192.0.2.1
+path = ip:fe80::1%eth0.5
+path = gid:fe80:0000:0000:0000:0000:0000:0000:0001
+port = 4321
+key = Db1:2026 Db1.key
+mpath_policy = min-latency
+suspect_timeout_ms = 200
+failover_timeout_ms = 1200
+heartbeat_timeout_ms = 20000
+resume_timeout_ms = 0
+v2_fast_failover = 1
+max_reconnect_attempts = -1
+"""
+
+# A file, the line that is to blame, and what is said of it.
+MISTAKES = [
+    ("port = 1", 1, "before any [section]"),
+    ("[servers]", 1, "is not [server]"),
+    ("[server", 1, "must end with ]"),
+    ("[server] port = 1", 1, "must end with ]"),
+    ("[server one]", 1, "takes no name"),
+    ("[session]", 1, "expected [session NAME]"),
+    ("[session a.b]", 1, "expected [session NAME]"),
+    ("[session a*]", 1, "expected [session NAME]"),
+    ("[session a path=ip:192.0.2.9]", 1, "expected [session NAME]"),
+    (f"[session {'a' * 64}]", 1, "1 to 63"),
+    ("[disk ../sda]", 1, "expected [disk NAME]"),
+    ("[disk a-part1]", 1, "partition"),
+    (SERVER + "[SERVER]", 4, "already at line 1"),
+    ("\r\n\r[server]\nallow = any", 3, '"dev_search_path = ..."'),
+    ("[server]\ndev_search_path = /srv", 1, '"allow = ..."'),
+    (SERVER + "requre_auth = yes", 4, 'no setting "requre_auth"'),
+    (SERVER + "closed = 0", 4, "no setting"),
+    (SERVER + "path = 192.0.2.1", 4, "belongs in a [session]"),
+    (SERVER + "require_auth: yes", 4, "expected NAME = VALUE"),
+    (SERVER + "require_auth = # later", 4, "needs a value"),
+    (SERVER + "require_auth = maybe", 4, "yes or no"),
+    (SERVER + "require_auth = yes\nrequire_auth = no", 5, "already set at line 4"),
+    (SERVER + "require_auth =\u00a0yes", 4, "column 15"),
+    (SERVER + "port = 65536", 4, "from 1 to 65535"),
+    (SERVER + "port = 1,234", 4, "from 1 to 65535"),
+    (SERVER + "heartbeat_timeout_ms = 30s", 4, "expected a number"),
+    (SERVER + "max_chunk_size = 100000", 4, "power of two"),
+    (SERVER + "sess_queue_depth = 2049", 1, "256 MiB"),
+    (SERVER + "allow = 192.0.2.1/24", 4, "past its prefix"),
+    (SERVER + "allow = 192.0.2.0/33", 4, "prefix length"),
+    (SERVER + "allow = db1.example.com", 4, "expected any"),
+    (SERVER + "allow = 192.0.2.1 ; any", 4, "a line of its own"),
+    (SERVER + "allow = 192.0.2.1 192.0.2.2", 4, "may follow the source"),
+    (SERVER + "allow = any name=", 4, "glob is empty"),
+    (SERVER + "allow = none", 4, "other rules"),
+    (SERVER + "allow = 192.0.2.0/24\n" * 250, 1, "takes 4000"),
+    (SERVER + "key = db1:2026", 4, "IDENTITY:LABEL"),
+    (SERVER + "key = none:1 file", 4, "IDENTITY:LABEL"),
+    (SERVER + f"key = {SECRET}", 4, "IDENTITY:LABEL"),
+    (SERVER + f"key = db1:2026 {SECRET}", 4, "only root can read"),
+    (SERVER + "key = a:1 one\nkey = a:1 two", 5, "line 4 gives this key another"),
+    (SERVER + "#" * 1001, 4, "longer than 1000"),
+    ("[server]\ndev_search_path = srv", 2, "beginning with /"),
+    ("[server]\ndev_search_path = /srv port_nr=1", 2, "a space"),
+    ("[server]\ndev_search_path = /srv/%SESSNAME%/public", 2, "at the end"),
+    ("[session s]", 1, '"path = ..."'),
+    (SESSION + "path = 192.0.2.1", 3, "already at line 2"),
+    (SESSION + "path = 192.0.2.1, 198.51.100.1", 3, "a line of its own"),
+    (SESSION + "path = fe80::1%eth0 access_mode=rw", 3, "expected one"),
+    (SESSION + "".join(f"path = 10.0.0.{n}\n" for n in range(128)), 130, "at most 128"),
+    (SESSION + "mpath_policy = fastest", 3, "round-robin"),
+    ("".join(f"[session {n:060}]\npath = ::1\nkey = a:1 k\n" for n in range(60)), 180, "4000"),
+    (DISK, 3, '"device = ..."'),
+    (DISK + "device = a access_mode=rw", 5, "a space"),
+    (DISK + "device = a\tsessname=b", 5, "a space"),
+    (DISK + "device = ../sda", 5, '".."'),
+    (DISK + "device = " + "a" * 191, 5, "longer than 190"),
+    (DISK + "device = a\n[disk e]\nsession = s\ndevice = a", 6, "[disk d] has the same"),
+    (DISK + "device = a\n[disk e]\nsession = s\ndevice = b\nnr_poll_queues = 1", 6, "sharing"),
+    (DISK + "device = a\n[disk e]\nsession = S\ndevice = b", 7, "no [session S]"),
+    (SERVER.encode("utf-16"), 1, "UTF-8"),
+]
+
+SYNONYMS = {"1": ["1", "yes", "On", "TRUE"], "0": ["0", "No", "off", "false"]}
+SWITCHES = ("require_auth", "always_invalidate", "v2_fast_failover")
+CASELESS = ("protocol", "mpath_policy", "access_mode", "rt_debug_bitmap")
+
+
+class Machine(Sysroot):
+    def __init__(self):
+        super().__init__()
+        self.file = fill(self.root / "etc/rtrs", {}) / "rtrs.conf"
+
+    def write(self, text):
+        self.file.write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def understood(self, text):
+        self.write(text)
+        return self("config", "show")
+
+
+def retyped(text, draw):
+    """The same configuration, as somebody else might have typed and saved it."""
+    def blank():
+        return "".join(draw.choices(" \t", k=draw.randrange(3)))
+
+    def recased(word):
+        return draw.choice([str.lower, str.upper, str.title])(word)
+
+    def entry(name, value):
+        if name in SWITCHES:
+            value = draw.choice(SYNONYMS[value])
+        elif name in CASELESS:
+            value = recased(value)
+        elif name in ("path", "allow"):
+            value = value.replace("ip:", draw.choice(["", "IP:"]))
+        name, quote = name.replace("_", draw.choice("_-")), draw.choice(["", "", '"', "'"])
+        return f"{recased(name)}{blank()}={blank()}{quote}{value}{quote}"
+
+    def heading(kind, name=""):
+        return f"[{blank()}{recased(kind)} {blank()}{name}{blank()}]"
+
+    lines = []
+    for line in filter(None, text.splitlines()):
+        lines += draw.choices(["", " ", "# [server]", "\t; a = 1", "#Grüße"], k=draw.randrange(2))
+        line = heading(*line[1:-1].split()) if line[0] == "[" else entry(*line.split(" = "))
+        lines.append(blank() + line + draw.choice(["", blank(), " # a = ü", "\t#"]))
+    ending = draw.choice(["\n", "\r\n", "\r"])
+    return draw.choice(["", "\ufeff"]) + ending.join(lines) + draw.choice(["", ending])
+
+
+def seeds(count):
+    first = int(os.environ.get("SEED", 1))
+    return range(first, first + count)
+
+
+@case(HOST)
+def read_as_typed(t):
+    machine = Machine()
+    assert machine.understood(EVERYTHING) == EVERYTHING
+    for seed in seeds(60):
+        assert machine.understood(retyped(EVERYTHING, random.Random(seed))) == EVERYTHING, seed
+
+
+@case(HOST)
+def damage_is_blamed_or_understood(t):
+    """What is understood is kept under /run in that spelling, so it must read back the same."""
+    machine, outcomes = Machine(), set()
+    for seed in seeds(150):
+        draw, text = random.Random(seed), bytearray(EVERYTHING.encode())
+        at = draw.randrange(len(text))
+        text[at:at + draw.randrange(3)] = draw.choices(b"\0\n\r\t \"'#;=[]%@,/:\\09aZ\xff",
+                                                       k=draw.randrange(3))
+        machine.write(bytes(text))
+        result = machine.attempt("config", "show")
+        outcomes.add(result.status)
+        if result.status:
+            assert re.fullmatch(r"rtrsctl: \S+/rtrs.conf:\d+: [ -~]+\n", result.stderr), seed
+        else:
+            assert machine.understood(result.stdout) == result.stdout, seed
+    assert outcomes == {Status.OK, Status.FAILED}
+
+
+@case(HOST)
+def mistakes_name_their_lines(t):
+    machine = Machine()
+    for text, line, words in MISTAKES:
+        machine.write(text)
+        said = machine.error(Status.FAILED, "config", "check")
+        assert f"{machine.file}:{line}: " in said and words in said, (text, said)
+        assert SECRET not in said
+    machine.write(b"\n" * (2**20 + 1))
+    assert "larger than 1 MiB" in machine.error(Status.FAILED, "config", "check")
+
+
+@case(HOST)
+def secrets_are_private(t):
+    machine = Machine()
+    machine.write(SERVER + "key = a:1 a.key\n" + SESSION)
+    secret = machine.file.with_name("a.key")
+
+    def complaint():
+        said = machine.error(Status.FAILED, "config", "check")
+        assert f"{machine.file}:4: " in said and str(secret) in said and SECRET[:9] not in said
+        return said
+
+    assert "No such file" in complaint()
+    machine("config", "check", "--client")
+    secret.write_text(f"\ufeff{SECRET.upper()}\r\n")
+    for mode in 0o640, 0o604, 0o620:
+        secret.chmod(mode)
+        assert "chmod 600" in complaint()
+    secret.chmod(0o600)
+    assert machine("config", "check") == ""
+    for text in "", SECRET[2:], SECRET + "0", SECRET * 3, f"{SECRET}\0", f"{SECRET}\n{SECRET}":
+        secret.write_text(text)
+        assert "hex digits" in complaint()
+    secret.unlink()
+    os.mkfifo(secret, 0o600)
+    assert "not a regular file" in complaint()
+
+
+@case(HOST)
+def nothing_is_configured_by_default(t):
+    machine, shipped = Machine(), (TOOLS / "rtrs.conf").read_text()
+    for _ in "without a file", "with the shipped one":
+        assert machine("config", "show") + machine("config", "apply") == ""
+        assert not list(machine.root.glob("run/rtrs/*.conf"))
+        machine.write(shipped)
+    assert "[disk data]" in machine.understood(re.sub(r"^#(?=\S)", "", shipped, flags=re.M))
+    assert "No such file" in machine.error(Status.FAILED, "config", "check", "absent.conf")
+
+
+@case(HOST)
+def udev_gets_the_applied_name(t):
+    machine = Machine()
+    machine.write("[broken")
+    fill(machine.root, {"run/rtrs/client.conf": EVERYTHING})
+    for disk, device in ("rnbd3", "by-id/Disk#1"), ("rnbd4", "other"):
+        fill(machine.sys / f"block/{disk}/rnbd", {"session": "Db1@a", "mapping_path": device})
+    assert [machine("hook", "udev", f"rnbd{n}") for n in (3, 4, 5)] == ["RTRS_DISK=Data\n", "", ""]
+
+
+@case(HOST)
+def every_field_is_described(t):
+    page = t.run("groff", "-t", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=2000n",
+                 TOOLS / "rtrs.conf.5")
+    fields = re.findall(r'^\t{ "(\w+)", ', (TOOLS / "rtrsctl/field.c").read_text(), re.M)
+    assert fields and not page.stderr, page.stderr
+    assert not [name for name in fields
+                if not re.search(rf"\b{name}\b", page.stdout) or f"\n{name} = " not in EVERYTHING]
+
+
+@case(HOST)
+def installation_spares_the_administrators_files(t):
+    def make(goal):
+        t.run("make", "-C", TOOLS, "-o", "all", goal, f"O={rtrsctl().parent}", f"DESTDIR={t.tmp}",
+              "PREFIX=/opt/rtrs", "SYSCONFDIR=/etc/opt")
+        return [path for path in t.tmp.rglob("*") if path.is_file()]
+
+    config = t.tmp / "etc/opt/rtrs/rtrs.conf"
+    callers = "".join(path.read_text() for path in make("install") if "/lib/" in str(path))
+    assert set(re.findall(r"(/[\w/]*)rtrsctl ", callers)) == {"/opt/rtrs/sbin/"}
+    assert "/etc/rtrs" not in callers and config.exists()
+    assert not make("uninstall")
+    make("install")
+    config.write_text(SERVER)
+    make("install")
+    assert make("uninstall") == [config] and config.read_text() == SERVER

@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make install and uninstall into a directory, and the search for RNBD's source."""
+
+from installed import MODULES, driver
+from lab import HOST, OURS, ROOT, Variant, case
+from lab.debian import RNBD, RTRS, source
+from lab.host import make
+from lab.kernel import get_kernel
+from lab.stack import get_stack, install_stack
+
+SERIES = "6.12"
+CONFIG = "etc/rtrs/rtrs.conf"
+
+UNDER_PREFIX = """
+    include/rtrs/rdma/rtrs.h include/rtrs/rdma/rtrs_perf.h
+    include/rtrs/rtrs.h include/rtrs/rtrs-clt.h include/rtrs/rtrs-srv.h
+    lib/modprobe.d/rtrs-closed-until-applied.conf lib/udev/rules.d/60-rtrs.rules
+    lib/systemd/system/rtrs-client.service lib/systemd/system/rtrs-server.service
+    lib/systemd/system/rtrs-metrics.service lib/systemd/system/rtrs-metrics.timer
+    lib/systemd/system/rtrs-mount.service lib/systemd/system/rtrs-shutdown.service
+    sbin/rtrsctl sbin/rtrs-trace-check
+    share/bash-completion/completions/rtrsctl share/doc/rtrs/examples/rtrs-alerts.yml
+    share/man/man5/rtrs.conf.5 share/man/man8/rtrsctl.8 share/rtrs/rtrs.mk
+""".split()
+
+
+def files(root):
+    return {str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()}
+
+
+def install(t, *args):
+    """Install under the case's directory, and return that of the kernel's modules."""
+    stack = get_stack(get_kernel(SERIES), OURS)
+    install_stack(stack, f"DESTDIR={t.tmp}", *args)
+    release, = (stack.kernel.root / "lib/modules").iterdir()
+    return t.tmp / "lib/modules" / release.name
+
+
+def uninstall(t, *args):
+    make(ROOT, "uninstall", f"DESTDIR={t.tmp}", *args)
+
+
+@case(HOST, variants=[Variant(name="default", args={"prefix": "usr/local", "make": []}),
+                      Variant(name="opt", args={"prefix": "opt/x", "make": ["PREFIX=/opt/x"]})])
+def leaves_exactly_its_files(t):
+    prefix, args = t.variant.args["prefix"], t.variant.args["make"]
+    modules = install(t, *args).relative_to(t.tmp) / "updates/rtrs"
+    expected = {CONFIG, f"{modules}/Module.symvers", *(f"{modules}/{m}.ko" for m in MODULES),
+                *(f"{prefix}/{name}" for name in UNDER_PREFIX)}
+    assert files(t.tmp) == expected, files(t.tmp) ^ expected
+    unit = (t.tmp / prefix / "lib/systemd/system/rtrs-client.service").read_text()
+    assert f"=/{prefix}/sbin/rtrsctl" in unit and str(t.tmp) not in unit, unit
+
+    uninstall(t, *args)
+    assert not files(t.tmp), files(t.tmp)
+    assert not list(t.tmp.rglob("*rtrs*")), list(t.tmp.rglob("*rtrs*"))
+
+
+@case(HOST)
+def spares_what_is_not_its_own(t):
+    modules = install(t)
+    others = [t.tmp / CONFIG, t.tmp / "etc/rtrs/demo.key", modules / "updates/other.ko",
+              modules / "kernel" / RTRS / "rtrs-core.ko"]
+    for path in others:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("theirs")
+    install(t)
+    uninstall(t)
+    assert {t.tmp / name for name in files(t.tmp)} == set(others), files(t.tmp)
+    assert all(path.read_text() == "theirs" for path in others)
+
+
+@case(HOST)
+def headers_build_a_driver(t):
+    symbols = install(t, "PREFIX=/usr") / "updates/rtrs/Module.symvers"
+    directory = driver(t.tmp / "usr")
+    make(get_kernel(SERIES).build, f"M={directory}", f"KBUILD_EXTRA_SYMBOLS={symbols}")
+    assert t.run("modinfo", "-F", "depends", directory / "user.ko").stdout == "rtrs-client\n"
+
+
+@case(HOST)
+def names_a_missing_library_once(t):
+    result = t.run("env", f"PKG_CONFIG_LIBDIR={t.tmp}", "make", "-k", "-C", ROOT, "tools",
+                   f"BUILD={t.tmp}", check=False)
+    assert result.returncode and result.stderr.count("'libtracefs'") == 1, result.stderr
+    assert not list(t.tmp.rglob("*.o"))
+
+
+def made_up_kernel(t, config="CONFIG_INFINIBAND_ADDR_TRANS=y\n"):
+    """The build directory of a kernel whose source no host has."""
+    (t.tmp / "include/generated").mkdir(parents=True, exist_ok=True)
+    (t.tmp / "include/generated/utsrelease.h").write_text('#define UTS_RELEASE "5.99.1+x-amd64"\n')
+    (t.tmp / ".config").write_text(config)
+    return t.tmp
+
+
+@case(HOST)
+def says_why_rnbd_cannot_be_built(t):
+    def refusal(*args):
+        result = t.run(ROOT / "scripts/find-rnbd", *args, check=False)
+        assert result.returncode == 1 and not result.stdout, result
+        return result.stderr
+
+    assert "has no kernel headers" in refusal(t.tmp)
+    assert "CONFIG_INFINIBAND_ADDR_TRANS" in refusal(made_up_kernel(t, ""))
+    assert "built in" in refusal(made_up_kernel(
+        t, "CONFIG_INFINIBAND_ADDR_TRANS=y\nCONFIG_INFINIBAND_RTRS=y\n"))
+    assert "apt install linux-source-5.99\n" in refusal(made_up_kernel(t))
+    assert f"has no {RNBD}" in refusal(t.tmp, t.tmp)
+
+
+@case(HOST)
+def finds_rnbd_in_the_tree_of_a_kernel(t):
+    (made_up_kernel(t) / "source").symlink_to(source(SERIES))
+    assert t.run(ROOT / "scripts/find-rnbd", t.tmp).stdout == f"{t.tmp}/source\n"
+
+
+@case(HOST)
+def takes_rnbd_alone_from_an_archive(t):
+    tree, archive = source(SERIES), t.tmp / "linux.tar"
+    t.run("tar", "-C", tree.parent, "-cf", archive,
+          *(f"{tree.name}/{part}" for part in ("Makefile", RNBD, "drivers/block/null_blk")))
+    t.run("env", "MAKE=true", ROOT / "scripts/build-rnbd", get_kernel(SERIES).build, t.tmp,
+          t.tmp / "rnbd", archive)
+    assert files(t.tmp / "rnbd") == files(tree / RNBD) | {".origin"}
