@@ -7,20 +7,16 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from lab import MAINLINE, OURS, PAIR, Variant, say
+from lab import MAINLINE, OURS, say
 from lab.cache import CACHE
-from lab.errors import Timeout
 from lab.host import step
-from lab.kernel import get_kernel
-from lab.rig import booted
 from lab.slots import SLOTS
-from lab.stack import get_stack
-from lab.tour import exiting_on_failure, showing_logs
+from lab.tour import exiting_on_failure
 
 from . import recovery
 from .bed import Bed, real_bed
 from .chart import chart
-from .emulated import KERNEL, emulated
+from .emulated import emulated
 from .rows import MEMORY_ROWS, SPEED_ROWS, Figures, Memory, Row, Speed, in_order, parse_row
 from .subjects import DEFAULT_SUBJECTS, Subject, parse_subject
 from .table import Results, add_ratios, render
@@ -53,25 +49,6 @@ def time(subject: Subject, rows: list[Speed], bed: Bed, seconds: int) -> dict[st
     return figures
 
 
-def measure_recovery(stack: str, name: str) -> Figures:
-    """One row, in guests of its own: a fault can leave soft-RoCE unfit for the next."""
-    kernel, (unit, row) = get_kernel(KERNEL), recovery.ROWS[name]
-    get_stack(kernel, stack)
-    with booted(kernel, PAIR) as rig, step(f"{stack}: {name}"), showing_logs(rig, "bench"):
-        rig.choose(Variant(stack, stack))
-        rig.load()
-        try:
-            figure = row(rig)
-        except Timeout as error:
-            # That mainline does not recover is a finding, and must not cost the run its table.
-            if stack == OURS:
-                raise
-            say(f"# {stack}: {name}: no figure: {error}")
-            return {}
-    say(f"# {stack}: {name}: {figure}")
-    return {} if figure is None else {unit: figure}
-
-
 def in_the_lab(subjects: list[Subject], names: list[str]) -> dict[str, dict[str, Figures]]:
     """Counting does not depend on the host's load, so subjects run side by side."""
     rows = [parse_row(name) for name in names if name not in recovery.ROWS]
@@ -80,7 +57,7 @@ def in_the_lab(subjects: list[Subject], names: list[str]) -> dict[str, dict[str,
         found = {subject.name: figures for subject, figures in zip(subjects, counted)}
     for name in filter(recovery.ROWS.__contains__, names):
         for stack in filter(found.__contains__, (OURS, MAINLINE)):
-            found[stack][name] = measure_recovery(stack, name)
+            found[stack][name] = recovery.measure(stack, name)
     return found
 
 

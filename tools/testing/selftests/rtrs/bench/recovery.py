@@ -1,18 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0
 """How long faults are felt: by the wall clock, between two guests, with default settings."""
 
+import math
+import statistics
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from lab import OURS, null_disk, wait_for
+from lab import OURS, PAIR, Variant, null_disk, say, wait_for
+from lab.errors import Timeout
 from lab.fio import Fio
 from lab.guest import Params
+from lab.host import step
+from lab.kernel import get_kernel
 from lab.link import End, Link
 from lab.mirror import Mirror
-from lab.rig import Rig
+from lab.rig import Rig, booted
 from lab.rnbd import Disk
+from lab.stack import get_stack
+from lab.tour import showing_logs
 
+from .emulated import KERNEL
+from .rows import Figures
+
+SECONDS, SHARE = "seconds", "share"
+
+# For the rows whose figure varies much from one pair of guests to the next.
+RUNS = 10
 # Each trial takes mainline over a minute.
 TRIALS, MAINLINE_TRIALS = 20, 1
 PATIENCE = 180
@@ -140,15 +155,56 @@ def _slow_path_share(rig: Rig) -> float:
     return totals[both] / totals[alone]
 
 
-# Each row's unit, and how it is measured.
-ROWS: dict[str, tuple[str, Callable[[Rig], float | None]]] = {
-    "stall-both-ways": ("seconds", _stall(lambda link: None)),
-    "stall-to-server": ("seconds", _stall(lambda link: link.server)),
-    "stall-to-client": ("seconds", _stall(lambda link: link.client)),
-    "stall-after-idle": ("seconds", _stall_after_idle),
-    "stall-mirror": ("seconds", _mirror_stall),
-    "failback-cut": ("seconds", _failback(Link.cut, SHORT_OUTAGE)),
-    "failback-carrier": ("seconds", _failback(Link.unplug, LONG_OUTAGE)),
-    "timer-overrun": ("seconds", _timer_overrun),
-    "slow-path": ("share", _slow_path_share),
+@dataclass(frozen=True)
+class Recovery:
+    """A row: its unit, how it is measured, and of how many runs ours is the median."""
+
+    unit: str
+    measure: Callable[[Rig], float | None]
+    runs: int = 1
+
+
+ROWS = {
+    "stall-both-ways": Recovery(SECONDS, _stall(lambda link: None)),
+    "stall-to-server": Recovery(SECONDS, _stall(lambda link: link.server)),
+    "stall-to-client": Recovery(SECONDS, _stall(lambda link: link.client)),
+    "stall-after-idle": Recovery(SECONDS, _stall_after_idle),
+    "stall-mirror": Recovery(SECONDS, _mirror_stall),
+    "failback-cut": Recovery(SECONDS, _failback(Link.cut, SHORT_OUTAGE), RUNS),
+    "failback-carrier": Recovery(SECONDS, _failback(Link.unplug, LONG_OUTAGE)),
+    "timer-overrun": Recovery(SECONDS, _timer_overrun),
+    "slow-path": Recovery(SHARE, _slow_path_share, RUNS),
 }
+
+
+def _run(stack: str, name: str) -> float | None:
+    """In guests of its own: a fault can leave soft-RoCE unfit for the next."""
+    kernel = get_kernel(KERNEL)
+    get_stack(kernel, stack)
+    with booted(kernel, PAIR) as rig, step(f"{stack}: {name}"), showing_logs(rig, "bench"):
+        rig.choose(Variant(stack, stack))
+        rig.load()
+        try:
+            figure = ROWS[name].measure(rig)
+        except Timeout as error:
+            # That mainline does not recover is a finding, and must not cost the run its table.
+            if stack == OURS:
+                raise
+            say(f"# {stack}: {name}: {error}")
+            return math.inf
+    say(f"# {stack}: {name}: {figure}")
+    return figure
+
+
+def summarise(unit: str, runs: list[float]) -> Figures:
+    """The median, and of several runs the range. A run that timed out took for ever."""
+    if math.inf in runs:
+        return {"timed_out": True}
+    figures = {unit: statistics.median(runs)} if runs else {}
+    return figures | ({"least": min(runs), "most": max(runs)} if len(runs) > 1 else {})
+
+
+def measure(stack: str, name: str) -> Figures:
+    row = ROWS[name]
+    runs = [_run(stack, name) for _ in range(row.runs if stack == OURS else 1)]
+    return summarise(row.unit, [figure for figure in runs if figure is not None])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from lab import MAINLINE
 
+from . import recovery
 from .rows import EVENTS, Figures, parse_row
 
 # By row, and then by subject.
@@ -21,17 +22,38 @@ def add_ratios(results: Results) -> None:
                 figures["ratio"] = figures["iops"] / baseline
 
 
-def _table(results: Results, title: str, key: str, show: Callable[[float], str]) -> str:
-    rows = {name: row for name, row in results.items() if any(key in f for f in row.values())}
+def _lay_out(title: str, rows: dict[str, dict[str, str]]) -> str:
+    """Leaves out the rows that have only empty cells."""
+    rows = {name: row for name, row in rows.items() if any(row.values())}
     if not rows:
         return ""
     cells = [[title, *next(iter(rows.values()))]]
-    cells += [[name, *(show(figures[key]) if key in figures else "-" for figures in row.values())]
-              for name, row in rows.items()]
+    cells += [[name, *(cell or "-" for cell in row.values())] for name, row in rows.items()]
     widths = [max(8, *map(len, column)) for column in zip(*cells)]
     return "".join(
         "  ".join([name.ljust(22), *map(str.rjust, values, widths[1:])]) + "\n"
         for name, *values in cells)
+
+
+def _table(results: Results, title: str, key: str, show: Callable[[float], str]) -> str:
+    return _lay_out(title, {name: {subject: show(figures[key]) if key in figures else ""
+                                   for subject, figures in row.items()}
+                            for name, row in results.items()})
+
+
+def _recovery_cell(unit: str, figures: Figures) -> str:
+    show = {recovery.SECONDS: "{:.3f} s", recovery.SHARE: "{:.0%}"}[unit].format
+    if unit not in figures:
+        return "timed out" if "timed_out" in figures else ""
+    if "least" not in figures:
+        return show(figures[unit])
+    return f"{show(figures[unit])} ({show(figures['least'])} to {show(figures['most'])})"
+
+
+def _recovery(results: Results) -> str:
+    return _lay_out("Recovery", {name: {subject: _recovery_cell(recovery.ROWS[name].unit, figures)
+                                        for subject, figures in row.items()}
+                                 for name, row in results.items() if name in recovery.ROWS})
 
 
 def _projection(results: Results) -> str:
@@ -57,6 +79,5 @@ def render(results: Results, speed: str) -> str:
                 for event in EVENTS),
               _table(results, "MiB per idle session", "mib", "{:.1f}".format),
               _projection(results),
-              _table(results, "Seconds", "seconds", "{:.2f}".format),
-              _table(results, "Share of the IOPS", "share", "{:.0%}".format)]
+              _recovery(results)]
     return "\n".join(filter(None, tables))

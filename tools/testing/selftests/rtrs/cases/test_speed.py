@@ -2,6 +2,7 @@
 """What the fast paths must not break, and the benchmark's own machinery. Nothing here is timed."""
 
 import json
+import math
 import os
 import re
 import socketserver
@@ -9,10 +10,12 @@ import sys
 import threading
 from contextlib import contextmanager
 
+from bench import recovery
+from bench.table import render
 from diagnostics import StallingDisk, events, read_trace, start_trace
 from injection import Point
-from lab import (PAIR, SINGLE, SOURCE, SUITE, Fio, Machine, case, host, null_disk, say, scratch,
-                 wait_for)
+from lab import (HOST, PAIR, SINGLE, SOURCE, SUITE, Fio, Machine, case, host, null_disk, say,
+                 scratch, wait_for)
 from paths import paths_of, stats
 from variants import NATIVE, NEAR, V2, quick_case, shallow
 
@@ -144,6 +147,23 @@ def no_shared_lock(t):
     say(f"# acquisitions in {ios} I/Os: { {name: n for name, n in taken.items() if n} }")
     assert taken["&conn->lock"] > ios
     assert {name for name, count in taken.items() if count > ios / 2} <= PRIVATE_LOCKS, taken
+
+
+@case(HOST)
+def recovery_table(t):
+    """A peer that timed out must not look like one that was not measured."""
+    runs = {"failback-cut": ([3, 1, 1.5], [39]), "failback-carrier": ([0.25], [math.inf]),
+            "timer-overrun": ([0.002], []), "slow-path": ([0.5, 1], [0.85])}
+    results = {name: {stack: recovery.summarise(recovery.ROWS[name].unit, figures)
+                      for stack, figures in zip(("ours", "mainline"), row)}
+               for name, row in runs.items()}
+    text = render(json.loads(json.dumps(results, allow_nan=False)), "IOPS")
+    assert [re.split("  +", line) for line in text.splitlines()] == [
+        ["Recovery", "ours", "mainline"],
+        ["failback-cut", "1.500 s (1.000 s to 3.000 s)", "39.000 s"],
+        ["failback-carrier", "0.250 s", "timed out"],
+        ["timer-overrun", "0.002 s", "-"],
+        ["slow-path", "75% (50% to 100%)", "85%"]], text
 
 
 SSH = """#!{python}
