@@ -8,12 +8,15 @@ from workloads import round_trip
 
 
 def map_and_unmap(t, rounds):
-    """With no pause, and from inside the guest, so that each map races the last unmap."""
+    """With no pause, and from inside the guest, so that each map races the last unmap.
+
+    By force, since RNBD itself can hold a disk for a moment after its map has returned.
+    """
     line = f"sessname=again path={t.links[0].path()} device_path={null_disk(t.server, size=1)}"
     successes = t.client.run(
         f"for round in $(seq {rounds}); do\n"
         f"echo {line} >{MAP_DEVICE} || continue\n"
-        "for file in /sys/block/rnbd*/rnbd/unmap_device; do echo normal >$file; done\n"
+        "for file in /sys/block/rnbd*/rnbd/unmap_device; do echo force >$file; done\n"
         "echo\ndone", timeout=10 * rounds).count("\n")
     assert successes == rounds, f"{successes} of {rounds}"
 
