@@ -74,7 +74,7 @@ static const struct cause causes[] = {
 	  "\"rtrsctl counters --nonzero\" says which error, and \"rtrsctl debug err,err_ext\" logs the next. Soft-RoCE also does this when packets are lost.",
 	},
 	{ "address_change", "",
-	  "The path's address was removed, or a bond failed over to another hardware address.",
+	  "The path's address was removed, or its hardware address changed, as when a bond fails over.",
 	  "Nothing, if the path is back. Otherwise check \"ip address\" and the bond." },
 	{ "mismatch", "protocol_mismatch parameter_mismatch",
 	  "The two ends' protocols or queue depths do not fit.",

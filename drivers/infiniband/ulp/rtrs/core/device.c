@@ -6,6 +6,7 @@
  * has freed everything that it had there. When the RDMA core removes the
  * device, those paths are dropped, and the removal waits for them.
  */
+#include <rdma/ib_cache.h>
 
 #include "device.h"
 #include "path.h"
@@ -67,6 +68,10 @@ static int rtrs_dev_attach_locked(struct rtrs_path *path, struct rdma_cm_id *id)
 			return PTR_ERR(dev->pd);
 	}
 	list_add(&path->dev_node, &dev->paths);
+	if (rdma_protocol_roce(id->device, id->port_num))
+		path->gid = id->route.addr.dev_addr.sgid_attr;
+	if (path->gid)
+		rdma_hold_gid_attr(path->gid);
 	rtrs_path_set_port(path, rtrs_dev_port(dev, id->port_num));
 	rtrs_link_bind(path, id);
 	return 0;
@@ -91,6 +96,9 @@ void rtrs_dev_detach(struct rtrs_path *path)
 		return;
 	dev = path->port->dev;
 	rtrs_path_set_port(path, NULL);
+	if (path->gid)
+		rdma_put_gid_attr(path->gid);
+	path->gid = NULL;
 
 	mutex_lock(&rtrs_devs_mutex);
 	list_del(&path->dev_node);

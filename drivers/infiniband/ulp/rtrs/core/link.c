@@ -69,6 +69,17 @@ bool rtrs_port_is_down(struct ib_device *device, u32 port, int ifindex)
 	       state != IB_PORT_ACTIVE && state != IB_PORT_ACTIVE_DEFER;
 }
 
+/* The RDMA core deletes a RoCE GID with its IP address, and when the MAC address changes. */
+bool rtrs_gid_is_gone(const struct ib_gid_attr *gid)
+{
+	bool gone;
+
+	rcu_read_lock();
+	gone = IS_ERR(rdma_read_gid_attr_ndev_rcu(gid));
+	rcu_read_unlock();
+	return gone;
+}
+
 /* For an identity that has a device. */
 bool rtrs_link_is_down(struct rdma_cm_id *id)
 {

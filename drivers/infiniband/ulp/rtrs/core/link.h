@@ -7,6 +7,7 @@
 #include <linux/list.h>
 
 struct ib_device;
+struct ib_gid_attr;
 struct rdma_cm_id;
 struct rtrs_path;
 
@@ -42,6 +43,7 @@ void rtrs_link_follow(struct rtrs_path *path);
 void rtrs_link_bind(struct rtrs_path *path, struct rdma_cm_id *id);
 void rtrs_link_forget(struct rtrs_path *path);
 bool rtrs_port_is_down(struct ib_device *device, u32 port, int ifindex);
+bool rtrs_gid_is_gone(const struct ib_gid_attr *gid);
 bool rtrs_link_is_down(struct rdma_cm_id *id);
 void rtrs_link_drop(struct rtrs_path *path, enum rtrs_link_event event);
 void rtrs_link_port_event(struct ib_device *device, u32 port, enum rtrs_link_event event);

@@ -132,16 +132,27 @@ void rtrs_path_step(struct rtrs_path *path, const char *step)
 }
 EXPORT_SYMBOL_GPL(rtrs_path_step);
 
-/* Silence on a port that is down has a more useful name. */
+/*
+ * Silence or a failed queue has a more useful name if the link or the address has
+ * gone. The event that says so may come later, and for a new MAC address none does.
+ * Silence is not blamed on the GID: irdma's queue pairs can outlive theirs for good.
+ */
 static enum rtrs_reason rtrs_path_refine(struct rtrs_path *path, enum rtrs_reason reason)
 {
 	bool silence = reason == RTRS_REASON_HEARTBEAT_TIMEOUT ||
 		       reason == RTRS_REASON_UNRESPONSIVE || reason == RTRS_REASON_RETRY_EXCEEDED ||
 		       reason == RTRS_REASON_QP_ERROR;
+	bool failure = reason == RTRS_REASON_QP_ERROR || reason == RTRS_REASON_COMPLETION_ERROR;
+	struct rtrs_port *port = path->port;
+	bool moved;
 
-	return silence && path->port &&
-	       rtrs_port_is_down(path->port->dev->ib, path->port->num, path->link.ifindex) ?
-	       RTRS_REASON_LINK_DOWN : reason;
+	if (!port)
+		return reason;
+
+	moved = failure && path->gid && rtrs_gid_is_gone(path->gid);
+	if ((silence || moved) && rtrs_port_is_down(port->dev->ib, port->num, path->link.ifindex))
+		return RTRS_REASON_LINK_DOWN;
+	return moved ? RTRS_REASON_ADDRESS_CHANGE : reason;
 }
 
 static void rtrs_path_drop_locked(struct rtrs_path *path, enum rtrs_state state,

@@ -22,6 +22,7 @@ extern struct workqueue_struct *rtrs_wq;
  * @sess: its session
  * @stats: its traffic
  * @port: where its connections are, or NULL; changed under the session's lock
+ * @gid: its source on RoCE, or NULL; held while @port is set
  * @dev_node: in the device's list, while @port is set
  * @holds: those who are building it; see rtrs_path_hold()
  * @wait: woken when @state changes, and at each step of a connect
@@ -54,6 +55,7 @@ struct rtrs_path {
 	struct rtrs_sess *sess;
 	struct rtrs_stats stats;
 	struct rtrs_port *port;
+	const struct ib_gid_attr *gid;
 	struct list_head dev_node;
 	unsigned int holds;
 	wait_queue_head_t wait;

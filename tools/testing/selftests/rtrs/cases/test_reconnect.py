@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from diagnostics import clear_trace, events, read_trace, start_trace
 from lab import DEBUG, MAINLINE, PAIR, SINGLE, Variant, case, null_disk, wait_for
+from lab.link import mac_address
 from paths import paths_of
 from variants import NATIVE, V2, quick_case, shallow
 from workloads import round_trip
@@ -56,6 +57,29 @@ def address_comes_and_goes(t):
     end.add_device()
     first.wait_for_state("up")
     assert second.outage is None
+
+
+@quick_case(PAIR, shallow([NATIVE]))
+def hardware_address_changes(t):
+    """The RDMA core replaces the link's GIDs, and the CM says nothing: a send just fails."""
+    disk = t.map()
+    first, _ = paths_of(t, disk)
+    end = first.link.client
+    fio = t.start_load(disk, bsrange="4k-8k")
+    first.wait_for_traffic()
+
+    def restore():
+        # A CM message from a GID that is being replaced would leave rxe unfit for the next test.
+        end.delete_device()
+        t.client.run(f"ip link set {end.netdev} address {mac_address(end.link, end.host)}\n"
+                     f"{first.link.neighbours_script(end)}")
+        end.add_device()
+
+    t.defer(restore)
+    t.client.run(f"ip link set {end.netdev} address {mac_address(end.link, 99)}")
+    assert (reason := wait_for(lambda: first.outage, "the drop")) == "address_change", reason
+    disk.wait_for_io()
+    fio.stop()
 
 
 @case(PAIR, kernels=["6.12"], variants=shallow([NATIVE]), soak=True)

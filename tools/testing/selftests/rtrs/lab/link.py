@@ -99,12 +99,15 @@ class Link:
               f"address add {end.ip6}/64 {dev} nodad"]
         if self.client is self.server:
             return _batch("ip", [f"link add {end.netdev} type dummy", *ip])
-        # Fixed neighbours keep ARP's timers out of every outage.
+        return (_batch("ip", ip) + self.neighbours_script(end) +
+                _batch("tc", [f"qdisc add {dev} {NETEM}", f"qdisc add {dev} ingress"]))
+
+    def neighbours_script(self, end: End) -> str:
+        """Fixed neighbours keep ARP's timers out of every outage. A new MAC address voids them."""
         peer = self.client if end is self.server else self.server
-        ip += [f"neighbour add {address} lladdr {mac_address(peer.link, peer.host)} {dev}"
-               for address in (peer.ip4, peer.ip6)]
-        return _batch("ip", ip) + _batch("tc", [f"qdisc add {dev} {NETEM}",
-                                                f"qdisc add {dev} ingress"])
+        mac = mac_address(peer.link, peer.host)
+        return _batch("ip", [f"neighbour replace {address} lladdr {mac} dev {end.netdev}"
+                             for address in (peer.ip4, peer.ip6)])
 
     def path(self, family: int = 4) -> str:
         """The name of the RTRS path over this link, which add_path and RNBD accept too."""
