@@ -21,7 +21,10 @@ READ_ORDER = ["mr_map", "marshal", "mr_fastreg", "post_send", "wc_receive", "pos
 
 
 def record(t):
-    """A session's whole life: reads and writes, then a failover of both, then its teardown."""
+    """A session's whole life: reads and writes, then a failover, then its teardown.
+
+    Returns the trace, and the number of requests that had to move.
+    """
     backend = StallingDisk(t.server)
     t.client.write(f"{TRACING}/trace_clock", "global")
     t.defer(t.client.write, f"{TRACING}/trace_clock", "local")
@@ -34,13 +37,16 @@ def record(t):
     paths = paths_of(t, disk)
     with backend.stalled():
         job = t.client.spawn(f"{read} bs=200k count=1 &\n{write} bs=200k count=1\nwait $!")
-        wait_for(lambda: [path.stats.in_flight for path in paths] == [2, 2], "stalled requests")
-        t.client.write(f"{paths[0].client_dir}/disconnect", 1)
+        wait_for(lambda: sum(path.stats.in_flight for path in paths) == 4, "stalled requests")
+        # Two CPUs that choose at the same moment take the same path.
+        busier = max(paths, key=lambda path: path.stats.in_flight)
+        moved = busier.stats.in_flight
+        t.client.write(f"{busier.client_dir}/disconnect", 1)
     job.wait()
     disk.unmap()
     wait_for(lambda: not t.server.exists(disk.server_dir), "the session to end")
     t.server.rmmod("rnbd-server")
-    return read_trace(t.client)
+    return read_trace(t.client), moved
 
 
 def request_of(event):
@@ -95,11 +101,11 @@ def check_flaws(text, life):
 @case(SINGLE, variants=by_hand([V2_CLIENT, NATIVE_CLIENT, ANY_ON_SIW]))
 def life_of_a_session(t):
     mark = t.client.mark()
-    text = record(t)
+    text, moved = record(t)
     assert not logged_events(t.client, mark), "tracefs alone must not turn the log on"
     trace = events(text)
     seen = Counter(event.name for event in trace)
-    assert seen["req_failover"] == 2 and seen["mr_dereg"], seen
+    assert seen["req_failover"] == moved and seen["mr_dereg"], seen
     assert t.variant.name != V2_CLIENT.name or seen["mr_localinv"], seen
 
     verdict = check_trace(text)
