@@ -141,5 +141,12 @@ void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *even
 	if (reason != RTRS_REASON_NONE)
 		rtrs_path_fail(conn->path, reason, 0, "connection %u: %s, status %d", conn->cid,
 			       rdma_event_msg(event->event), event->status);
+
+	/*
+	 * iWARP completes a send once TCP has it, and closing another connection could
+	 * make the peer discard a goodbye unread. So we wait for it to hang up.
+	 */
+	if (conn->iwarp && !conn->cid && reason == RTRS_REASON_PEER_DISCONNECT)
+		rtrs_path_goodbye_done(conn->path);
 }
 EXPORT_SYMBOL_GPL(rtrs_conn_cm_event);

@@ -90,8 +90,11 @@ static const char *rtrs_chan_account(struct rtrs_chan *chan, struct rtrs_recv *r
 		   chan->granted - chan->received);
 
 	if (msg->type == RTRS_NATIVE_CONTROL) {
-		if (rtrs_native_notice_decode(&notice, msg))
+		if (rtrs_native_notice_decode(&notice, msg)) {
 			conn->path->sess->side->notice(conn->path, &notice);
+			if (notice.goodbye)
+				rtrs_path_goodbye_done(conn->path);
+		}
 		if ((msg->flags & RTRS_NATIVE_RETURN) && chan->recvs > RTRS_NATIVE_MIN_CREDITS) {
 			rtrs_recv_retire(conn, recv);
 			rtrs_chan_resize(chan, -1);
@@ -271,8 +274,9 @@ static bool rtrs_chan_control_due(const struct rtrs_chan *chan, u8 *flags)
 
 static void rtrs_chan_goodbye_sent(struct rtrs_conn *conn, void *context)
 {
-	WRITE_ONCE(conn->path->goodbye, RTRS_REASON_NONE);
-	wake_up_all(&conn->path->wait);
+	/* On iWARP it may still be on its way; see rtrs_conn_cm_event(). */
+	if (!conn->iwarp)
+		rtrs_path_goodbye_done(conn->path);
 }
 
 static void rtrs_chan_add_notice(struct rtrs_path *path, struct rtrs_outgoing *out)

@@ -13,7 +13,7 @@
  *   5. destroy the connections, and let go of the device
  *
  * No step waits for the peer. Only a session that is being ended on purpose
- * first says goodbye, and allows a moment for that to leave.
+ * first says goodbye, and allows a moment for that to arrive.
  */
 #include <linux/sched/mm.h>
 #include <rdma/rtrs.h>
@@ -22,7 +22,7 @@
 #include "sysfs.h"
 #include "uevent.h"
 
-/* How long a goodbye may take to leave, before the path goes without it. */
+/* How long a goodbye may take to arrive, before the path goes without it. */
 #define RTRS_GOODBYE_TIMEOUT (HZ / 4)
 
 static const char * const rtrs_state_names[] = {
@@ -208,6 +208,13 @@ void rtrs_path_close(struct rtrs_path *path, enum rtrs_reason reason, const char
 	spin_unlock_irqrestore(&path->sess->lock, flags);
 }
 EXPORT_SYMBOL_GPL(rtrs_path_close);
+
+/* The peer has the goodbye, or needs none. Any context. */
+void rtrs_path_goodbye_done(struct rtrs_path *path)
+{
+	WRITE_ONCE(path->goodbye, RTRS_REASON_NONE);
+	wake_up_all(&path->wait);
+}
 
 static void rtrs_path_say_goodbye(struct rtrs_path *path)
 {

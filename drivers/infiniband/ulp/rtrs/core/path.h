@@ -40,7 +40,7 @@ extern struct workqueue_struct *rtrs_wq;
  * @key_name: that its latest connect authenticated with, or empty; under the session's lock
  * @drop: the latest one; under the session's lock
  * @goodbye: why the session ends, if the side wants the peer told before this
- *	teardown; cleared when that has been sent
+ *	teardown; cleared when the wait for that ends
  * @counters: its errors
  * @kobj: its directory and its reference count
  * @stats_dir: the directory "stats"; NULL unless the path is published
@@ -154,6 +154,7 @@ void rtrs_path_step(struct rtrs_path *path, const char *step);
 __printf(4, 5)
 void rtrs_path_fail(struct rtrs_path *path, enum rtrs_reason reason, int err, const char *fmt, ...);
 void rtrs_path_close(struct rtrs_path *path, enum rtrs_reason reason, const char *detail);
+void rtrs_path_goodbye_done(struct rtrs_path *path);
 
 /* The peer has broken the protocol in the way that @wrong says. */
 static inline void rtrs_path_violation(struct rtrs_path *path, const char *wrong)
