@@ -55,26 +55,25 @@ def counts_and_memory(t):
     all_given_back(t)
 
 
-@quick_case(SINGLE, [ANY_PROTOCOL])
-def unfinished_path_is_in_nobodys_way(t):
-    """A client that removes a path in mid-connect leaves one behind, and may add it again."""
+def play_with_two_paths_allowed(t, script, counted):
     peer = BadClient(t, "/dev/any")
     configure(t, "server", max_paths=2)
     for protocol in PROTOCOL_NAMES:
-        with server_counts(t, "duplicate_path"), peer.session(protocol, "overtaken"):
+        with server_counts(t, counted), peer.session(protocol, script):
             pass
         all_given_back(t)
+
+
+@quick_case(SINGLE, [ANY_PROTOCOL])
+def unfinished_path_is_in_nobodys_way(t):
+    """A client that removes a path in mid-connect leaves one behind, and may add it again."""
+    play_with_two_paths_allowed(t, "overtaken", counted="duplicate_path")
 
 
 @quick_case(SINGLE, [ANY_PROTOCOL])
 def unfinished_paths_cannot_spread_past_the_limit(t):
     """Two that share their addresses count as one, but only until they part."""
-    peer = BadClient(t, "/dev/any")
-    configure(t, "server", max_paths=2)
-    for protocol in PROTOCOL_NAMES:
-        with server_counts(t, "too_many_paths"), peer.session(protocol, "twin-moves"):
-            pass
-        all_given_back(t)
+    play_with_two_paths_allowed(t, "twin-moves", counted="too_many_paths")
 
 
 class StallingClient(BadClient):
