@@ -55,6 +55,7 @@ static struct rtrs_clt_path *rtrs_clt_follow_burst(struct rtrs_clt_sess *sess,
 		if (rtrs_burst_has_room(&conn->burst, rtrs_conn_heard(&conn->core), req->len) &&
 		    rtrs_burst_is_recent(&conn->burst, READ_ONCE(sess->watch.suspect_timeout_ms)))
 			return path;
+		break;
 	}
 	return NULL;
 }

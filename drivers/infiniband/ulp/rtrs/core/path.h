@@ -9,7 +9,7 @@
 #include "session.h"
 #include "stats.h"
 
-/* Teardowns, heartbeats and timers. Nothing on it waits for a peer, or needs memory. */
+/* Teardowns, heartbeats and timers. Nothing on it needs memory; only a goodbye awaits a peer. */
 extern struct workqueue_struct *rtrs_wq;
 
 /**
