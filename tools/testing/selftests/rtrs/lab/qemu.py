@@ -10,9 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .cache import CACHE, locked, once, refresh, scratch
+from .cache import scratch
 from .errors import GuestDied, LabError
-from .host import run, step
 from .initramfs import get_initramfs
 from .kernel import Kernel
 
@@ -25,7 +24,6 @@ QEMU = ("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "
 TCG = ("-accel", "tcg,thread=single")
 KVM = ("-accel", "kvm")
 ICOUNT = (*TCG, "-icount", "shift=0,sleep=off")
-KVM_PROBE_SECONDS = 15
 
 # Any report ends the guest. A busy host is not a reason for one.
 COMMAND_LINE = """
@@ -69,34 +67,15 @@ def from_memory(kernel: Kernel) -> Boot:
         "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"])
 
 
-def _boots_with_kvm(image: Path) -> bool:
-    try:
-        console = run(*QEMU, *KVM, "-m", 1024, "-serial", "stdio", "-kernel", image,
-                      "-append", "console=ttyS0 panic=-1", check=False,
-                      timeout=KVM_PROBE_SECONDS).stdout
-    except subprocess.TimeoutExpired:
-        return False
-    return "Unable to mount root fs" in console
-
-
-@once
-def _accelerator(image: Path) -> Sequence[str]:
-    """KVM, if a real boot shows that it works: /dev/kvm can open and still be useless."""
-    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
-        return TCG
-    home = CACHE / "kvm"
-
-    def probe() -> None:
-        with step("trying KVM"):
-            (home / "works").write_text("yes" if _boots_with_kvm(image) else "no")
-
-    with locked(home):
-        refresh(home, socket.gethostname(), probe)
-        return KVM if (home / "works").read_text() == "yes" else TCG
+def accelerator(machine: Machine) -> Sequence[str]:
+    """Emulation, unless the user asks for KVM: it can take down a host that is itself a guest."""
+    if machine.icount:
+        return ICOUNT
+    return KVM if os.environ.get("KVM") == "1" else TCG
 
 
 def _machine_options(boot: Boot, machine: Machine) -> list[str]:
-    return [*(ICOUNT if machine.icount else _accelerator(boot.image)),
+    return [*accelerator(machine),
             *(["-plugin", machine.plugin] if machine.plugin else []),
             "-smp", str(machine.cpus), "-m", str(machine.memory_mib),
             "-kernel", str(boot.image), "-initrd", str(boot.initrd),
