@@ -23,8 +23,8 @@ rtrs-client-y := $(addprefix client/, \
 
 rtrs-server-y := $(addprefix server/, \
 	accept.o access.o auth.o buffers.o chunks.o drops.o handshake.o io_native.o \
-	io_native_intake.o io_native_send.o io_v2.o listen.o main.o members.o names.o \
-	path.o quota.o request.o resume.o session.o sysfs.o)
+	io_native_fetch.o io_native_intake.o io_native_send.o io_v2.o listen.o main.o \
+	members.o names.o path.o quota.o request.o resume.o session.o sysfs.o)
 
 rtrs-perf-y := $(addprefix perf/, client.o connect.o main.o pattern.o server.o)
 

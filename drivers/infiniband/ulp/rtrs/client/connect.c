@@ -369,6 +369,39 @@ static int rtrs_clt_connect_conn(struct rtrs_clt_path *path, u32 cid)
 	return err ? rtrs_path_lacks(&path->core, err, "the receives") : 0;
 }
 
+static void rtrs_clt_fetch_conn_recv(struct rtrs_conn *conn, struct rtrs_recv *recv,
+				     const struct ib_wc *wc)
+{
+	rtrs_path_violation(conn->path, "message on the fetch connection");
+}
+
+static void rtrs_clt_fetch_conn_send(struct rtrs_conn *conn)
+{
+}
+
+/* The device answers the server's reads there. Our one receive is flushed if that fails. */
+static int rtrs_clt_connect_fetch_conn(struct rtrs_clt_path *path)
+{
+	static const struct rtrs_conn_shape shape = { .recv_wrs = 1, .send_sge = 1 };
+	static const struct rtrs_conn_ops ops = {
+		.recv	= rtrs_clt_fetch_conn_recv,
+		.send	= rtrs_clt_fetch_conn_send,
+	};
+	struct rtrs_clt_conn *conn;
+	int err;
+
+	if (!path->terms.fetch_conn)
+		return 0;
+	conn = rtrs_clt_conn_alloc(path, path->core.nr_conns);
+	if (!conn)
+		return rtrs_path_lacks(&path->core, -ENOMEM, "a connection");
+	conn->core.ops = &ops;
+	err = rtrs_clt_resolve(conn) ?: rtrs_conn_create_qp(&conn->core, &shape, IB_POLL_SOFTIRQ) ?:
+	      rtrs_clt_dial(conn, BIT(path->terms.protocol)) ?:
+	      rtrs_recv_add(&conn->core, 1, 0, GFP_KERNEL);
+	return err ? rtrs_path_lacks(&path->core, err, "the receives") : 0;
+}
+
 /* The protocol has had the answer to its greeting. */
 void rtrs_clt_greeted(struct rtrs_clt_path *path)
 {
@@ -445,6 +478,7 @@ static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 		err = rtrs_path_lacks(core, -ENOMEM, "the connections");
 	for (cid = 0; !err && cid < core->nr_conns; cid++)
 		err = rtrs_clt_connect_conn(path, cid);
+	err = err ?: rtrs_clt_connect_fetch_conn(path);
 
 	/* The server's terms count for the session only when it has shown who it is. */
 	err = err ?: rtrs_clt_handshake(path) ?: rtrs_clt_sess_adopt_terms(path) ?:
@@ -491,6 +525,7 @@ void rtrs_clt_connect_undo(struct rtrs_clt_path *path)
 
 	for (tag = 0; path->mrs && tag < path->terms.queue_depth; tag++)
 		rtrs_mr_free(&path->core, &path->mrs[tag]);
+	rtrs_mr_free(&path->core, &path->shield);
 	kvfree(path->mrs);
 	path->mrs = NULL;
 	kvfree(path->chunks);

@@ -12,18 +12,25 @@
  * adapter has acknowledged an earlier post. That takes a round trip, whatever the
  * disk does, and saves doorbells, packets and completions at both ends.
  */
+#include "../core/quirks.h"
 #include "../core/setting.h"
 #include "connect.h"
 #include "request.h"
-
-/* Registrations in one post. */
-#define RTRS_NATIVE_MAX_REGS 4
 
 /* A read by region costs no round trip, as a write does, so a copy pays only if it is short. */
 #define RTRS_INLINE_READ_MAX SZ_8K
 
 RTRS_PARAMETER(gather_rtt_us, .initial = 250, .max = USEC_PER_SEC);
 MODULE_PARM_DESC(gather_rtt_us, "Round trip below which busy connections batch (default 250)");
+
+static int rtrs_native_path_init(struct rtrs_clt_path *path)
+{
+	int err = 0;
+
+	if (rtrs_quirk_repeats_registrations(path->core.port->dev->ib))
+		err = rtrs_mr_alloc(&path->core, &path->shield, 1);
+	return err ? rtrs_path_lacks(&path->core, err, "the memory regions") : 0;
+}
 
 static struct rtrs_conn_shape rtrs_native_shape(struct rtrs_clt_path *path)
 {
@@ -104,25 +111,63 @@ static void rtrs_native_marshal(struct rtrs_clt_req *req, void *record)
 	rtrs_native_request_encode(record, &request);
 }
 
+/*
+ * On a device that repeats registrations (see quirks.h), they come first in their post,
+ * behind a shield. Each shield costs a round trip, so requests gather for the next one.
+ */
+static bool rtrs_native_awaits_shield(struct rtrs_clt_conn *conn, const struct rtrs_clt_req *req)
+{
+	if (!req->mr || !rtrs_clt_path_of(conn)->shield.ib || !conn->core.sq.pending)
+		return false;
+	conn->core.sq.blocked = true;
+	return true;
+}
+
+/* Returns how many work requests a registration would add to @out, or 0 if it cannot go there. */
+static u32 rtrs_native_reg_wrs(struct rtrs_clt_conn *conn, struct rtrs_outgoing *out,
+			       const struct rtrs_clt_req *req)
+{
+	if (out->post.wrs >= RTRS_NATIVE_MAX_REGS)
+		return 0;
+	if (!rtrs_clt_path_of(conn)->shield.ib)
+		return 1;
+	if (out->wr != conn->chan.wrs || rtrs_native_awaits_shield(conn, req))
+		return 0;
+	return out->post.wrs ? 1 : 2;
+}
+
+static void rtrs_native_register(struct rtrs_clt_conn *conn, struct rtrs_post *post,
+				 struct rtrs_clt_req *req)
+{
+	struct rtrs_mr *shield = &rtrs_clt_path_of(conn)->shield;
+
+	if (shield->ib && !post->wrs) {
+		conn->regs[0].wr = rtrs_mr_invalidate_wr(shield);
+		rtrs_post_add(post, &conn->regs[0].wr);
+		post->signal = true;
+	}
+	rtrs_clt_req_register(conn, req, post, &conn->regs[post->wrs]);
+}
+
 /* Returns false if @req does not fit in the message. */
 static bool rtrs_native_add_request(struct rtrs_clt_conn *conn, struct rtrs_outgoing *out,
-				    struct rtrs_clt_req *req, struct ib_reg_wr *regs)
+				    struct rtrs_clt_req *req)
 {
 	u32 i, size = rtrs_native_request_size(req->usr_len), sges = req->mr ? 0 : req->nents;
+	u32 wrs = req->mr ? rtrs_native_reg_wrs(conn, out, req) : 0;
 	struct scatterlist *sg;
 	void *record;
 
-	if (req->mr && out->post.wrs >= RTRS_NATIVE_MAX_REGS)
+	if (req->mr && !wrs)
 		return false;
-	record = rtrs_chan_add_record(&conn->chan, out, size, sges ? req->len : 0, sges,
-				      req->mr ? 1 : 0);
+	record = rtrs_chan_add_record(&conn->chan, out, size, sges ? req->len : 0, sges, wrs);
 	if (!record)
 		return false;
 
 	rtrs_native_marshal(req, record);
 	rtrs_clt_req_posted(conn, req, &out->post, size);
 	if (req->mr)
-		rtrs_clt_req_register(conn, req, &out->post, &regs[out->post.wrs]);
+		rtrs_native_register(conn, &out->post, req);
 	for_each_sg(req->sg, sg, sges, i)
 		rtrs_chan_add_data(&conn->chan, out, sg_dma_address(sg), sg_dma_len(sg));
 	return true;
@@ -131,21 +176,21 @@ static bool rtrs_native_add_request(struct rtrs_clt_conn *conn, struct rtrs_outg
 static void rtrs_native_send(struct rtrs_conn *core)
 {
 	struct rtrs_clt_conn *conn = to_clt_conn(core);
-	struct ib_reg_wr regs[RTRS_NATIVE_MAX_REGS];
 	struct rtrs_outgoing out;
 	struct rtrs_clt_req *req;
 
 	rtrs_clt_send_invalidations(conn);
-	while (!list_empty(&conn->waiting) && rtrs_chan_begin(&conn->chan, &out)) {
+	while ((req = rtrs_clt_first_req(&conn->waiting)) &&
+	       !rtrs_native_awaits_shield(conn, req) && rtrs_chan_begin(&conn->chan, &out)) {
 		do {
 			while ((req = rtrs_clt_first_req(&conn->waiting)) &&
-			       rtrs_native_add_request(conn, &out, req, regs))
+			       rtrs_native_add_request(conn, &out, req))
 				;
 			rtrs_chan_seal(&conn->chan, &out, RTRS_NATIVE_REQUESTS);
 		} while (req && !req->mr && rtrs_chan_extend(&conn->chan, &out));
 
-		out.post.signal = !core->sq.pending &&
-				  rtrs_burst_expects_more(&conn->burst, conn->nr_reqs);
+		out.post.signal |= !core->sq.pending &&
+				   rtrs_burst_expects_more(&conn->burst, conn->nr_reqs);
 		conn->gathered = 0;
 		rtrs_send_post(core, &out.post);
 	}
@@ -251,6 +296,7 @@ const struct rtrs_clt_io rtrs_clt_io_native = {
 		.send	= rtrs_native_send,
 		.tick	= rtrs_native_tick,
 	},
+	.path_init	= rtrs_native_path_init,
 	.shape		= rtrs_native_shape,
 	.conn_init	= rtrs_native_conn_init,
 	.greet		= rtrs_native_greet,

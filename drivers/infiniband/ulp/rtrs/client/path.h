@@ -24,6 +24,7 @@ struct rtrs_migrations {
  * @terms: what the server said on accepting this attempt
  * @auth: of this attempt
  * @mrs: one for each tag
+ * @shield: native: a region that is only ever invalidated, if the device needs one
  * @chunks: v2.0: where each tag's requests go
  * @epoch: the session's, when this attempt began
  * @instance: native: the server's session that this attempt reached
@@ -47,6 +48,7 @@ struct rtrs_clt_path {
 	struct rtrs_accept terms;
 	struct rtrs_clt_auth auth;
 	struct rtrs_mr *mrs;
+	struct rtrs_mr shield;
 	struct rtrs_v2_remote *chunks;
 	u64 epoch;
 	u64 instance;

@@ -9,6 +9,9 @@
 #include "session.h"
 #include "silence.h"
 
+/* Registrations in one post of the native protocol. */
+#define RTRS_NATIVE_MAX_REGS	16
+
 /* What a request waits for. It is confirmed when there is nothing left. */
 #define RTRS_AWAIT_POST		BIT(0)	/* room or a credit */
 #define RTRS_AWAIT_REPLY	BIT(1)
@@ -76,6 +79,7 @@ struct rtrs_clt_req {
  * @invalidated: v2.0: the server has invalidated @invalidated_key for its next response
  * @invalidated_key: see @invalidated
  * @chan: native: the credits
+ * @regs: native: for the post that is being built
  * @gathered: native: the bytes that the waiting requests would take in messages
  * @burst: native: how its requests come, if the server is near
  */
@@ -91,6 +95,7 @@ struct rtrs_clt_conn {
 	bool invalidated;
 	u32 invalidated_key;
 	struct rtrs_chan chan;
+	struct ib_reg_wr regs[RTRS_NATIVE_MAX_REGS];
 	u32 gathered;
 	struct rtrs_burst burst;
 };

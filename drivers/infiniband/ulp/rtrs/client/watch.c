@@ -117,6 +117,10 @@ static bool rtrs_watch_judge(struct rtrs_round *round, struct rtrs_path *path, u
 
 	if (silence->ms < rtrs_watch_limit(path, &watch->suspect_timeout_ms))
 		return false;
+	/* The heartbeat would go on hearing the path's other connections. */
+	if (cid && silence->ms >= READ_ONCE(path->sess->heartbeat_timeout_ms))
+		rtrs_path_fail(path, RTRS_REASON_HEARTBEAT_TIMEOUT, 0,
+			       "connection %u was silent for %u ms", cid, silence->ms);
 	/* A v2.0 server would still run a copy that was only late. */
 	if (!rtrs_protocol_fences(path->sess->protocol) && !READ_ONCE(watch->v2_fast_failover))
 		return true;

@@ -155,6 +155,7 @@ int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *sh
 
 	conn->rq.depth = attr.cap.max_recv_wr - 1;
 	err = rtrs_send_init(conn, shape->send_wrs, attr.cap.max_send_sge) ?:
+	      (rtrs_conn_only_fetches(conn) ? 0 : rtrs_send_add_ring(conn)) ?:
 	      rtrs_fault(path, ALLOC) ?:
 	      rtrs_conn_create_cq(conn, attr.cap.max_send_wr + attr.cap.max_recv_wr, context);
 	if (err)

@@ -92,6 +92,11 @@ static inline u32 rtrs_conn_heard(const struct rtrs_conn *conn)
 	return atomic_read(&conn->rq.completions);
 }
 
+static inline bool rtrs_conn_only_fetches(const struct rtrs_conn *conn)
+{
+	return conn->cid == conn->path->nr_conns;
+}
+
 /* The client's CPU whose I/O the connection carries. */
 static inline unsigned int rtrs_conn_home_cpu(const struct rtrs_conn *conn)
 {

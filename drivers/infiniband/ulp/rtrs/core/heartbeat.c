@@ -32,11 +32,8 @@ EXPORT_SYMBOL_GPL(rtrs_heartbeat_ping);
 /* Returns whether anything came since the last call. */
 static bool rtrs_heartbeat_heard(struct rtrs_path *path)
 {
-	struct rtrs_conn *conn;
-	u32 cid, heard = 0;
+	u32 heard = rtrs_path_heard(path);
 
-	rtrs_for_each_conn(path, cid, conn)
-		heard += rtrs_conn_heard(conn);
 	swap(heard, path->heartbeat.heard);
 	return heard != path->heartbeat.heard;
 }

@@ -20,7 +20,7 @@ struct rtrs_path;
  * @work: the tick
  * @interval_ms: until the next tick
  * @silent_ms: the intervals since the last tick that heard something
- * @heard: the sum of rtrs_conn_heard() at the last tick
+ * @heard: rtrs_path_heard() at the last tick
  * @latency_ns: the latest round trip on the control connection, or 0
  * @trip: from the pings of all connections
  * @trip_lock: serialises changes to @trip; inside a connection's lock

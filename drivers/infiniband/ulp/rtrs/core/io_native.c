@@ -20,8 +20,8 @@
 /* Unannounced receives that are worth a message of their own. */
 #define RTRS_CHAN_GRANT_BATCH 16
 
-/* The most that goes ahead of a message with one record: a registration or an RDMA write. */
-#define RTRS_CHAN_FIRST_WRS 2
+/* A message with one record, and ahead of it an RDMA write, or a registration and its shield. */
+#define RTRS_CHAN_FIRST_WRS 3
 
 #define RTRS_CHAN_CONTROL_SIZE \
 	(sizeof(struct rtrs_native_wire_header) + sizeof(struct rtrs_native_wire_notice))

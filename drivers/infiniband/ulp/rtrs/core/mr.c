@@ -32,6 +32,7 @@ int rtrs_mr_alloc(struct rtrs_path *path, struct rtrs_mr *mr, u32 pages)
 		return PTR_ERR(ib);
 	mr->ib = ib;
 	mr->id = ib->res.id;
+	mr->key = ib->lkey;
 	mr->pages = pages;
 	return 0;
 }

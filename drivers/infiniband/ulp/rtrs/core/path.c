@@ -336,7 +336,7 @@ EXPORT_SYMBOL_GPL(rtrs_path_set_key_name);
 
 int rtrs_path_alloc_conns(struct rtrs_path *path, u32 nr_conns)
 {
-	path->conns = kcalloc(nr_conns, sizeof(*path->conns), GFP_KERNEL);
+	path->conns = kcalloc(nr_conns + 1, sizeof(*path->conns), GFP_KERNEL);
 	if (!path->conns)
 		return -ENOMEM;
 	path->nr_conns = nr_conns;
@@ -347,9 +347,25 @@ EXPORT_SYMBOL_GPL(rtrs_path_alloc_conns);
 /* Frees the memory of connections that the teardown has destroyed. */
 void rtrs_path_free_conns(struct rtrs_path *path)
 {
-	while (path->nr_conns)
-		kfree(path->conns[--path->nr_conns]);
+	struct rtrs_conn *conn;
+	u32 cid;
+
+	rtrs_for_each_conn(path, cid, conn)
+		kfree(conn);
 	kfree(path->conns);
+	path->nr_conns = 0;
 	path->conns = NULL;
 }
 EXPORT_SYMBOL_GPL(rtrs_path_free_conns);
+
+/* Changes whenever a message has come on any of the path's connections. */
+u32 rtrs_path_heard(struct rtrs_path *path)
+{
+	struct rtrs_conn *conn;
+	u32 cid, heard = 0;
+
+	rtrs_for_each_conn(path, cid, conn)
+		heard += rtrs_conn_heard(conn);
+	return heard;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_heard);

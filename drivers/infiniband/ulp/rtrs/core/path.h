@@ -17,8 +17,8 @@ extern struct workqueue_struct *rtrs_wq;
  * @node: in its session's list
  * @state: changed by rtrs_path_set_state() alone
  * @suspect: it is up, but overdue with an answer; under the session's lock
- * @nr_conns: the length of @conns
- * @conns: indexed by cid; an entry is NULL until its connection is made
+ * @nr_conns: how many of its connections carry messages
+ * @conns: those by cid, and then the fetch connection; each is NULL until it is made
  * @sess: its session
  * @stats: its traffic
  * @port: where its connections are, or NULL; changed under the session's lock
@@ -87,13 +87,20 @@ static inline struct rtrs_conn *rtrs_next_conn(struct rtrs_path *path, u32 *cid)
 	struct rtrs_conn *conn = NULL;
 
 	/* Pairs with rtrs_conn_init(). */
-	while (*cid < path->nr_conns && !(conn = smp_load_acquire(&path->conns[*cid])))
+	while (path->nr_conns && *cid <= path->nr_conns &&
+	       !(conn = smp_load_acquire(&path->conns[*cid])))
 		++*cid;
 	return conn;
 }
 
 #define rtrs_for_each_conn(path, cid, conn) \
 	for ((cid) = 0; ((conn) = rtrs_next_conn(path, &(cid))); (cid)++)
+
+/* Returns the connection that carries only the server's RDMA reads, if the path has one. */
+static inline struct rtrs_conn *rtrs_fetch_conn(const struct rtrs_path *path)
+{
+	return path->conns[path->nr_conns];
+}
 
 static inline enum rtrs_state rtrs_path_state(const struct rtrs_path *path)
 {
@@ -143,6 +150,7 @@ void rtrs_path_set_port(struct rtrs_path *path, struct rtrs_port *port);
 void rtrs_path_set_key_name(struct rtrs_path *path, const char *name);
 int rtrs_path_alloc_conns(struct rtrs_path *path, u32 nr_conns);
 void rtrs_path_free_conns(struct rtrs_path *path);
+u32 rtrs_path_heard(struct rtrs_path *path);
 
 bool rtrs_path_set_state(struct rtrs_path *path, enum rtrs_state state);
 void rtrs_path_set_suspect(struct rtrs_path *path, bool suspect);

@@ -72,7 +72,6 @@ static void rtrs_signal_done(struct ib_cq *cq, struct ib_wc *wc)
 int rtrs_send_init(struct rtrs_conn *conn, u32 depth, u32 max_sge)
 {
 	struct rtrs_sq *sq = &conn->sq;
-	void *ring;
 	u32 i;
 
 	sq->free = (struct rtrs_send_space){ depth, RTRS_RING_SIZE };
@@ -88,8 +87,15 @@ int rtrs_send_init(struct rtrs_conn *conn, u32 depth, u32 max_sge)
 		sq->signals[i].next = sq->idle;
 		sq->idle = &sq->signals[i];
 	}
+	return 0;
+}
 
-	ring = kzalloc(RTRS_RING_SIZE, GFP_KERNEL);
+/* For a connection that sends messages. */
+int rtrs_send_add_ring(struct rtrs_conn *conn)
+{
+	void *ring = kzalloc(RTRS_RING_SIZE, GFP_KERNEL);
+	struct rtrs_sq *sq = &conn->sq;
+
 	if (!ring)
 		return -ENOMEM;
 	sq->ring_dma = ib_dma_map_single(conn->ib, ring, RTRS_RING_SIZE, DMA_TO_DEVICE);
@@ -183,7 +189,7 @@ static void rtrs_send_try_inline(struct rtrs_sq *sq, struct ib_send_wr *wr)
 {
 	struct ib_sge *sge = wr->sg_list;
 
-	if (wr->num_sge != 1 || sge->length > sq->max_inline ||
+	if (wr->num_sge != 1 || !sq->ring || sge->length > sq->max_inline ||
 	    sge->addr - sq->ring_dma >= RTRS_RING_SIZE)
 		return;
 	sge->addr = (uintptr_t)(sq->ring + (sge->addr - sq->ring_dma));

@@ -91,6 +91,7 @@ static inline void rtrs_post_add(struct rtrs_post *post, struct ib_send_wr *wr)
 }
 
 int rtrs_send_init(struct rtrs_conn *conn, u32 depth, u32 max_sge);
+int rtrs_send_add_ring(struct rtrs_conn *conn);
 void rtrs_send_free(struct rtrs_conn *conn);
 bool rtrs_send_room(struct rtrs_conn *conn, u32 wrs);
 void *rtrs_send_reserve(struct rtrs_conn *conn, u32 wrs, u32 bytes);

@@ -35,6 +35,8 @@ void rtrs_connect_encode(struct rtrs_wire_connect *wire, const struct rtrs_conne
 		.ext_protocols	= req->protocols,
 		.ext_epoch	= cpu_to_le64(req->epoch),
 	};
+	if (req->cid == req->cid_num)
+		wire->flags |= RTRS_CM_IS_FETCH_CONN;
 }
 EXPORT_SYMBOL_GPL(rtrs_connect_encode);
 
@@ -42,6 +44,7 @@ const char *rtrs_connect_decode(struct rtrs_connect *req, const void *data, size
 {
 	const struct rtrs_wire_connect *wire = data;
 	const char *wrong;
+	bool fetch;
 
 	if (len < RTRS_CM_SIZE)
 		return "connect request too short";
@@ -63,7 +66,8 @@ const char *rtrs_connect_decode(struct rtrs_connect *req, const void *data, size
 		req->protocols = wire->ext_protocols & RTRS_ALL_PROTOCOLS;
 		req->epoch = le64_to_cpu(wire->ext_epoch);
 	}
-	if (req->cid_num > RTRS_MAX_CONNS || req->cid >= req->cid_num)
+	fetch = req->extended && (wire->flags & RTRS_CM_IS_FETCH_CONN);
+	if (!req->cid_num || req->cid_num > RTRS_MAX_CONNS || req->cid >= req->cid_num + fetch)
 		return "connection number out of range";
 	return NULL;
 }
@@ -85,6 +89,8 @@ size_t rtrs_accept_encode(struct rtrs_wire_response *wire, const struct rtrs_acc
 
 	wire->ext_tag = cpu_to_le16(RTRS_CM_EXT_TAG);
 	wire->ext_protocol = accept->protocol;
+	if (accept->fetch_conn)
+		wire->flags |= cpu_to_le32(RTRS_CM_MAKE_FETCH_CONN);
 	rtrs_hostname_encode(wire->ext_hostname);
 	return sizeof(*wire);
 }
@@ -122,6 +128,7 @@ const char *rtrs_accept_decode(struct rtrs_accept *accept, const void *data, siz
 	if (len < sizeof(*wire) || wire->ext_protocol >= RTRS_NR_PROTOCOLS)
 		return "malformed extension";
 	accept->protocol = wire->ext_protocol;
+	accept->fetch_conn = le32_to_cpu(wire->flags) & RTRS_CM_MAKE_FETCH_CONN;
 	rtrs_hostname_decode(accept->hostname, wire->ext_hostname);
 	return NULL;
 }

@@ -21,9 +21,14 @@
 #define RTRS_CM_EXT_TAG		0x9e52
 #define RTRS_CM_SIZE		56
 
+/* Flags of a request. */
 #define RTRS_CM_FIRST_CONN	BIT(0)
+#define RTRS_CM_IS_FETCH_CONN	BIT(1)
 #define RTRS_CM_FIRST_CONN_BE	BIT(7)	/* where a big-endian mainline client puts it */
+
+/* Flags of an accept. */
 #define RTRS_CM_NEW_RKEY	BIT(1)
+#define RTRS_CM_MAKE_FETCH_CONN	BIT(2)
 
 struct rtrs_wire_connect {
 	u8	cm_version;
@@ -64,7 +69,7 @@ static_assert(offsetof(struct rtrs_wire_response, ext_hostname) == RTRS_CM_SIZE)
  * @sess_uuid: names the session
  * @epoch: the session's incarnation; 0 unless @extended
  * @protocols: the set that the client offers
- * @cid: this connection, below @cid_num
+ * @cid: this connection: below @cid_num, or equal to it for the fetch connection
  * @cid_num: the connections of the path
  * @recon_cnt: counts the path's attempts
  * @first_conn: the server may create the session
@@ -89,6 +94,7 @@ struct rtrs_connect {
  * @max_io_size: the most data in a request
  * @max_hdr_size: the most that a user message and its header may take
  * @new_rkey: v2.0 only: every response brings a new key for its chunk
+ * @fetch_conn: the server would like a connection for its RDMA reads alone
  * @extended: both ends are ours
  * @hostname: the server's, when decoded and @extended
  */
@@ -98,6 +104,7 @@ struct rtrs_accept {
 	u32 max_io_size;
 	u32 max_hdr_size;
 	bool new_rkey;
+	bool fetch_conn;
 	bool extended;
 	char hostname[RTRS_HOSTNAME_SIZE];
 };

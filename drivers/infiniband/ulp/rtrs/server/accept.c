@@ -9,6 +9,7 @@
 
 #include "../core/addr.h"
 #include "../core/fault.h"
+#include "../core/quirks.h"
 #include "access.h"
 #include "drops.h"
 #include "listen.h"
@@ -16,6 +17,12 @@
 #include "request.h"
 
 #define RTRS_RNR_RETRY_FOREVER 7
+
+/* Room for the reads under way, and as many again. */
+static const struct rtrs_conn_shape rtrs_fetch_shape = {
+	.send_wrs	= 2 * RTRS_MAX_READS - 2,
+	.send_sge	= 1,
+};
 
 /**
  * struct rtrs_caller - a connect request that is being judged
@@ -61,6 +68,12 @@ static void rtrs_srv_refuse(struct rtrs_caller *caller)
 	rtrs_trace(refuse, &caller->who, rtrs_reason_name(why->reason), why->err, why->detail);
 	rtrs_srv_drop_record(&caller->who, why);
 	rtrs_srv_reject(caller->id, why);
+}
+
+static bool rtrs_srv_wants_fetch_conn(const struct rtrs_caller *caller)
+{
+	return rtrs_srv_io_of(caller->protocol)->fetches &&
+	       rtrs_quirk_acks_spoil_reads(caller->id->device);
 }
 
 static struct rtrs_srv_path *rtrs_srv_join_path(struct rtrs_path *path, struct rtrs_caller *caller)
@@ -124,12 +137,16 @@ static struct rtrs_srv_path *rtrs_srv_place(struct rtrs_caller *caller)
 	struct rtrs_srv_path *path;
 
 	sess = rtrs_srv_sess_find(caller->ctx, &caller->req, caller->protocol);
+	path = sess ? rtrs_srv_find_attempt(sess, &caller->attempt) : NULL;
+	if (caller->req.cid == caller->req.cid_num &&
+	    (!path || READ_ONCE(path->greeting) || !rtrs_srv_wants_fetch_conn(caller)))
+		return rtrs_turn_away(caller, RTRS_REASON_BAD_CONNECT,
+				      "a fetch connection that no path waits for");
+	if (path)
+		return rtrs_srv_join_path(&path->core, caller);
 	if (!sess)
 		return rtrs_srv_first_path(caller);
 
-	path = rtrs_srv_find_attempt(sess, &caller->attempt);
-	if (path)
-		return rtrs_srv_join_path(&path->core, caller);
 	path = rtrs_srv_add_path(sess, caller);
 	return IS_ERR(path) ? rtrs_srv_first_path(caller) : path;
 }
@@ -148,6 +165,7 @@ static int rtrs_srv_send_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *
 		.max_io_size	= rtrs_srv_params.max_chunk_size - RTRS_MAX_HDR_SIZE,
 		.max_hdr_size	= RTRS_MAX_HDR_SIZE,
 		.new_rkey	= rtrs_srv_params.always_invalidate,
+		.fetch_conn	= rtrs_srv_wants_fetch_conn(caller),
 		.extended	= caller->req.extended,
 	};
 	struct rtrs_wire_response wire;
@@ -172,7 +190,8 @@ static void rtrs_srv_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *call
 			    const struct rdma_conn_param *theirs)
 {
 	const struct rtrs_srv_io *io = rtrs_srv_sess_of(conn)->io;
-	struct rtrs_conn_shape shape = io->shape(conn->core.cid);
+	struct rtrs_conn_shape shape = rtrs_conn_only_fetches(&conn->core) ? rtrs_fetch_shape :
+									     io->shape(conn->core.cid);
 	struct rtrs_path *path = conn->core.path;
 	int err;
 

@@ -47,15 +47,19 @@ static int rtrs_srv_decline(struct rtrs_srv_path *path, enum rtrs_reason reason,
 static int rtrs_srv_check_conns(struct rtrs_path *path)
 {
 	struct rtrs_conn *conn;
-	u32 cid, ready = 0;
+	u32 cid, made = 0;
+	bool ready = true;
 
 	/* One whose accept is still under way has no queue pair to use yet. */
+	mutex_lock(&rtrs_srv_mutex);
 	rtrs_for_each_conn(path, cid, conn) {
 		spin_lock_irq(&conn->lock);
-		ready += to_srv_conn(conn)->accepted;
+		ready &= to_srv_conn(conn)->accepted;
 		spin_unlock_irq(&conn->lock);
+		made += !rtrs_conn_only_fetches(conn);
 	}
-	if (ready == path->nr_conns)
+	mutex_unlock(&rtrs_srv_mutex);
+	if (ready && made == path->nr_conns)
 		return 0;
 	rtrs_path_violation(path, "handshake before all connections were made");
 	return -EPROTO;

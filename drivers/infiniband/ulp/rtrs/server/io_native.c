@@ -30,6 +30,12 @@ static bool rtrs_native_charge(struct rtrs_conn *core, long bytes)
 
 static int rtrs_native_conn_init(struct rtrs_srv_conn *conn)
 {
+	rtrs_native_fetch_init(conn);
+	if (rtrs_conn_only_fetches(&conn->core)) {
+		conn->core.ops = &rtrs_native_fetch_ops;
+		return 0;
+	}
+
 	INIT_LIST_HEAD(&conn->inbox);
 	INIT_DELAYED_WORK(&conn->intake, rtrs_native_intake);
 	conn->chan.charge = rtrs_native_charge;
@@ -286,6 +292,7 @@ const struct rtrs_srv_io rtrs_srv_io_native = {
 		.tick	= rtrs_native_tick,
 	},
 	.batches	= true,
+	.fetches	= true,
 	.recv_bytes	= RTRS_NATIVE_MIN_CREDITS * RTRS_NATIVE_MSG_SIZE,
 	.sess_init	= rtrs_native_sess_init,
 	.shape		= rtrs_native_shape,

@@ -31,6 +31,11 @@ struct rtrs_copy {
  * @let_through: it is a large read, and counts in what its connection is writing
  * @sg: the data
  * @sink: on iWARP, the region that a write's data is being read into
+ * @wanted: how many bytes of a write to read from the client
+ * @since: the jiffies when that began
+ * @alone: no other RDMA read was under way then
+ * @after: how many of the fetch connection's reads must complete before it runs
+ * @mark: what the last bytes of a write hold until its data has come, or 0
  * @next: the next request whose data the same completion frees
  * @short_usr: the user message; a longer one follows the data
  */
@@ -43,6 +48,11 @@ struct rtrs_native_req {
 	bool let_through;
 	struct scatterlist sg;
 	struct rtrs_mr *sink;
+	u32 wanted;
+	unsigned long since;
+	bool alone;
+	u32 after;
+	u64 mark;
 	struct rtrs_native_req *next;
 	u8 short_usr[RTRS_SHORT_USR_SIZE] __aligned(8);
 };
@@ -62,8 +72,19 @@ void rtrs_native_take_in(struct rtrs_srv_conn *conn, bool may_sleep);
 void rtrs_native_intake(struct work_struct *work);
 void rtrs_native_release(struct rtrs_srv_req *req);
 
-/* io_native_send.c */
+/* io_native_fetch.c */
+extern const struct rtrs_conn_ops rtrs_native_fetch_ops;
+void rtrs_native_fetch_init(struct rtrs_srv_conn *conn);
+void rtrs_native_fetch_exit(struct rtrs_srv_conn *conn);
 int rtrs_native_sinks_create(struct rtrs_srv_conn *conn);
+bool rtrs_native_can_fetch(struct rtrs_srv_conn *conn);
+void rtrs_native_want_data(struct rtrs_srv_conn *conn, struct rtrs_srv_req *req);
+void rtrs_native_fetch(struct rtrs_srv_conn *conn);
+
+/* io_native_send.c */
+bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes);
+bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq);
+void rtrs_native_unmap(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq);
 void rtrs_native_revoke(struct rtrs_srv_conn *conn);
 void rtrs_native_reap(struct rtrs_srv_conn *conn);
 void rtrs_native_send(struct rtrs_conn *core);

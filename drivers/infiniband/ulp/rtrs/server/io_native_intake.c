@@ -96,7 +96,7 @@ static const char *rtrs_native_check(struct rtrs_srv_conn *conn,
 		return "slot out of range";
 	if (record->len > rtrs_srv_params.max_chunk_size - record->usr_len)
 		return "request too long";
-	if ((record->flags & pull) == pull && !conn->reads)
+	if ((record->flags & pull) == pull && !rtrs_native_can_fetch(conn))
 		return "write by region on a connection without RDMA reads";
 	return NULL;
 }
@@ -167,7 +167,7 @@ static void rtrs_native_dispatch(struct rtrs_srv_conn *conn, struct list_head *t
 	while ((req = rtrs_srv_first_req(taken))) {
 		list_del(&req->node);
 		if (req->op.dir == WRITE && to_native_req(req)->copy.region)
-			list_add_tail(&req->node, &conn->to_fetch);
+			rtrs_native_want_data(conn, req);
 		else
 			rtrs_srv_req_ready(req);
 	}

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The native protocol's way out: RDMA reads of large writes, and replies.
+ * The native protocol's way out: replies, and the data of reads.
  *
  * A buffer is mapped for just the work request that uses it, so one that the
  * user has is tied to no device, and can be answered on any path. While it is
  * mapped, its request is on the connection's list of posted ones. The completion
  * takes it off; if the post fails or is flushed, the teardown does. Nobody waits
  * for the buffer of a small read, so several share the completion of a later post.
- *
- * The client gets no key to this memory, except that iWARP names the sink of an
- * RDMA read by one. That key is invalidated by the read's own completion.
  *
  * A queue pair sends in order, so a small reply or a pong would wait behind all
  * the bulk data that was posted before it. As in TCP's small queues, a
@@ -21,9 +18,6 @@
 #include "../core/setting.h"
 #include "io_native.h"
 
-/* RDMA reads that an iWARP connection has under way. */
-#define RTRS_NATIVE_SINKS 8
-
 /* Small reads whose buffers share a completion. */
 #define RTRS_REAP_BATCH 16
 
@@ -31,7 +25,7 @@ RTRS_PARAMETER(bulk_ahead_us, .initial = 250, .max = USEC_PER_SEC);
 MODULE_PARM_DESC(bulk_ahead_us, "Bulk data queued on a connection, in link time (default 250)");
 
 /* Returns whether more bulk data may join the @bytes that are under way. */
-static bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes)
+bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes)
 {
 	struct rtrs_srv_path *path = to_srv_path(conn->core.path);
 	u64 us = READ_ONCE(path->core.heartbeat.trip.least_us) ?: READ_ONCE(path->first_trip_us);
@@ -47,7 +41,7 @@ static enum dma_data_direction rtrs_native_dma_dir(const struct rtrs_native_req 
 }
 
 /* Moves the request to the posted ones. If it cannot be mapped, the path is dropped. */
-static bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
 {
 	list_move_tail(&nreq->req.node, &conn->posted);
 	sg_init_one(&nreq->sg, nreq->req.data, nreq->req.len);
@@ -58,113 +52,21 @@ static bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *
 	return nreq->mapped;
 }
 
-static void rtrs_native_unmap(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+void rtrs_native_unmap(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
 {
-	if (nreq->sink) {
-		rtrs_mr_unmap(conn->core.path, nreq->sink);
-		__set_bit(nreq->sink - conn->sinks, &conn->free_sinks);
-	}
 	if (nreq->mapped)
 		ib_dma_unmap_sg(conn->core.ib, &nreq->sg, 1, rtrs_native_dma_dir(nreq));
-	nreq->sink = NULL;
 	nreq->mapped = false;
-}
-
-int rtrs_native_sinks_create(struct rtrs_srv_conn *conn)
-{
-	u32 pages = rtrs_srv_params.max_chunk_size / RTRS_MR_PAGE_SIZE;
-	int i, err = 0;
-
-	conn->sinks = kcalloc(RTRS_NATIVE_SINKS, sizeof(*conn->sinks), GFP_KERNEL);
-	if (!conn->sinks)
-		return -ENOMEM;
-	for (i = 0; !err && i < RTRS_NATIVE_SINKS; i++)
-		err = rtrs_mr_alloc(conn->core.path, &conn->sinks[i], pages);
-	conn->free_sinks = GENMASK(RTRS_NATIVE_SINKS - 1, 0);
-	return err;
 }
 
 /* Takes all keys and mappings from a connection that has drained. */
 void rtrs_native_revoke(struct rtrs_srv_conn *conn)
 {
 	struct rtrs_srv_req *req;
-	int i;
 
-	for (i = 0; conn->sinks && i < RTRS_NATIVE_SINKS; i++)
-		rtrs_mr_free(conn->core.path, &conn->sinks[i]);
+	rtrs_native_fetch_exit(conn);
 	list_for_each_entry(req, &conn->posted, node)
 		rtrs_native_unmap(conn, to_native_req(req));
-	kfree(conn->sinks);
-}
-
-static void rtrs_native_fetched(struct rtrs_conn *core, void *context)
-{
-	struct rtrs_srv_conn *conn = to_srv_conn(core);
-	struct rtrs_native_req *nreq = context;
-
-	spin_lock_irq(&core->lock);
-	if (nreq->sink)
-		rtrs_mr_invalidated(core->path, nreq->sink, RTRS_BY_US);
-	rtrs_native_unmap(conn, nreq);
-	conn->fetching -= nreq->req.len;
-	list_del(&nreq->req.node);
-	rtrs_srv_req_ready(&nreq->req);
-	if (!list_empty(&conn->to_fetch))
-		rtrs_native_send(core);
-	spin_unlock_irq(&core->lock);
-}
-
-static bool rtrs_native_add_sink(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq,
-				 struct rtrs_post *post, struct ib_reg_wr *reg)
-{
-	struct rtrs_mr *sink = &conn->sinks[__ffs(conn->free_sinks)];
-	struct rtrs_path *path = conn->core.path;
-	int err = rtrs_mr_map(path, sink, post->req, &nreq->sg, 1, DMA_FROM_DEVICE);
-
-	if (err) {
-		rtrs_path_lacks(path, err, "a region for an RDMA read");
-		return false;
-	}
-	__clear_bit(sink - conn->sinks, &conn->free_sinks);
-	nreq->sink = sink;
-	rtrs_mr_register(path, sink, reg);
-	rtrs_post_add(post, &reg->wr);
-	return true;
-}
-
-static bool rtrs_native_fetch(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
-{
-	struct rtrs_conn *core = &conn->core;
-	struct ib_sge sge;
-	struct ib_rdma_wr read = {
-		.wr		= { .opcode = IB_WR_RDMA_READ, .sg_list = &sge, .num_sge = 1 },
-		.remote_addr	= nreq->copy.addr,
-		.rkey		= nreq->copy.key,
-	};
-	struct rtrs_post post = {
-		.req		= rtrs_srv_req_id(&nreq->req),
-		.sent		= rtrs_native_fetched,
-		.context	= nreq,
-	};
-	struct ib_reg_wr reg;
-
-	if (!rtrs_native_bulk_room(conn, conn->fetching) || (core->iwarp && !conn->free_sinks) ||
-	    !rtrs_send_room(core, 2) || !rtrs_native_map(conn, nreq))
-		return false;
-	conn->fetching += nreq->req.len;
-
-	sge = rtrs_conn_sge(core, sg_dma_address(&nreq->sg), nreq->req.len);
-	if (core->iwarp) {
-		if (!rtrs_native_add_sink(conn, nreq, &post, &reg))
-			return false;
-		sge.addr = nreq->sink->addr;
-		sge.lkey = nreq->sink->ib->lkey;
-		read.wr.opcode = IB_WR_RDMA_READ_WITH_INV;
-		read.wr.ex.invalidate_rkey = sge.lkey;
-	}
-	rtrs_post_add(&post, &read.wr);
-	rtrs_send_post(core, &post);
-	return true;
 }
 
 /* Large reads join the other replies in their own order, as there is room for them. */
@@ -343,12 +245,9 @@ static bool rtrs_native_send_replies(struct rtrs_srv_conn *conn)
 void rtrs_native_send(struct rtrs_conn *core)
 {
 	struct rtrs_srv_conn *conn = to_srv_conn(core);
-	struct rtrs_srv_req *req;
 
 	while (rtrs_native_next_reply(conn) && rtrs_native_send_replies(conn))
 		;
 	rtrs_chan_send_control(&conn->chan);
-	while ((req = rtrs_srv_first_req(&conn->to_fetch)) &&
-	       rtrs_native_fetch(conn, to_native_req(req)))
-		;
+	rtrs_native_fetch(conn);
 }

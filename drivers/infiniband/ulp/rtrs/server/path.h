@@ -61,6 +61,34 @@ struct rtrs_srv_path {
 };
 
 /**
+ * struct rtrs_fetch - the RDMA reads of a native connection; under its lock
+ * @bytes: of the large writes that are being read from the client
+ * @req: the one whose reads have not all been posted, or NULL
+ * @asked: the bytes of @req whose reads have
+ * @begun: how many requests it has begun to read for
+ * @completed: how many of those have their data; kept on the fetch connection
+ * @sinks: on iWARP: regions for reads to land in
+ * @free_sinks: a bit for each that is unused
+ * @packet: the most data in a packet, if the device needs the rest; or else 0
+ * @watch: notices reads that never complete
+ * @heard: rtrs_path_heard() at its last round
+ * @stuck_ms: for which the client has been heard since a read last completed
+ */
+struct rtrs_fetch {
+	u32 bytes;
+	struct rtrs_native_req *req;
+	u32 asked;
+	u32 begun;
+	u32 completed;
+	struct rtrs_mr *sinks;
+	unsigned long free_sinks;
+	u32 packet;
+	struct delayed_work watch;
+	u32 heard;
+	u32 stuck_ms;
+};
+
+/**
  * struct rtrs_srv_conn - a server's connection
  * @core: the common part, whose lock guards the lists
  * @refs: one for each request that is to be answered here, and one until the
@@ -68,7 +96,8 @@ struct rtrs_srv_path {
  * @to_fetch: requests that need a work request before they can run
  * @to_run: requests for the user, in their order
  * @to_reply: answered requests that wait for room or a credit
- * @held: answered large reads that wait for @writing to fall
+ * @held: answered large reads that wait for @writing to fall; on the fetch
+ *	connection, writes that wait for later RDMA reads
  * @posted: requests that wait for a completion
  * @run: calls the user
  * @flush: posts what was left to gather
@@ -83,9 +112,7 @@ struct rtrs_srv_path {
  * @unreaped: native: reads whose data has been posted with no completion asked for
  * @nr_unreaped: native: how many
  * @writing: native: bytes of large reads that have been let through
- * @fetching: native: bytes of large writes that are being read from the client
- * @sinks: native, on iWARP: regions for RDMA reads to land in
- * @free_sinks: a bit for each that is unused
+ * @fetch: native: its RDMA reads
  */
 struct rtrs_srv_conn {
 	struct rtrs_conn core;
@@ -108,9 +135,7 @@ struct rtrs_srv_conn {
 	struct rtrs_native_req *unreaped;
 	u32 nr_unreaped;
 	u32 writing;
-	u32 fetching;
-	struct rtrs_mr *sinks;
-	unsigned long free_sinks;
+	struct rtrs_fetch fetch;
 };
 
 /* The CM answers with the client's type of service. Only on RoCE is it told what that is. */

@@ -49,6 +49,17 @@ void rtrs_srv_req_ready(struct rtrs_srv_req *req)
 		queue_work(rtrs_srv_run_wq, &conn->run);
 }
 
+/* The same for a caller that holds no lock. Any context. */
+void rtrs_srv_req_hand_in(struct rtrs_srv_req *req)
+{
+	struct rtrs_conn *conn = &req->to.conn->core;
+	unsigned long flags;
+
+	spin_lock_irqsave(&conn->lock, flags);
+	rtrs_srv_req_ready(req);
+	spin_unlock_irqrestore(&conn->lock, flags);
+}
+
 static void rtrs_srv_run_one(struct rtrs_srv_conn *conn, struct rtrs_srv_req *req)
 {
 	struct rtrs_srv_sess *sess = req->op.sess;
@@ -143,20 +154,6 @@ bool rtrs_srv_req_reply(struct rtrs_srv_req *req)
 	return sent;
 }
 
-static void rtrs_srv_wake_waiters(struct list_head *waiters)
-{
-	struct rtrs_srv_req *req, *next;
-	unsigned long flags;
-
-	list_for_each_entry_safe(req, next, waiters, node) {
-		struct rtrs_conn *conn = &req->to.conn->core;
-
-		spin_lock_irqsave(&conn->lock, flags);
-		rtrs_srv_req_ready(req);
-		spin_unlock_irqrestore(&conn->lock, flags);
-	}
-}
-
 /**
  * rtrs_srv_resp_rdma() - answer a request
  * @id: as given to rdma_ev. Neither it nor its buffers may be used afterwards.
@@ -170,6 +167,7 @@ static void rtrs_srv_wake_waiters(struct list_head *waiters)
 bool rtrs_srv_resp_rdma(struct rtrs_srv_op *id, int errno)
 {
 	struct rtrs_srv_req *req = container_of(id, struct rtrs_srv_req, op);
+	struct rtrs_srv_req *waiter, *next;
 	struct rtrs_slot *slot;
 	unsigned long flags;
 	LIST_HEAD(waiters);
@@ -188,7 +186,8 @@ bool rtrs_srv_resp_rdma(struct rtrs_srv_op *id, int errno)
 	list_splice_init(&slot->waiters, &waiters);
 	spin_unlock_irqrestore(&slot->lock, flags);
 
-	rtrs_srv_wake_waiters(&waiters);
+	list_for_each_entry_safe(waiter, next, &waiters, node)
+		rtrs_srv_req_hand_in(waiter);
 	return rtrs_srv_req_reply(req);
 }
 EXPORT_SYMBOL(rtrs_srv_resp_rdma);

@@ -45,6 +45,7 @@ struct rtrs_srv_req {
  * struct rtrs_srv_io - a wire protocol, as the server uses it
  * @conn_ops: receives requests, and posts what is waiting
  * @batches: several replies can share a message, so they are worth gathering
+ * @fetches: it reads the data of writes from the client
  * @recv_bytes: of the buffers that @conn_init posts
  * @path_bytes: optional; returns how much memory @path_init takes
  * @sess_init: optional; returns 0 or an errno
@@ -63,6 +64,7 @@ struct rtrs_srv_req {
 struct rtrs_srv_io {
 	struct rtrs_conn_ops conn_ops;
 	bool batches;
+	bool fetches;
 	u32 recv_bytes;
 	unsigned long (*path_bytes)(void);
 	int (*sess_init)(struct rtrs_srv_sess *sess);
@@ -109,6 +111,7 @@ void rtrs_srv_queues_purge(struct rtrs_srv_conn *conn);
 void rtrs_delivery_begin(struct rtrs_delivery *to, struct rtrs_srv_conn *conn);
 void rtrs_delivery_end(struct rtrs_delivery *to);
 void rtrs_srv_req_ready(struct rtrs_srv_req *req);
+void rtrs_srv_req_hand_in(struct rtrs_srv_req *req);
 bool rtrs_srv_req_reply(struct rtrs_srv_req *req);
 
 #endif /* RTRS_SERVER_REQUEST_H */

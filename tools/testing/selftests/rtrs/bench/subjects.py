@@ -73,6 +73,8 @@ class Rtrs(Subject):
         if self.stack not in (OURS, MAINLINE):
             raise ValueError(f"{name}: a subject is {OURS}, {MAINLINE} or {NVME}")
         self._params: dict[str, list[str]] = {"clt": [], "srv": [], "core": []}
+        if self.stack == OURS:
+            self._params["srv"].append("allow=any")
         for setting in settings:
             module, _, assignment = setting.partition(".")
             if module not in self._params or not assignment.partition("=")[2]:

@@ -26,7 +26,7 @@ RXE_MEND = ("\txa_ret = xa_erase(xa, elem->index);\n",
 # The modules of Debian's kernels that guests can load, with all that they depend on.
 GUEST_MODULES = """
     virtio_pci virtio_console virtio_net 9pnet_virtio 9p configfs
-    dummy veth bonding sch_netem sch_ingress cls_matchall cls_u32 act_gact
+    dummy veth bonding sch_netem sch_prio sch_ingress cls_matchall cls_u32 act_gact
     rdma_rxe rdma_ucm crc32_generic crc32_pclmul crc32c_generic crc32c_intel
     null_blk brd loop dm_delay dm_flakey raid1 ext4 nvme_rdma nvmet_rdma
 """.split()

@@ -24,7 +24,11 @@ CLIENT_HOST = 2
 
 # Room for RoCE's largest payload, 4096 bytes.
 MTU = 4400
-NETEM = "root netem limit 100000"
+NETEM = "root handle 1: netem limit 100000"
+
+# RoCE's have opcode 0x11. TCP's are its only packets of under 64 bytes.
+_ACKNOWLEDGEMENTS = {RXE: "match ip dport 4791 0xffff match u8 0x11 0xff at 28",
+                     SIW: "match ip protocol 6 0xff match u16 0 0xffc0 at 2"}
 
 
 def mac_address(link: int, host: int) -> str:
@@ -142,6 +146,24 @@ class Link:
 
     def lose(self, percent: float, sender: End | None = None) -> None:
         self.netem(f"loss {percent}%", sender)
+
+    def netem_for(self, match: str, options: str, sender: End) -> None:
+        """The same for only those of one end's IPv4 packets that meet a u32 match."""
+        dev = f"dev {sender.netdev}"
+        sender.guest.run("modprobe -a sch_prio cls_u32\n" + _batch("tc", [
+            f"qdisc add {dev} parent 1: handle 2: prio bands 2 priomap{' 0' * 16}",
+            f"qdisc add {dev} parent 2:2 netem limit 100000 {options}",
+            f"filter add {dev} parent 2: protocol ip u32 {match} flowid 2:2"]))
+        self._cures["some", sender.guest.name] = partial(
+            sender.guest.run, f"tc qdisc del {dev} parent 1: handle 2:")
+
+    def delay_acknowledgements(self, options: str, sender: End) -> None:
+        """Delay an end's acknowledgements, so that its other packets overtake them."""
+        self.netem_for(_ACKNOWLEDGEMENTS[sender.driver], f"delay {options}", sender)
+
+    def lose_large_packets(self, sender: End) -> None:
+        """Drop those of 4 KiB and more, as a switch with too small an MTU does."""
+        self.netem_for("match u16 0x1000 0x1000 at 2", "loss 100%", sender)
 
     def unplug(self, at: End | None = None) -> None:
         """Take the carrier from both ends, or one."""

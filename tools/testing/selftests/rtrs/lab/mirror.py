@@ -13,7 +13,7 @@ class Mirror:
 
     def __init__(self, rig: Rig) -> None:
         self._guest = guest = rig.client
-        guest.insmod("rtrs-server", sess_queue_depth=32)
+        guest.insmod("rtrs-server", sess_queue_depth=32, allow="any")
         guest.insmod("rnbd-server")
         self.remote = rig.map("remote", backing=ram_disk(rig.server, MIB))
         self.local = map_disk(guest, "local", [rig.links[0].client.address()], ram_disk(guest, MIB))

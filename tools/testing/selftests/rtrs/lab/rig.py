@@ -24,6 +24,7 @@ from .link import CLIENT_HOST, LINKS, RXE, SERVER_HOST, Link, mac_address
 from .qemu import Machine, Nic, Qemu, from_memory
 from .rnbd import Disk
 from .slots import guest_slots
+from .stack import MAINLINE
 from .variant import Variant
 
 
@@ -138,7 +139,10 @@ class Rig(Ends):
             guest.use_stack(stack)
         if "rtrs_core" not in guest.modules():
             guest.insmod("rtrs-core", **self.variant.core_params)
-        guest.insmod(f"rtrs-{side}", **params)
+        if side == "server" and guest.stack and guest.stack.name != MAINLINE:
+            params = {"allow": "any", **params}
+        guest.insmod(f"rtrs-{side}", **{name: value for name, value in params.items()
+                                        if value is not None})
 
     def load_client(self, stack: str | None = None, rnbd: bool = True, **params: object) -> None:
         """Load the client's modules, as the variant says unless told otherwise."""
@@ -147,7 +151,7 @@ class Rig(Ends):
             self.client.insmod("rnbd-client")
 
     def load_server(self, stack: str | None = None, rnbd: bool = True, **params: object) -> None:
-        """Load the server's modules, likewise."""
+        """Load the server's modules, likewise. It admits anybody, unless allow is given or None."""
         self._load(self.server, "server", stack, {**self.variant.server_params, **params})
         if rnbd:
             self.server.insmod("rnbd-server")

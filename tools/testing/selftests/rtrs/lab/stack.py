@@ -19,6 +19,9 @@ from .kernel import DEBUG, Kernel
 
 OURS = "ours"
 MAINLINE = "mainline"
+# Our own last release, from the repository's history.
+RELEASED = "released"
+RELEASE_COMMIT = "272e1c8"
 
 SOURCE = Path(os.environ.get("RTRS_SRC") or ROOT).resolve()
 
@@ -64,16 +67,36 @@ def _collect(build: Path, modules: Path) -> None:
         run("objcopy", "--strip-debug", module, modules / module.name.replace("_", "-"))
 
 
-def mirror_ours(home: Path) -> str:
+def mirror_ours(home: Path, source: Path = SOURCE) -> str:
     """Bring a buildable copy of our sources up to date. Returns their digest."""
     shutil.copy(ROOT / "Makefile", home)
     return digest(home / "Makefile",
-                  *(mirror(SOURCE / part, home / part) for part in ("drivers", "include")))
+                  *(mirror(source / part, home / part) for part in ("drivers", "include")))
+
+
+@once
+def released_source() -> Path:
+    tree = CACHE / "source" / RELEASED
+
+    def extract() -> None:
+        archive = scratch() / "released.tar"
+        run("git", "-C", ROOT, "archive", "-o", archive, RELEASE_COMMIT)
+        run("tar", "-C", tree, "-xf", archive)
+
+    with locked(tree):
+        refresh(tree, RELEASE_COMMIT, extract)
+    return tree
+
+
+def _mirror_rtrs(stack: Stack, tree: Path) -> str:
+    if stack.name == MAINLINE:
+        return mirror(tree / RTRS, stack.home / RTRS)
+    return mirror_ours(stack.home, released_source() if stack.name == RELEASED else SOURCE)
 
 
 def _build_rtrs(stack: Stack) -> None:
     kernel = stack.kernel
-    if stack.name == OURS:
+    if stack.name != MAINLINE:
         kunit = ["CONFIG_INFINIBAND_RTRS_KUNIT_TEST=m"] if kernel.name == DEBUG else []
         make(stack.home, f"KDIR={kernel.build}", *STRICT, *kunit,
              *(["GCOV_PROFILE=y"] if stack.profiled else []))
@@ -99,14 +122,14 @@ def build_directory(kernel: Kernel, name: str) -> Path:
 
 @once
 def get_stack(kernel: Kernel, name: str) -> Stack:
-    """Build OURS or MAINLINE, and the kernel's own RNBD against it."""
+    """Build OURS, RELEASED or MAINLINE, and the kernel's own RNBD against it."""
     tree = debian.source(kernel.series)
     home = build_directory(kernel, name)
     stack = Stack(name, kernel, home if name == OURS else home.with_name(name), scratch())
     if stack.profiled:
         stack = replace(stack, home=build_directory(kernel, "profiled"))
     with locked(stack.home):
-        rtrs = mirror_ours(stack.home) if name == OURS else mirror(tree / RTRS, stack.home / RTRS)
+        rtrs = _mirror_rtrs(stack, tree)
         rnbd = digest(BUILD_RNBD, *sorted((tree / RNBD).glob("*.[ch]")))
         refresh(stack.home, rtrs + rnbd, lambda: _build_stack(stack, tree))
         _collect(stack.home / RTRS, stack.modules)

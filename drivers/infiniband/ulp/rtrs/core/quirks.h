@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Faults of particular drivers that we steer around. Other devices pay nothing for them. */
+#ifndef RTRS_CORE_QUIRKS_H
+#define RTRS_CORE_QUIRKS_H
+
+#include <rdma/ib_verbs.h>
+
+static inline bool rtrs_is_rxe(const struct ib_device *ib)
+{
+	return ib->ops.driver_id == RDMA_DRIVER_RXE;
+}
+
+/*
+ * If a late or repeated acknowledgement arrives between two packets of an RDMA read's
+ * response, rxe warns, and completes the unfinished read as a success. A read is safe
+ * if its response is one packet, or if its queue pair never has a send acknowledged.
+ */
+static inline bool rtrs_quirk_acks_spoil_reads(const struct ib_device *ib)
+{
+	return rtrs_is_rxe(ib);
+}
+
+/*
+ * When rxe resends, it also repeats every registration that is queued behind the lost
+ * packet. That fails the queue pair, or revives a key that the peer has invalidated.
+ * A local invalidation waits for all earlier work, and so shields what follows it.
+ */
+static inline bool rtrs_quirk_repeats_registrations(const struct ib_device *ib)
+{
+	return rtrs_is_rxe(ib);
+}
+
+#endif /* RTRS_CORE_QUIRKS_H */

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0
+"""No wrong byte, whatever the network does. Data is compared on the server's own disk."""
+
+import time
+from dataclasses import replace
+
+from lab import DEBUG, PAIR, RELEASED, VERIFY, Fio, Variant, case, ram_disk, say, wait_for
+from paths import paths_of
+from variants import NATIVE, NATIVE_ON_SIW, quick_case, shallow
+from workloads import largest_request
+
+FAULTS = {
+    "late-acks": lambda link, sender: link.delay_acknowledgements("2ms 2ms", sender),
+    "reordering": lambda link, sender: link.netem("delay 2ms reorder 98%", sender),
+    "duplication": lambda link, sender: link.netem("duplicate 10%", sender),
+    "loss-1": lambda link, sender: link.lose(1, sender),
+    "loss-5": lambda link, sender: link.lose(5, sender),
+}
+ROUND_MIB = 128
+HOURS = 3600
+
+
+def suffering(variant, faults=FAULTS, senders=("client", "server")):
+    return [replace(variant, args={"fault": fault, "sender": sender},
+                    name=f"{variant.label}:{fault}-from-{sender}")
+            for fault in faults for sender in senders]
+
+
+def write_and_read(t, mib, sessions=1):
+    """With the default settings, over one path each. Returns the paths."""
+    link, share = t.links[0], min(mib, ROUND_MIB) // sessions
+    disks = [t.map(f"s{number}", [link], ram_disk(t.server, share)) for number in range(sessions)]
+    FAULTS[t.variant.args["fault"]](link, getattr(link, t.variant.args["sender"]))
+
+    def run(guest, device, **options):
+        jobs = [Fio(guest, getattr(disk, device), **job, **options) for disk in disks]
+        return [fio.wait(HOURS) for fio in jobs]
+
+    for seed in range(1, max(mib // ROUND_MIB, 1) + 1):
+        job = {**VERIFY, "rw": "write", "size": f"{share}m", "verify_backlog": None,
+               "bsrange": f"4k-{largest_request(disks[0])}", "randseed": seed}
+        written = [report["write"]["io_bytes"] for report in run(t.client, "dev", do_verify=0)]
+        for guest, device in ((t.server, "backing"), (t.client, "dev")):
+            checked = [report["read"]["io_bytes"] for report in run(guest, device, verify_only=1)]
+            assert checked == written and min(written) > (share << 20) * 0.95, (checked, written)
+        for disk in disks:
+            t.server.run(f"busybox blkdiscard {disk.backing}")
+    return [paths_of(t, disk)[0] for disk in disks]
+
+
+@case(PAIR, kernels=["6.12"], variants=[
+    *suffering(NATIVE, ["late-acks", "reordering"], ["client"]),
+    *suffering(NATIVE, ["loss-1"], ["client"])])
+def briefly(t):
+    """Nor does the fault cost the path: rxe would fail it for resending a registration."""
+    path, = write_and_read(t, 16)
+    assert path.outage is None, path.outage
+
+
+@case(PAIR, kernels=["6.12"], soak=True, variants=suffering(
+    Variant(client=RELEASED), ["late-acks", "duplication"], ["client"]))
+def without_a_fetch_connection(t):
+    write_and_read(t, 64)
+
+
+@case(PAIR, kernels=["6.12"], variants=suffering(NATIVE), soak=True, timeout=4 * HOURS)
+@case(PAIR, kernels=[DEBUG], variants=suffering(NATIVE_ON_SIW), soak=True, timeout=4 * HOURS)
+def a_gibibyte(t):
+    """Several sessions share the link, so that one's wait to resend is another's turn."""
+    start = time.monotonic()
+    paths = write_and_read(t, 1024, sessions=4)
+    say(f"# {t.variant.label}: {time.monotonic() - start:.0f} s, "
+        f"{sum(path.reconnects for path in paths)} reconnects")
+
+
+@quick_case(PAIR, shallow([NATIVE]))
+def large_packets_vanish(t):
+    """Pings pass, but the data of large writes never comes. The writes must move."""
+    disk = t.map()
+    first, _ = paths_of(t, disk)
+    t.client.write(f"{disk.client_dir}/mpath_policy", "round-robin")
+    first.link.lose_large_packets(first.link.client)
+    t.verify(disk, size="256k", bsrange="64k-64k")
+    assert wait_for(lambda: first.outage, "the drop") == "peer_disconnect"
+    assert "retry_exceeded" in t.server.read("/sys/kernel/rtrs-server/recent_drops")
