@@ -18,13 +18,13 @@ rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/fault.o
 
 rtrs-client-y := $(addprefix client/, \
 	auth.o connect.o io_native.o io_v2.o join.o link_events.o main.o path.o \
-	permit.o policy.o reconnect.o request.o resume.o session.o submit.o sysfs_path.o \
-	sysfs_session.o watch.o)
+	permit.o policy.o quarantine.o reconnect.o request.o resume.o route.o session.o \
+	slots.o stall.o submit.o sysfs_path.o sysfs_session.o watch.o)
 
 rtrs-server-y := $(addprefix server/, \
-	accept.o access.o auth.o buffers.o chunks.o drops.o handshake.o io_native.o \
-	io_native_fetch.o io_native_intake.o io_native_send.o io_v2.o listen.o main.o \
-	members.o names.o path.o quota.o request.o resume.o session.o sysfs.o)
+	accept.o access.o auth.o buffers.o chunks.o drops.o evicted.o handshake.o \
+	io_native.o io_native_fetch.o io_native_intake.o io_native_send.o io_v2.o listen.o \
+	main.o members.o names.o path.o quota.o request.o resume.o review.o session.o sysfs.o)
 
 rtrs-perf-y := $(addprefix perf/, client.o connect.o main.o pattern.o server.o)
 

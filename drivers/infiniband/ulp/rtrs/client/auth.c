@@ -2,7 +2,7 @@
 /*
  * The client's end of authentication; core/auth.c has the exchange.
  *
- * Each attempt looks its key up anew, which is all that rotation needs. An
+ * Each attempt looks its key up anew, and so does each later challenge. An
  * attempt that has a key never goes on without the server's proof: whoever could
  * make it fall back would need no key.
  */
@@ -14,6 +14,8 @@
 #include "../core/rules_param.h"
 #include "request.h"
 
+#define RTRS_CREDIT_WAIT (HZ / 50)
+
 static struct rtrs_keyring rtrs_clt_keyring;
 module_param_named(keyring, rtrs_clt_keyring.serial, int, 0444);
 MODULE_PARM_DESC(keyring, "Shows the serial number of the keyring .rtrs-client");
@@ -21,15 +23,22 @@ MODULE_PARM_DESC(keyring, "Shows the serial number of the keyring .rtrs-client")
 RTRS_RULES_PARAM(auth_keys, rtrs_key_rules_check, "none");
 MODULE_PARM_DESC(auth_keys, "Keys that sessions use: \"key [name=glob];...\" (default none)");
 
-/* Finds the attempt's key, if its session has one. On failure the path is dropped. */
-int rtrs_clt_auth_begin(struct rtrs_clt_path *path)
+/* Returns whether the session has a key, and if so fills @name. */
+static bool rtrs_clt_choose_key(struct rtrs_clt_path *path, char *name)
 {
-	char name[RTRS_KEY_NAME_SIZE] = "";
 	bool wanted;
 
 	mutex_lock(&rtrs_rules_auth_keys.lock);
 	wanted = rtrs_key_rules_choose(rtrs_rules_auth_keys.text, path->core.sess->name, name);
 	mutex_unlock(&rtrs_rules_auth_keys.lock);
+	return wanted;
+}
+
+/* Finds the attempt's key, if its session has one. On failure the path is dropped. */
+int rtrs_clt_auth_begin(struct rtrs_clt_path *path)
+{
+	char name[RTRS_KEY_NAME_SIZE] = "";
+	bool wanted = rtrs_clt_choose_key(path, name);
 
 	rtrs_path_set_key_name(&path->core, name);
 	path->auth.key = wanted ? rtrs_key_find(&rtrs_clt_keyring, name) : NULL;
@@ -55,35 +64,67 @@ void rtrs_clt_auth_offer(struct rtrs_clt_path *path, struct rtrs_native_wire_hel
 {
 	if (!path->auth.key)
 		return;
-	hello->features |= cpu_to_le64(RTRS_NATIVE_AUTH);
+	hello->features |= cpu_to_le64(RTRS_NATIVE_AUTH | RTRS_NATIVE_REAUTH);
 	rtrs_transcript_add(&path->auth.transcript, hello, sizeof(*hello));
 	path->auth.offered = true;
+}
+
+/* Returns false if there is no credit for the proof. The caller holds the connection's lock. */
+static bool rtrs_clt_prove(struct rtrs_clt_conn *conn, const struct key *key,
+			   struct rtrs_transcript *transcript)
+{
+	struct rtrs_wire_proof proof = { .challenge = rtrs_clt_path_of(conn)->auth.challenge };
+	int err;
+
+	strscpy(proof.key_name, key->description, sizeof(proof.key_name));
+	get_random_bytes(proof.nonce, sizeof(proof.nonce));
+	rtrs_path_step(conn->core.path, "proving the key");
+
+	err = rtrs_proof_make(&proof, transcript, rtrs_key_hmac(key));
+	if (err)
+		rtrs_path_lacks(conn->core.path, err, "the proof");
+	return err || rtrs_chan_send_record(&conn->chan, RTRS_NATIVE_PROOF, &proof, sizeof(proof));
 }
 
 /* Answers a challenge. The caller holds the connection's lock. */
 const char *rtrs_clt_auth_answer(struct rtrs_clt_conn *conn, const struct rtrs_native_msg *msg)
 {
-	struct rtrs_clt_auth *auth = &rtrs_clt_path_of(conn)->auth;
-	struct rtrs_wire_proof proof = {};
-	int err;
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
+	struct rtrs_clt_auth *auth = &path->auth;
 
-	if (conn->core.cid || !auth->offered || auth->proved)
+	if (conn->core.cid || !auth->offered || (auth->proved && !path->greeted))
 		return "unexpected message type";
-	if (msg->records_len != sizeof(proof.challenge))
+	if (msg->records_len != sizeof(auth->challenge))
 		return "challenge of the wrong length";
 
-	strscpy(proof.key_name, auth->key->description, sizeof(proof.key_name));
-	memcpy(&proof.challenge, msg->records, sizeof(proof.challenge));
-	get_random_bytes(proof.nonce, sizeof(proof.nonce));
+	memcpy(&auth->challenge, msg->records, sizeof(auth->challenge));
+	if (auth->proved) {
+		queue_delayed_work(rtrs_wq, &path->reauth, 0);
+		return NULL;
+	}
 	auth->proved = true;
-	rtrs_path_step(conn->core.path, "proving the key");
+	return rtrs_clt_prove(conn, auth->key, &auth->transcript) ? NULL :
+								    "no credit left for the proof";
+}
 
-	err = rtrs_proof_make(&proof, &auth->transcript, rtrs_key_hmac(auth->key));
-	if (err)
-		rtrs_path_lacks(conn->core.path, err, "the proof");
-	else if (!rtrs_chan_send_record(&conn->chan, RTRS_NATIVE_PROOF, &proof, sizeof(proof)))
-		return "no credit left for the proof";
-	return NULL;
+/* The server no longer has the key of this path. If we cannot answer, it drops the path. */
+void rtrs_clt_auth_again(struct work_struct *work)
+{
+	struct rtrs_clt_path *path = container_of(work, struct rtrs_clt_path, reauth.work);
+	struct rtrs_clt_conn *control = to_clt_conn(path->core.conns[0]);
+	struct rtrs_transcript transcript = path->auth.transcript;
+	char name[RTRS_KEY_NAME_SIZE];
+	struct key *key;
+
+	key = rtrs_clt_choose_key(path, name) ? rtrs_key_find(&rtrs_clt_keyring, name) : NULL;
+	if (!key)
+		return;
+	spin_lock_irq(&control->core.lock);
+	if (!rtrs_clt_prove(control, key, &transcript) && control->core.open)
+		queue_delayed_work(rtrs_wq, &path->reauth, RTRS_CREDIT_WAIT);
+	spin_unlock_irq(&control->core.lock);
+	rtrs_path_set_key_name(&path->core, name);
+	key_put(key);
 }
 
 /* Returns whether a welcome may be believed. If not, the path is dropped. */
@@ -111,6 +152,7 @@ bool rtrs_clt_auth_verify(struct rtrs_clt_path *path, const struct rtrs_native_m
 /* The path's connections have drained. */
 void rtrs_clt_auth_end(struct rtrs_clt_path *path)
 {
+	cancel_delayed_work_sync(&path->reauth);
 	key_put(path->auth.key);
 	path->auth = (struct rtrs_clt_auth){};
 }

@@ -9,18 +9,21 @@ struct rtrs_clt_conn;
 struct rtrs_clt_path;
 struct rtrs_native_msg;
 struct rtrs_native_wire_hello;
+struct work_struct;
 
 /**
  * struct rtrs_clt_auth - the authentication of one attempt to connect
  * @transcript: of its handshake
  * @key: NULL if the session has none; then nothing is proved
  * @offered: our hello has offered @key; under the control connection's lock
+ * @challenge: the server's latest; under the control connection's lock
  * @proved: we have answered a challenge; under the control connection's lock
  */
 struct rtrs_clt_auth {
 	struct rtrs_transcript transcript;
 	struct key *key;
 	bool offered;
+	struct rtrs_wire_challenge challenge;
 	bool proved;
 };
 
@@ -29,6 +32,7 @@ unsigned int rtrs_clt_auth_narrow(struct rtrs_clt_path *path, unsigned int proto
 void rtrs_clt_auth_offer(struct rtrs_clt_path *path, struct rtrs_native_wire_hello *hello);
 const char *rtrs_clt_auth_answer(struct rtrs_clt_conn *conn, const struct rtrs_native_msg *msg);
 bool rtrs_clt_auth_verify(struct rtrs_clt_path *path, const struct rtrs_native_msg *welcome);
+void rtrs_clt_auth_again(struct work_struct *work);
 void rtrs_clt_auth_end(struct rtrs_clt_path *path);
 int rtrs_clt_auth_init(void);
 void rtrs_clt_auth_exit(void);

@@ -21,8 +21,6 @@
 #include "request.h"
 #include "sysfs.h"
 
-/* Longer than ARP tries. The core can miss a quick answer, and then looks again only now. */
-#define RTRS_RESOLVE_TIMEOUT_MS	5000
 /* With a round trip, the least time that an attempt has to be answered. */
 #define RTRS_LEAST_PATIENCE_MS	750
 
@@ -62,6 +60,19 @@ static void rtrs_clt_no_listener(struct rtrs_path *path)
 	rtrs_path_fail(path, RTRS_REASON_NO_LISTENER, 0, "nobody listens on that port");
 }
 
+/* The server has refused this attempt, for a @reason that may be none or unknown. */
+void rtrs_clt_refused(struct rtrs_clt_path *path, unsigned int reason, int err)
+{
+	const char *cure = "";
+
+	if (reason == RTRS_REASON_NOT_CONFIGURED)
+		cure = ", so give it a key, or a rule in its parameter allow";
+	else if (reason == RTRS_REASON_EVICTED)
+		rtrs_clt_found_evicted(path);
+	rtrs_path_fail(&path->core, RTRS_REASON_REJECTED, err, "the server's reason: %s%s",
+		       reason ? rtrs_reason_name(reason) : "not given", cure);
+}
+
 static void rtrs_clt_cm_rejected(struct rtrs_path *path, struct rdma_cm_id *id,
 				 struct rdma_cm_event *event)
 {
@@ -73,8 +84,7 @@ static void rtrs_clt_cm_rejected(struct rtrs_path *path, struct rdma_cm_id *id,
 	/* rdma_consumer_reject_data() would miss siw's, which come with another status. */
 	if (iwarp ? param->private_data_len : event->status == IB_CM_REJ_CONSUMER_DEFINED) {
 		err = rtrs_reject_decode(&reason, param->private_data, param->private_data_len);
-		rtrs_path_fail(path, RTRS_REASON_REJECTED, err, "the server's reason: %s",
-			       reason ? rtrs_reason_name(reason) : "not given");
+		rtrs_clt_refused(to_clt_path(path), reason, err);
 		/* Mainline gives the same errno for a session that it does not know. */
 		if (err == rtrs_reason_errno(RTRS_REASON_UNKNOWN_SESSION) ||
 		    reason == RTRS_REASON_PROTOCOL_MISMATCH)
@@ -174,20 +184,6 @@ static int rtrs_clt_cm_wait(struct rtrs_clt_conn *conn, int err, enum rdma_cm_ev
 	return rtrs_clt_waited(path, left, rdma_event_msg(event));
 }
 
-/* The first connection fixes the source address, which is part of the path's name. */
-static void rtrs_clt_pin_source(struct rtrs_path *path, struct rdma_cm_id *id)
-{
-	struct sockaddr_storage src = id->route.addr.src_addr;
-
-	if (path->stats_dir)
-		return;
-	rtrs_addr_set_port(&src, 0);
-	if (src.ss_family == AF_INET6)
-		((struct sockaddr_in6 *)&src)->sin6_scope_id =
-			((struct sockaddr_in6 *)&path->server_addr)->sin6_scope_id;
-	rtrs_path_set_addrs(path, &src, &path->server_addr);
-}
-
 static int rtrs_clt_resolve(struct rtrs_clt_conn *conn)
 {
 	struct rtrs_path *path = conn->core.path;
@@ -201,17 +197,14 @@ static int rtrs_clt_resolve(struct rtrs_clt_conn *conn)
 	if (path->tos >= 0)
 		rdma_set_service_type(id, path->tos);
 
-	/* A device's removal in the midst of this would miss the query, which then outlives @id. */
-	rdma_lock_handler(id);
-	err = rdma_set_reuseaddr(id, 1) ?:
-	      rdma_resolve_addr(id, (struct sockaddr *)&path->client_addr,
-				(struct sockaddr *)&path->server_addr, RTRS_RESOLVE_TIMEOUT_MS);
-	rdma_unlock_handler(id);
+	err = rtrs_route_query(id, conn->core.cid ? &path->client_addr :
+						    &to_clt_path(path)->route.source,
+			       &path->server_addr);
 	err = rtrs_clt_cm_wait(conn, err, RDMA_CM_EVENT_ADDR_RESOLVED);
 	if (err)
 		return err;
 	if (!conn->core.cid)
-		rtrs_clt_pin_source(path, id);
+		rtrs_route_adopt(to_clt_path(path), id);
 	/*
 	 * A device's removal then ends this attempt before the CM hears of it. The CM
 	 * cannot cancel a route query while its identity is being destroyed.
@@ -260,9 +253,10 @@ static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer)
 	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
 	struct rtrs_connect req = {
 		.path_uuid	= path->core.uuid,
-		.sess_uuid	= path->core.sess->uuid,
+		.sess_uuid	= path->sess_uuid,
 		.epoch		= path->epoch,
 		.protocols	= offer,
+		.least_chunk_size = READ_ONCE(rtrs_clt_sess_of(path)->promised_chunk_size),
 		.cid		= conn->core.cid,
 		.cid_num	= path->core.nr_conns,
 		.recon_cnt	= path->core.recon_cnt,
@@ -279,6 +273,10 @@ static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer)
 		.rnr_retry_count	= RTRS_RETRY_COUNT,
 	};
 
+	if (rtrs_link_is_mute(conn->core.cm_id)) {
+		rtrs_link_drop(&path->core, RTRS_LINK_ADDRESS_LOST);
+		return -EADDRNOTAVAIL;
+	}
 	rtrs_connect_encode(&wire, &req);
 	if (!req.cid) {
 		rtrs_transcript_begin(&path->auth.transcript, &path->core.client_addr,
@@ -295,13 +293,16 @@ static int rtrs_clt_alloc_mrs(struct rtrs_clt_path *path)
 	u32 pages = min3(DIV_ROUND_UP(rtrs_clt_chunk_size(path), RTRS_MR_PAGE_SIZE) + 1,
 			 RTRS_MAX_SEGMENTS + 1U,
 			 path->core.port->dev->ib->attrs.max_fast_reg_page_list_len);
+	u32 tag, depth = min_not_zero((u32)path->terms.queue_depth,
+				      READ_ONCE(rtrs_clt_sess_of(path)->permits.depth));
 	int err = 0;
-	u32 tag;
 
-	path->mrs = kvcalloc(path->terms.queue_depth, sizeof(*path->mrs), GFP_KERNEL);
-	if (!path->mrs)
+	path->mrs = kvcalloc(depth, sizeof(*path->mrs), GFP_KERNEL);
+	if (path->mrs)
+		path->nr_mrs = depth;
+	else
 		err = -ENOMEM;
-	for (tag = 0; !err && tag < path->terms.queue_depth; tag++)
+	for (tag = 0; !err && tag < depth; tag++)
 		err = rtrs_clt_check_attempt(&path->core) ?:
 		      rtrs_mr_alloc(&path->core, &path->mrs[tag], pages);
 	return err ? rtrs_path_lacks(&path->core, err, "the memory regions") : 0;
@@ -480,9 +481,7 @@ static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 		err = rtrs_clt_connect_conn(path, cid);
 	err = err ?: rtrs_clt_connect_fetch_conn(path);
 
-	/* The server's terms count for the session only when it has shown who it is. */
-	err = err ?: rtrs_clt_handshake(path) ?: rtrs_clt_sess_adopt_terms(path) ?:
-	      rtrs_clt_alloc_mrs(path) ?: rtrs_clt_publish(path);
+	err = err ?: rtrs_clt_handshake(path) ?: rtrs_clt_alloc_mrs(path) ?: rtrs_clt_publish(path);
 	if (err)
 		return err;
 
@@ -511,6 +510,7 @@ int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms)
 	path->patience_ms = patience_ms;
 	path->greeted = false;
 	path->instance = 0;
+	rtrs_route_begin(path);
 	err = rtrs_clt_attempt(path) ? path->core.drop.err : 0;
 
 	rtrs_path_unhold(&path->core);
@@ -521,10 +521,8 @@ int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms)
 /* Frees what an attempt has made beside the connections, which have drained. */
 void rtrs_clt_connect_undo(struct rtrs_clt_path *path)
 {
-	u32 tag;
-
-	for (tag = 0; path->mrs && tag < path->terms.queue_depth; tag++)
-		rtrs_mr_free(&path->core, &path->mrs[tag]);
+	while (path->nr_mrs)
+		rtrs_mr_free(&path->core, &path->mrs[--path->nr_mrs]);
 	rtrs_mr_free(&path->core, &path->shield);
 	kvfree(path->mrs);
 	path->mrs = NULL;

@@ -12,6 +12,7 @@ struct rtrs_clt_path;
 
 int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms);
 void rtrs_clt_connect_undo(struct rtrs_clt_path *path);
+void rtrs_clt_refused(struct rtrs_clt_path *path, unsigned int reason, int err);
 void rtrs_clt_greeted(struct rtrs_clt_path *path);
 
 #endif /* RTRS_CLIENT_CONNECT_H */

@@ -20,7 +20,7 @@
 /* A read by region costs no round trip, as a write does, so a copy pays only if it is short. */
 #define RTRS_INLINE_READ_MAX SZ_8K
 
-RTRS_PARAMETER(gather_rtt_us, .initial = 250, .max = USEC_PER_SEC);
+RTRS_PARAMETER(gather_rtt_us, 250, .max = USEC_PER_SEC);
 MODULE_PARM_DESC(gather_rtt_us, "Round trip below which busy connections batch (default 250)");
 
 static int rtrs_native_path_init(struct rtrs_clt_path *path)
@@ -96,7 +96,7 @@ static void rtrs_native_marshal(struct rtrs_clt_req *req, void *record)
 		.usr		= rtrs_clt_req_usr(req),
 		.usr_len	= req->usr_len,
 		.len		= req->len,
-		.slot		= req->permit.mem_id,
+		.slot		= req->tag,
 		.seq		= req->seq,
 		.attempt	= req->attempt,
 		.flags		= (req->dir == WRITE ? RTRS_NATIVE_WRITE : 0) |
@@ -219,8 +219,7 @@ static const char *rtrs_native_recv_welcome(struct rtrs_clt_conn *conn,
 	if (reason == RTRS_REASON_WRONG_IDENTITY)
 		rtrs_clt_epoch_taken(path);
 	if (reason)
-		rtrs_path_fail(&path->core, RTRS_REASON_REJECTED, rtrs_refusal_errno(reason),
-			       "the server's reason: %s", rtrs_reason_name(reason));
+		rtrs_clt_refused(path, reason, rtrs_refusal_errno(reason));
 	else if (rtrs_clt_auth_verify(path, msg))
 		rtrs_clt_greeted(path);
 	return NULL;

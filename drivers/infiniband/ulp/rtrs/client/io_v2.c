@@ -123,7 +123,7 @@ static u32 rtrs_v2_marshal(struct rtrs_clt_req *req, void *msg)
 static bool rtrs_v2_send_request(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
 	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
-	const struct rtrs_v2_remote *chunk = &path->chunks[req->permit.mem_id];
+	const struct rtrs_v2_remote *chunk = &path->chunks[req->tag];
 	struct ib_sge sge[RTRS_V2_MAX_SGE];
 	struct ib_rdma_wr wr = {
 		.wr		= { .opcode = IB_WR_RDMA_WRITE, .sg_list = sge },
@@ -151,7 +151,7 @@ static bool rtrs_v2_send_request(struct rtrs_clt_conn *conn, struct rtrs_clt_req
 
 	rtrs_send_commit(&conn->core, msg_len, &sge[wr.wr.num_sge++]);
 	wr.wr.opcode = IB_WR_RDMA_WRITE_WITH_IMM;
-	wr.wr.ex.imm_data = rtrs_v2_request_imm(path->terms.queue_depth, req->permit.mem_id,
+	wr.wr.ex.imm_data = rtrs_v2_request_imm(path->terms.queue_depth, req->tag,
 						req->len + req->usr_len);
 	rtrs_post_add(&post, &wr.wr);
 	rtrs_send_post(&conn->core, &post);

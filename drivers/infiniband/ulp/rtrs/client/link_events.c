@@ -52,8 +52,10 @@ static void rtrs_clt_sess_path_up(struct rtrs_clt_sess *sess, struct rtrs_clt_pa
 	path->established = true;
 	WRITE_ONCE(path->live, true);
 	sess->nr_live++;
+	WRITE_ONCE(sess->evicted, false);
 	rtrs_reconnect_path_up(path);
 	rtrs_clt_resume_path_up(path);
+	rtrs_quarantine_lift(path);
 	rtrs_clt_sess_wake_paths(sess);
 	queue_work(system_unbound_wq, &sess->link_work);
 }
@@ -72,10 +74,13 @@ void rtrs_clt_state_changed(struct rtrs_path *core, enum rtrs_state old)
 	atomic_inc(&path->drops.of[core->drop.reason]);
 	if (old == RTRS_PATH_CONNECTING) {
 		atomic_inc(&path->failed_reconnects);
+		rtrs_penalty_attempt_failed(&path->reconnect.penalty, core->drop.reason);
 	} else {
 		path->outage = core->drop;
 		rtrs_reconnect_path_lost(path);
 		rtrs_clt_resume_path_lost(path);
+		rtrs_quarantine_reconsider(core->sess);
+		rtrs_reconnect_review_holds(core->sess);
 	}
 }
 

@@ -3,14 +3,15 @@
 #include <linux/module.h>
 
 #include "session.h"
+#include "stall.h"
 
 unsigned int rtrs_clt_protocols = RTRS_ALL_PROTOCOLS;
 module_param_cb(protocol, &rtrs_protocol_param_ops, &rtrs_clt_protocols, 0644);
 MODULE_PARM_DESC(protocol, "Wire protocol: auto (the default), v2 or native");
 
-struct rtrs_setting rtrs_clt_tos = { .initial = -1, .min = -1, .max = U8_MAX };
+struct rtrs_setting rtrs_clt_tos = { .value = -1, .preset = -1, .min = -1, .max = U8_MAX };
 module_param_cb(tos, &rtrs_setting_ops, &rtrs_clt_tos, 0644);
-MODULE_PARM_DESC(tos, "Type of service of new paths, 0 to 255 (default -1: the RDMA CM's)");
+MODULE_PARM_DESC(tos, "Type of service of paths, 0 to 255 (default -1: the RDMA CM's)");
 
 uuid_t rtrs_clt_id;
 
@@ -25,6 +26,7 @@ static int __init rtrs_clt_init(void)
 	int err;
 
 	uuid_gen(&rtrs_clt_id);
+	rtrs_stall_init();
 	rtrs_clt_reconnect_wq = alloc_workqueue("rtrs-reconnect", WQ_UNBOUND | WQ_MEM_RECLAIM,
 						WQ_UNBOUND_MAX_ACTIVE);
 	if (!rtrs_clt_reconnect_wq)
@@ -48,6 +50,7 @@ out_wq:
 static void __exit rtrs_clt_exit(void)
 {
 	class_unregister(&rtrs_clt_class);
+	rtrs_stall_exit();
 	rtrs_clt_auth_exit();
 	destroy_workqueue(rtrs_clt_reconnect_wq);
 }

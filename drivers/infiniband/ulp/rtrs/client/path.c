@@ -48,7 +48,6 @@ static void rtrs_clt_path_free(struct rtrs_clt_path *path)
 static struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_sess *sess,
 						 const struct rtrs_addr *addr, int tos)
 {
-	static const struct sockaddr_storage unspecified;
 	struct rtrs_clt_path *path = kzalloc(sizeof(*path), GFP_KERNEL);
 
 	if (!path)
@@ -59,9 +58,12 @@ static struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_sess *sess,
 		return NULL;
 	}
 	uuid_gen(&path->core.uuid);
-	path->core.tos = tos;
-	rtrs_path_set_addrs(&path->core, addr->src ?: &unspecified, addr->dst);
+	path->tos = tos;
+	rtrs_route_init(path, addr);
 	rtrs_reconnect_init(path);
+	rtrs_quarantine_init(path);
+	INIT_DELAYED_WORK(&path->reauth, rtrs_clt_auth_again);
+	rtrs_link_aim(&path->core, addr->dst);
 	return path;
 }
 
@@ -95,6 +97,7 @@ void rtrs_clt_path_disconnect(struct rtrs_clt_path *path, enum rtrs_reason reaso
 {
 	rtrs_path_close(&path->core, reason, detail);
 	rtrs_clt_path_wait_idle(path);
+	flush_delayed_work(&path->quarantine.work);
 }
 
 /* Makes one attempt now. Returns 0, -EBUSY if somebody else has the path, or -ENOTCONN. */
@@ -110,6 +113,7 @@ int rtrs_clt_path_reconnect(struct rtrs_clt_path *path)
 	    !rtrs_reconnect_begin(path, RTRS_PATH_WAITING))
 		return -EBUSY;
 
+	rtrs_clt_sess_readmit(rtrs_clt_sess_of(path));
 	if (!rtrs_clt_connect(path, 0))
 		return 0;
 	rtrs_clt_path_wait_idle(path);
@@ -143,6 +147,8 @@ void rtrs_clt_path_remove(struct rtrs_clt_path *path, enum rtrs_reason reason, c
 	}
 
 	cancel_delayed_work_sync(&path->reconnect.work);
+	cancel_delayed_work_sync(&path->route.check);
+	flush_delayed_work(&path->quarantine.work);
 	flush_work(&core->teardown);
 	rtrs_path_unpublish(core);
 

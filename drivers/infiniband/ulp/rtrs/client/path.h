@@ -8,7 +8,12 @@
 #include "../core/mr.h"
 #include "../core/wire_cm.h"
 #include "auth.h"
+#include "quarantine.h"
 #include "reconnect.h"
+#include "route.h"
+
+/* For a path that has no type of service of its own. */
+#define RTRS_TOS_OF_MODULE INT_MIN
 
 /* Completions that were handled away from their connection's home CPU. */
 struct rtrs_migrations {
@@ -20,13 +25,18 @@ struct rtrs_migrations {
  * struct rtrs_clt_path - a path, which outlives its connections
  * @core: the common part
  * @order: counts up from 1 as paths are added to the session; 0 once it has left
+ * @tos: that it was added with, or %RTRS_TOS_OF_MODULE
+ * @route: the addresses that it was added with
  * @io: the protocol of this attempt, once the server has chosen it
  * @terms: what the server said on accepting this attempt
  * @auth: of this attempt
+ * @reauth: answers a challenge that comes after the handshake
  * @mrs: one for each tag
+ * @nr_mrs: how many
  * @shield: native: a region that is only ever invalidated, if the device needs one
  * @chunks: v2.0: where each tag's requests go
  * @epoch: the session's, when this attempt began
+ * @sess_uuid: likewise
  * @instance: native: the server's session that this attempt reached
  * @patience_ms: how long this attempt may go unanswered; 0 if somebody asked for it
  * @greeted: the server has answered this attempt's handshake
@@ -34,6 +44,7 @@ struct rtrs_migrations {
  * @established: it has been up at some time, so it is worth reconnecting
  * @live: it has been up, and its requests have not all been taken back
  * @reconnect: its schedule
+ * @quarantine: v2.0: its requests that may not move yet
  * @reconnects: that succeeded
  * @failed_reconnects: that did not
  * @drops: by reason
@@ -44,13 +55,18 @@ struct rtrs_migrations {
 struct rtrs_clt_path {
 	struct rtrs_path core;
 	u32 order;
+	int tos;
+	struct rtrs_route route;
 	const struct rtrs_clt_io *io;
 	struct rtrs_accept terms;
 	struct rtrs_clt_auth auth;
+	struct delayed_work reauth;
 	struct rtrs_mr *mrs;
+	u32 nr_mrs;
 	struct rtrs_mr shield;
 	struct rtrs_v2_remote *chunks;
 	u64 epoch;
+	uuid_t sess_uuid;
 	u64 instance;
 	u32 patience_ms;
 	bool greeted;
@@ -58,6 +74,7 @@ struct rtrs_clt_path {
 	bool established;
 	bool live;
 	struct rtrs_reconnect reconnect;
+	struct rtrs_quarantine quarantine;
 	atomic_t reconnects;
 	atomic_t failed_reconnects;
 	struct rtrs_drop_counts drops;

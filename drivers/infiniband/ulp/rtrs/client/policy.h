@@ -14,14 +14,12 @@ enum rtrs_policy {
 	RTRS_NR_POLICIES
 };
 
-extern enum rtrs_policy rtrs_default_policy;
-
 static inline bool rtrs_policy_needs_load(enum rtrs_policy policy)
 {
 	return policy == RTRS_MIN_INFLIGHT || policy == RTRS_SERVICE_TIME;
 }
 
-int rtrs_policy_store(enum rtrs_policy *policy, const char *owner, const char *text, size_t len);
-int rtrs_policy_show(enum rtrs_policy policy, char *page);
+const char *rtrs_policy_parse(const char *text, size_t len, int *policy);
+int rtrs_policy_print(int policy, char *page);
 
 #endif /* RTRS_CLIENT_POLICY_H */

@@ -13,6 +13,9 @@
  * way add to its load. So while a session waits in an outage that is no longer young,
  * each unanswered attempt gives the next one twice as long.
  *
+ * A path that keeps failing under load is held down (see penalty.h), but only for as
+ * long as another one works.
+ *
  * Unless they say otherwise, the functions need the session's lock.
  */
 #include <linux/random.h>
@@ -35,7 +38,7 @@ static bool rtrs_reconnect_allowed(struct rtrs_clt_path *path)
 /* Returns the jiffies until the next attempt. */
 static unsigned long rtrs_reconnect_left(struct rtrs_clt_path *path)
 {
-	u64 due = max(path->reconnect.due, rtrs_clt_sess_of(path)->evicted_until);
+	u64 due = max(path->reconnect.due, path->reconnect.held_until);
 
 	return max_t(s64, due - get_jiffies_64(), 0);
 }
@@ -73,7 +76,7 @@ static u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 	unsigned long left = rtrs_reconnect_left(path);
 	u32 delay_ms;
 
-	if (path->core.state != RTRS_PATH_WAITING)
+	if (path->core.state != RTRS_PATH_WAITING || sess->evicted)
 		return 0;
 	/* The limit may have been lowered while we waited. */
 	if (!rtrs_reconnect_allowed(path)) {
@@ -128,6 +131,8 @@ void rtrs_reconnect_path_up(struct rtrs_clt_path *path)
 {
 	path->reconnect.attempts = 0;
 	path->reconnect.patience_ms = 0;
+	path->reconnect.held_until = 0;
+	path->reconnect.up_since = get_jiffies_64();
 	rtrs_reconnect_plan(&path->reconnect, min(path->reconnect.step_ms, RTRS_BACKOFF_EAGER_MS));
 }
 
@@ -138,6 +143,57 @@ void rtrs_reconnect_path_lost(struct rtrs_clt_path *path)
 	plan->eager_until = get_jiffies_64() + RTRS_EAGER_TIME;
 	if (time_is_before_jiffies64(plan->due + RTRS_SETTLING_TIME))
 		rtrs_reconnect_plan(plan, 0);
+}
+
+static bool rtrs_some_path_works(struct rtrs_sess *sess)
+{
+	struct rtrs_path *path;
+
+	list_for_each_entry(path, &sess->paths, node)
+		if (path->state == RTRS_PATH_UP && !path->suspect)
+			return true;
+	return false;
+}
+
+/* The drained path had requests, of which the oldest has @waited_ms. Takes the lock itself. */
+void rtrs_reconnect_failed_under_load(struct rtrs_clt_path *path, u32 waited_ms)
+{
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
+	struct rtrs_reconnect *plan = &path->reconnect;
+	u64 now = get_jiffies_64();
+	u32 hold_ms = 0;
+
+	spin_lock_irq(&sess->core.lock);
+	/* If no other path works, the fault may well lie elsewhere. */
+	if (rtrs_penalty_blames(path->core.drop.reason, waited_ms) &&
+	    rtrs_some_path_works(&sess->core))
+		hold_ms = rtrs_penalty_strike(&plan->penalty,
+					      jiffies64_to_msecs(now - plan->up_since),
+					      READ_ONCE(sess->max_hold_down_ms));
+	if (hold_ms) {
+		plan->held_until = now + msecs_to_jiffies(hold_ms);
+		pr_notice_ratelimited("rtrs: client %s %s: it connects, but fails under load: held down for %u ms\n",
+				      path->core.who.sess, path->core.who.ends, hold_ms);
+	}
+	spin_unlock_irq(&sess->core.lock);
+}
+
+/* Returns for how much longer the path is held down. */
+u32 rtrs_reconnect_held_ms(struct rtrs_clt_path *path)
+{
+	return jiffies64_to_msecs(max_t(s64, path->reconnect.held_until - get_jiffies_64(), 0));
+}
+
+/* A path has been lost, or is suspect. */
+void rtrs_reconnect_review_holds(struct rtrs_sess *sess)
+{
+	struct rtrs_clt_path *path;
+
+	if (rtrs_some_path_works(sess))
+		return;
+	list_for_each_entry(path, &sess->paths, core.node)
+		if (rtrs_reconnect_held_ms(path))
+			rtrs_reconnect_hurry(path);
 }
 
 static void rtrs_reconnect_unanswered(struct rtrs_clt_path *path)
@@ -176,6 +232,7 @@ void rtrs_reconnect_hurry(struct rtrs_clt_path *path)
 {
 	path->reconnect.attempts = 0;
 	path->reconnect.patience_ms = 0;
+	path->reconnect.held_until = 0;
 	path->reconnect.eager_until = get_jiffies_64() + RTRS_EAGER_TIME;
 	rtrs_reconnect_plan(&path->reconnect, 0);
 	if (path->core.state == RTRS_PATH_WAITING)
@@ -195,6 +252,7 @@ void rtrs_reconnect_link_event(struct rtrs_path *core, enum rtrs_link_event even
 	if (event == RTRS_LINK_CHANGED) {
 		spin_lock_irqsave(&sess->lock, flags);
 		rtrs_reconnect_hurry(to_clt_path(core));
+		rtrs_route_changed(to_clt_path(core));
 		spin_unlock_irqrestore(&sess->lock, flags);
 	} else if (!rtrs_path_is_last(core) || rtrs_sess_can_resume(sess)) {
 		rtrs_link_drop(core, event);

@@ -7,8 +7,10 @@
 
 #include "../core/link.h"
 #include "../core/state.h"
+#include "penalty.h"
 
 struct rtrs_clt_path;
+struct rtrs_sess;
 
 /**
  * struct rtrs_reconnect - a path's schedule; under the session's lock
@@ -18,6 +20,9 @@ struct rtrs_clt_path;
  * @patience_ms: the least that an attempt may go unanswered, whatever the step
  * @due: the jiffies of the next attempt
  * @eager_until: the jiffies until which the steps stay short
+ * @up_since: the jiffies when the path last came up
+ * @penalty: its failures under load
+ * @held_until: the jiffies before which it is held down for them
  */
 struct rtrs_reconnect {
 	struct delayed_work work;
@@ -26,12 +31,18 @@ struct rtrs_reconnect {
 	u32 patience_ms;
 	u64 due;
 	u64 eager_until;
+	u64 up_since;
+	struct rtrs_penalty penalty;
+	u64 held_until;
 };
 
 void rtrs_reconnect_init(struct rtrs_clt_path *path);
 bool rtrs_reconnect_begin(struct rtrs_clt_path *path, enum rtrs_state from);
 void rtrs_reconnect_path_up(struct rtrs_clt_path *path);
 void rtrs_reconnect_path_lost(struct rtrs_clt_path *path);
+void rtrs_reconnect_failed_under_load(struct rtrs_clt_path *path, u32 waited_ms);
+void rtrs_reconnect_review_holds(struct rtrs_sess *sess);
+u32 rtrs_reconnect_held_ms(struct rtrs_clt_path *path);
 void rtrs_reconnect_or_rest(struct rtrs_clt_path *path);
 void rtrs_reconnect_hurry(struct rtrs_clt_path *path);
 void rtrs_reconnect_link_event(struct rtrs_path *core, enum rtrs_link_event event);

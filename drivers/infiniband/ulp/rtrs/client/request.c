@@ -38,7 +38,7 @@ static void rtrs_clt_req_unmap(struct rtrs_clt_conn *conn, struct rtrs_clt_req *
 /* Maps the data, and readies the tag's region for rtrs_clt_req_register(). */
 int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
-	struct rtrs_mr *mr = &rtrs_clt_path_of(conn)->mrs[req->permit.mem_id];
+	struct rtrs_mr *mr = &rtrs_clt_path_of(conn)->mrs[req->tag];
 	int err;
 
 	err = rtrs_clt_req_map(conn, req) ?:
@@ -110,8 +110,10 @@ static void rtrs_clt_req_advance(struct rtrs_clt_conn *conn, struct rtrs_clt_req
 /* Called with no lock held: the user may submit again from its callback. */
 void rtrs_clt_confirm(const struct rtrs_ident *who, struct rtrs_clt_req *req)
 {
-	rtrs_trace(req_confirm, who, req->permit.mem_id, req->seq, req->status);
+	rtrs_trace(req_confirm, who, req->tag, req->seq, req->status);
 	WRITE_ONCE(req->since, 0);
+	if (unlikely(req->lender))
+		rtrs_clt_return_slot(req);
 	req->ops.conf_fn(req->ops.priv, req->status);
 }
 
@@ -140,7 +142,7 @@ static void rtrs_clt_pages_sent(struct rtrs_conn *core, void *context)
 void rtrs_clt_req_posted(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
 			 struct rtrs_post *post, u32 header_len)
 {
-	rtrs_trace(marshal, &conn->core.path->who, req->permit.mem_id, req->seq, header_len,
+	rtrs_trace(marshal, &conn->core.path->who, req->tag, req->seq, header_len,
 		   req->len, !req->len ? "none" : req->mr ? "region" : "inline");
 
 	req->awaits &= ~RTRS_AWAIT_POST;
@@ -195,17 +197,26 @@ void rtrs_clt_send_invalidations(struct rtrs_clt_conn *conn)
 	}
 }
 
+static struct rtrs_clt_req *rtrs_clt_req_of_tag(struct rtrs_clt_sess *sess, u32 tag)
+{
+	/* Pairs with rtrs_clt_slots_resize(): a bad server may reply at any time. */
+	u32 depth = smp_load_acquire(&sess->slots.scarce);
+
+	if (unlikely(depth))
+		return tag < depth ? READ_ONCE(sess->slots.of[array_index_nospec(tag, depth)].req) :
+				     NULL;
+	/* Pairs with rtrs_permits_init(). */
+	depth = smp_load_acquire(&sess->permits.depth);
+	return tag < depth ? &sess->permits.reqs[array_index_nospec(tag, depth)] : NULL;
+}
+
 /* Returns the request that awaits a reply on this connection with @tag, or NULL. */
 struct rtrs_clt_req *rtrs_clt_req_claim(struct rtrs_clt_conn *conn, u32 tag)
 {
-	struct rtrs_permits *permits = &rtrs_clt_sess_of(rtrs_clt_path_of(conn))->permits;
-	struct rtrs_clt_req *req;
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(rtrs_clt_path_of(conn));
+	struct rtrs_clt_req *req = rtrs_clt_req_of_tag(sess, tag);
 
-	/* Pairs with rtrs_permits_init(): a bad server may reply before there are any. */
-	if (tag >= smp_load_acquire(&permits->depth))
-		return NULL;
-	req = &permits->reqs[array_index_nospec(tag, permits->depth)];
-	if (READ_ONCE(req->conn) != conn ||
+	if (!req || READ_ONCE(req->conn) != conn || req->tag != tag ||
 	    (req->awaits & (RTRS_AWAIT_POST | RTRS_AWAIT_REPLY)) != RTRS_AWAIT_REPLY)
 		return NULL;
 	return req;
@@ -232,7 +243,7 @@ void rtrs_clt_req_replied(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
 {
 	u8 event = RTRS_AWAIT_REPLY;
 
-	rtrs_trace(reply, &conn->core.path->who, req->permit.mem_id, req->seq, req->status,
+	rtrs_trace(reply, &conn->core.path->who, req->tag, req->seq, req->status,
 		   credits);
 	rtrs_clt_count_migration(conn);
 
@@ -268,18 +279,31 @@ void rtrs_clt_fail_over(struct rtrs_clt_path *path)
 {
 	struct rtrs_clt_req *req, *next;
 	u32 cid, moved = 0, failed = 0;
+	unsigned long waited = 0;
 	struct rtrs_conn *conn;
 	LIST_HEAD(taken);
+	LIST_HEAD(sent);
 
 	rtrs_for_each_conn(&path->core, cid, conn)
 		rtrs_clt_take_back(to_clt_conn(conn), &taken);
 
 	list_for_each_entry_safe(req, next, &taken, node) {
 		if (!(req->awaits & RTRS_AWAIT_REPLY)) {
+			list_del(&req->node);
 			rtrs_clt_confirm(&path->core.who, req);
 			continue;
 		}
 		req->attempt++;
+		waited = max(waited, rtrs_stamp_age(req->since));
+		if (!(req->awaits & RTRS_AWAIT_POST))
+			list_move_tail(&req->node, &sent);
+	}
+	if (!list_empty(&sent) || !list_empty(&taken))
+		rtrs_reconnect_failed_under_load(path, jiffies_to_msecs(waited));
+	rtrs_quarantine_take(path, &sent);
+	list_splice(&sent, &taken);
+
+	list_for_each_entry_safe(req, next, &taken, node) {
 		if (rtrs_clt_resubmit(rtrs_clt_sess_of(path), req))
 			moved++;
 		else

@@ -30,7 +30,9 @@
  * @sg_cnt: the entries there
  * @nents: the entries as mapped for DMA; 0 if it is not mapped
  * @mr: the region that exposes it to the server, or NULL
- * @seq: counts the uses of the permit
+ * @lender: its session, if @tag is borrowed; see slots.c
+ * @tag: on the wire
+ * @seq: counts the uses of the tag
  * @attempt: counts the resends of this use
  * @status: the server's answer
  * @usr_len: of the user message
@@ -53,6 +55,8 @@ struct rtrs_clt_req {
 	u16 sg_cnt;
 	u16 nents;
 	struct rtrs_mr *mr;
+	struct rtrs_clt_sess *lender;
+	u32 tag;
 	u32 seq;
 	u32 attempt;
 	int status;
@@ -137,7 +141,7 @@ static inline struct rtrs_clt_path *rtrs_clt_path_of(struct rtrs_clt_conn *conn)
 
 static inline struct rtrs_req_id rtrs_clt_req_id(const struct rtrs_clt_req *req)
 {
-	return (struct rtrs_req_id){ req->permit.mem_id, req->seq };
+	return (struct rtrs_req_id){ req->tag, req->seq };
 }
 
 static inline void *rtrs_clt_req_usr(struct rtrs_clt_req *req)
@@ -151,6 +155,7 @@ static inline struct rtrs_clt_req *rtrs_clt_first_req(struct list_head *list)
 }
 
 /* submit.c */
+void rtrs_clt_return_slot(struct rtrs_clt_req *req);
 bool rtrs_clt_resubmit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req);
 
 /* request.c; all that take a connection need its lock, unless they say otherwise */

@@ -191,6 +191,50 @@ void rtrs_clt_resume_timeout_changed(struct rtrs_sess *core)
 	rcu_read_unlock();
 }
 
+/* Whoever has the disks now must not lose them to a client that merely tries again. */
+static void rtrs_clt_stay_away(struct rtrs_clt_sess *sess)
+{
+	if (!sess->evicted)
+		pr_notice("rtrs: client %s: evicted: it stays down until it is opened anew, or a path's reconnect is written\n",
+			  sess->core.label);
+	WRITE_ONCE(sess->evicted, true);
+}
+
+/* The server has told this attempt of @path that the session was evicted. Any context. */
+void rtrs_clt_found_evicted(struct rtrs_clt_path *path)
+{
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
+	unsigned long flags;
+
+	spin_lock_irqsave(&sess->core.lock, flags);
+	/* A refusal proves nothing, so a path that is up outweighs it. */
+	if (path->established && !sess->core.nr_up &&
+	    uuid_equal(&path->sess_uuid, &sess->core.uuid)) {
+		rtrs_clt_resume_cancel(sess, "the server has evicted the session");
+		rtrs_clt_stay_away(sess);
+	}
+	spin_unlock_irqrestore(&sess->core.lock, flags);
+}
+
+/*
+ * An administrator has begun an attempt of a path. If the session was evicted, it may
+ * return, under a UUID that the server does not know.
+ */
+void rtrs_clt_sess_readmit(struct rtrs_clt_sess *sess)
+{
+	uuid_t uuid;
+
+	uuid_gen(&uuid);
+	spin_lock_irq(&sess->core.lock);
+	if (sess->evicted && !rtrs_sess_is_alive(&sess->core)) {
+		WRITE_ONCE(sess->evicted, false);
+		sess->core.uuid = uuid;
+		rtrs_clt_next_epoch(sess);
+		rtrs_clt_hurry_all(sess);
+	}
+	spin_unlock_irq(&sess->core.lock);
+}
+
 /*
  * Drops every path that is up, with no wait afterwards. The caller has something
  * that counts as live, so these are paths of its own epoch.
@@ -204,7 +248,7 @@ void rtrs_clt_end_epoch(struct rtrs_clt_sess *sess, enum rtrs_reason reason, con
 	rtrs_clt_resume_cancel(sess, detail);
 	sess->resume.forbidden = sess->core.nr_up;
 	if (reason == RTRS_REASON_EVICTED)
-		sess->evicted_until = get_jiffies_64() + sess->reconnect_delay_sec * HZ;
+		rtrs_clt_stay_away(sess);
 	spin_unlock_irqrestore(&sess->core.lock, flags);
 
 	rcu_read_lock();
@@ -231,15 +275,20 @@ static void rtrs_clt_explain_disconnect(struct rtrs_clt_path *path, enum rtrs_re
 /* A path stays live until it has drained, so a goodbye counts even if its disconnect was first. */
 void rtrs_clt_notice(struct rtrs_path *core, const struct rtrs_notice *notice)
 {
-	bool evicted = notice->goodbye == RTRS_REASON_EVICTED;
-	enum rtrs_reason reason = evicted ? RTRS_REASON_EVICTED : RTRS_REASON_PEER_DISCONNECT;
-	const char *detail = evicted ? "the server has evicted the session" :
-				       "the server is closing";
+	enum rtrs_reason reason = RTRS_REASON_PEER_DISCONNECT;
+	const char *detail = "the server is closing";
 	struct rtrs_clt_path *path = to_clt_path(core);
 
 	if (!notice->goodbye || !READ_ONCE(path->live))
 		return;
 
+	if (notice->goodbye == RTRS_REASON_EVICTED) {
+		reason = RTRS_REASON_EVICTED;
+		detail = "the server has evicted the session";
+	} else if (notice->goodbye == RTRS_REASON_REVOKED) {
+		reason = RTRS_REASON_REVOKED;
+		detail = "the server no longer has the session's key or rule";
+	}
 	rtrs_clt_end_epoch(rtrs_clt_sess_of(path), reason, detail);
 	rtrs_clt_explain_disconnect(path, reason, detail);
 }

@@ -37,6 +37,8 @@ void rtrs_clt_resume_cancel(struct rtrs_clt_sess *sess, const char *why);
 /* These take it. */
 void rtrs_clt_resume_refused(struct rtrs_clt_path *path);
 void rtrs_clt_epoch_taken(struct rtrs_clt_path *path);
+void rtrs_clt_found_evicted(struct rtrs_clt_path *path);
+void rtrs_clt_sess_readmit(struct rtrs_clt_sess *sess);
 void rtrs_clt_resume_reconsider(struct rtrs_clt_sess *sess);
 void rtrs_clt_resume_timeout_changed(struct rtrs_sess *core);
 void rtrs_clt_end_epoch(struct rtrs_clt_sess *sess, enum rtrs_reason reason, const char *detail);

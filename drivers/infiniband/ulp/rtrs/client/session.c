@@ -41,7 +41,7 @@ static struct rtrs_clt_sess *rtrs_clt_sess_alloc(const struct rtrs_clt_ops *ops)
 	uuid_gen(&sess->core.uuid);
 	INIT_WORK(&sess->link_work, rtrs_clt_sess_link_work);
 	sess->user = *ops;
-	sess->policy = READ_ONCE(rtrs_default_policy);
+	rtrs_clt_slots_init(&sess->slots);
 	rtrs_watch_init(&sess->watch);
 	rtrs_clt_resume_init(sess);
 	sess->limits = (struct rtrs_clt_limits){
@@ -64,7 +64,7 @@ static int rtrs_clt_sess_start(struct rtrs_clt_sess *sess, const char *name,
 		return -ENOMEM;
 	err = rtrs_sess_set_name(&sess->core, name) ?: rtrs_sess_publish(&sess->core);
 	for (i = 0; !err && i < path_cnt; i++)
-		err = rtrs_clt_path_add(sess, &paths[i], READ_ONCE(rtrs_clt_tos.initial));
+		err = rtrs_clt_path_add(sess, &paths[i], RTRS_TOS_OF_MODULE);
 	if (err)
 		return err;
 
@@ -116,6 +116,7 @@ struct rtrs_clt_sess *rtrs_clt_open(struct rtrs_clt_ops *ops, const char *pathna
 		return ERR_PTR(-ENOMEM);
 	sess->port = port;
 	sess->reconnect_delay_sec = reconnect_delay_sec;
+	sess->user_reconnect_attempts = max_reconnect_attempts;
 	sess->max_reconnect_attempts = max_reconnect_attempts;
 
 	err = rtrs_clt_sess_start(sess, pathname, paths, path_cnt);
@@ -175,6 +176,7 @@ void rtrs_clt_close(struct rtrs_clt_sess *clt)
 	cancel_delayed_work_sync(&clt->resume.work);
 
 	rtrs_permits_free(&clt->permits);
+	kvfree(clt->slots.of);
 	free_percpu(clt->last_choice);
 	rtrs_sess_put(&clt->core);
 }
@@ -183,7 +185,7 @@ EXPORT_SYMBOL(rtrs_clt_close);
 /**
  * rtrs_clt_query() - get the limits of a session
  * @sess: the session
- * @attr: where to put them. The sizes may fall when a path is added or reconnects.
+ * @attr: where to put them. The sizes may change when a path is added or reconnects.
  *
  * Context: Any.
  * Return: 0, or -ECOMM if no path is up and the session is not waiting to resume.
@@ -195,8 +197,7 @@ int rtrs_clt_query(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr)
 
 	attr->queue_depth = sess->permits.depth;
 	attr->max_segments = READ_ONCE(sess->limits.max_segments);
-	attr->max_io_size = min_t(u32, READ_ONCE(sess->limits.max_io_size),
-				  attr->max_segments * RTRS_MR_PAGE_SIZE);
+	attr->max_io_size = rtrs_clt_max_io_size(sess);
 	return 0;
 }
 EXPORT_SYMBOL(rtrs_clt_query);

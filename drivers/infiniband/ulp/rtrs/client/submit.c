@@ -135,15 +135,47 @@ static int rtrs_clt_submit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
 	const struct rtrs_ident *who = likely(path) ? &path->core.who : &sess->core.who;
 	int err;
 
-	rtrs_trace(req_submit, who, req->permit.mem_id, req->seq,
+	rtrs_trace(req_submit, who, req->tag, req->seq,
 		   req->dir == WRITE ? "write" : "read", req->len, req->usr_len);
-	WRITE_ONCE(req->since, rtrs_stamp());
 
 	err = rtrs_clt_place(sess, req, path);
 	if (unlikely(err)) {
 		WRITE_ONCE(req->since, 0);
-		rtrs_trace(req_confirm, who, req->permit.mem_id, req->seq, err);
+		rtrs_trace(req_confirm, who, req->tag, req->seq, err);
 	}
+	return err;
+}
+
+/* Hands the borrowed slot of @req to the next that waits for one, and submits that. */
+void rtrs_clt_return_slot(struct rtrs_clt_req *req)
+{
+	struct rtrs_clt_sess *sess = req->lender;
+	struct rtrs_clt_req *next;
+	int err;
+
+	rcu_read_lock();
+	next = rtrs_clt_slot_pass(req);
+	while (next && (err = rtrs_clt_submit(sess, next))) {
+		req = next;
+		next = rtrs_clt_slot_pass(req);
+		req->ops.conf_fn(req->ops.priv, err);
+	}
+	rcu_read_unlock();
+}
+
+static int rtrs_clt_borrow_and_submit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
+{
+	int err = rtrs_clt_slot_take(sess, req);
+
+	if (err == -EINPROGRESS)
+		return 0;
+	if (err) {
+		WRITE_ONCE(req->since, 0);
+		return err;
+	}
+	err = rtrs_clt_submit(sess, req);
+	if (err)
+		rtrs_clt_return_slot(req);
 	return err;
 }
 
@@ -162,7 +194,7 @@ static int rtrs_clt_place_again(struct rtrs_clt_sess *sess, struct rtrs_clt_req 
 					   "one request has been resent too often");
 			continue;
 		}
-		rtrs_trace(req_failover, &path->core.who, req->permit.mem_id, req->seq,
+		rtrs_trace(req_failover, &path->core.who, req->tag, req->seq,
 			   req->attempt, "moves here");
 		err = rtrs_clt_try_path(path, req);
 		if (!err)
@@ -291,11 +323,14 @@ int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops, struct rtrs_clt_sess
 	req->sg = sg;
 	req->sg_cnt = sg_cnt;
 	req->len = len;
+	req->tag = permit->mem_id;
 	req->seq = rtrs_next_seq(req->seq);
 	req->attempt = 0;
+	WRITE_ONCE(req->since, rtrs_stamp());
 
 	rcu_read_lock();
-	err = rtrs_clt_submit(sess, req);
+	err = unlikely(READ_ONCE(sess->slots.scarce)) ? rtrs_clt_borrow_and_submit(sess, req) :
+							rtrs_clt_submit(sess, req);
 	rcu_read_unlock();
 	return err;
 }

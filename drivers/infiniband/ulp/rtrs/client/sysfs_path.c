@@ -29,6 +29,18 @@ static ssize_t smoothed_rtt_us_show(struct rtrs_path *path, char *page)
 
 static RTRS_PATH_ATTR(smoothed_rtt_us, 0444, .show = smoothed_rtt_us_show);
 
+static ssize_t hold_down_ms_show(struct rtrs_path *path, char *page)
+{
+	u32 ms;
+
+	spin_lock_irq(&path->sess->lock);
+	ms = rtrs_reconnect_held_ms(to_clt_path(path));
+	spin_unlock_irq(&path->sess->lock);
+	return sysfs_emit(page, "%u\n", ms);
+}
+
+static RTRS_PATH_ATTR(hold_down_ms, 0444, .show = hold_down_ms_show);
+
 static ssize_t rtrs_clt_drop_show(struct rtrs_path *path, const struct rtrs_drop *kept, char *page)
 {
 	struct rtrs_drop drop;
@@ -97,6 +109,7 @@ static struct attribute *rtrs_clt_path_attrs[] = {
 	&rtrs_attr_state.attr,
 	&rtrs_attr_detailed_state.attr,
 	&rtrs_attr_smoothed_rtt_us.attr,
+	&rtrs_attr_hold_down_ms.attr,
 	&rtrs_attr_last_error.attr,
 	&rtrs_attr_last_outage.attr,
 	&rtrs_attr_reconnect.attr,

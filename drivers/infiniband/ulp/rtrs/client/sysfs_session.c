@@ -10,7 +10,7 @@
 #define RTRS_MAX_RECONNECT_ATTEMPTS 9999
 
 #define RTRS_CLT_TIMEOUT(name, member, lowest, ms, ...)					\
-	RTRS_SETTING(name, struct rtrs_clt_sess, member, .initial = (ms), .min = (lowest), \
+	RTRS_SETTING(name, struct rtrs_clt_sess, member, ms, .min = (lowest),		\
 		     .max = RTRS_MAX_TIMEOUT_MS, __VA_ARGS__)
 
 RTRS_CLT_TIMEOUT(suspect_timeout_ms, watch.suspect_timeout_ms, 1, 100);
@@ -28,15 +28,33 @@ RTRS_CLT_TIMEOUT(resume_timeout_ms, core.resume_timeout_ms, 0, 10000,
 		 .changed = rtrs_clt_resume_timeout_changed);
 MODULE_PARM_DESC(resume_timeout_ms, "How long a native session waits for a path (default 10000)");
 
-RTRS_SETTING(v2_fast_failover, struct rtrs_clt_sess, watch.v2_fast_failover, .max = 1);
+RTRS_CLT_TIMEOUT(max_hold_down_ms, max_hold_down_ms, 0, 300000);
+MODULE_PARM_DESC(max_hold_down_ms,
+		 "Longest that a path which fails under load is held down (default 300000)");
+
+static void rtrs_clt_fast_failover_changed(struct rtrs_sess *sess)
+{
+	spin_lock_irq(&sess->lock);
+	rtrs_quarantine_reconsider(sess);
+	spin_unlock_irq(&sess->lock);
+}
+
+RTRS_SETTING(v2_fast_failover, struct rtrs_clt_sess, watch.v2_fast_failover, 0, .max = 1,
+	     .changed = rtrs_clt_fast_failover_changed);
 MODULE_PARM_DESC(v2_fast_failover,
 		 "Apply failover_timeout_ms to v2 sessions, and risk stale writes (default 0)");
 
+RTRS_SETTING(mpath_policy, struct rtrs_clt_sess, policy, RTRS_SERVICE_TIME,
+	     .parse = rtrs_policy_parse, .print = rtrs_policy_print);
+MODULE_PARM_DESC(mpath_policy, "How sessions choose paths (default service-time)");
+
 static struct attribute *rtrs_clt_setting_attrs[] = {
+	&rtrs_setting_mpath_policy.file.attr,
 	&rtrs_setting_suspect_timeout_ms.file.attr,
 	&rtrs_setting_failover_timeout_ms.file.attr,
 	&rtrs_setting_heartbeat_timeout_ms.file.attr,
 	&rtrs_setting_resume_timeout_ms.file.attr,
+	&rtrs_setting_max_hold_down_ms.file.attr,
 	&rtrs_setting_v2_fast_failover.file.attr,
 	NULL
 };
@@ -66,8 +84,10 @@ static ssize_t max_reconnect_attempts_show(struct device *dev, struct device_att
 static ssize_t max_reconnect_attempts_store(struct device *dev, struct device_attribute *attr,
 					    const char *text, size_t len)
 {
-	int value, err = rtrs_text_to_int(text, len, &value);
+	int err = 0, value = dev_to_sess(dev)->user_reconnect_attempts;
 
+	if (!rtrs_text_is(text, len, "default"))
+		err = rtrs_text_to_int(text, len, &value);
 	if (err || value < -1 || value > RTRS_MAX_RECONNECT_ATTEMPTS)
 		return rtrs_clt_refuse(dev, attr, text, len, err ?: -EINVAL,
 				       "expected a number from -1 to 9999");
@@ -76,19 +96,23 @@ static ssize_t max_reconnect_attempts_store(struct device *dev, struct device_at
 }
 static DEVICE_ATTR_RW(max_reconnect_attempts);
 
-static ssize_t mpath_policy_show(struct device *dev, struct device_attribute *attr, char *page)
+static ssize_t evicted_show(struct device *dev, struct device_attribute *attr, char *page)
 {
-	return rtrs_policy_show(READ_ONCE(dev_to_sess(dev)->policy), page);
+	return sysfs_emit(page, "%d\n", READ_ONCE(dev_to_sess(dev)->evicted));
 }
+static DEVICE_ATTR_RO(evicted);
 
-static ssize_t mpath_policy_store(struct device *dev, struct device_attribute *attr,
-				  const char *text, size_t len)
+static ssize_t queue_depth_show(struct device *dev, struct device_attribute *attr, char *page)
 {
-	struct rtrs_clt_sess *sess = dev_to_sess(dev);
-
-	return rtrs_policy_store(&sess->policy, sess->core.label, text, len) ?: len;
+	return sysfs_emit(page, "%u\n", rtrs_clt_sess_depth(dev_to_sess(dev)));
 }
-static DEVICE_ATTR_RW(mpath_policy);
+static DEVICE_ATTR_RO(queue_depth);
+
+static ssize_t max_io_size_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	return sysfs_emit(page, "%u\n", rtrs_clt_max_io_size(dev_to_sess(dev)));
+}
+static DEVICE_ATTR_RO(max_io_size);
 
 static ssize_t add_path_show(struct device *dev, struct device_attribute *attr, char *page)
 {
@@ -118,7 +142,7 @@ static ssize_t add_path_store(struct device *dev, struct device_attribute *attr,
 			      const char *text, size_t len)
 {
 	struct rtrs_clt_sess *sess = dev_to_sess(dev);
-	int err, tos = READ_ONCE(rtrs_clt_tos.initial);
+	int err, tos = RTRS_TOS_OF_MODULE;
 	size_t line_len = strcspn(text, "\n");
 	struct sockaddr_storage src, dst;
 	struct rtrs_addr addr = { &src, &dst };
@@ -138,7 +162,9 @@ static DEVICE_ATTR_RW(add_path);
 
 static struct attribute *rtrs_clt_sess_attrs[] = {
 	&dev_attr_max_reconnect_attempts.attr,
-	&dev_attr_mpath_policy.attr,
+	&dev_attr_evicted.attr,
+	&dev_attr_queue_depth.attr,
+	&dev_attr_max_io_size.attr,
 	&dev_attr_add_path.attr,
 	NULL
 };

@@ -9,7 +9,8 @@
  *
  * Dropping the path is not free, so silence counts towards that only while the
  * same connection of another path answers. That one serves the same CPU at each
- * end, so a busy CPU silences both. The last path is left to the heartbeat.
+ * end, so a busy CPU mostly silences both; stall.c covers the rest. The last
+ * path is left to the heartbeat.
  *
  * Connections are watched one by one, since a fabric may route each its own way.
  * But v2.0 has pings only on the control connection, which there stands for all.
@@ -17,6 +18,10 @@
  * A round runs under RCU, which keeps the connections of a path that is up.
  */
 #include "request.h"
+#include "stall.h"
+
+/* A path that our own stall silences for longer than this is of no use either. */
+#define RTRS_LONGEST_EXCUSE_MS 10000
 
 /**
  * struct rtrs_round - a round of the watch
@@ -114,6 +119,7 @@ static bool rtrs_watch_judge(struct rtrs_round *round, struct rtrs_path *path, u
 {
 	struct rtrs_silence *silence = rtrs_silence_of(path, cid);
 	struct rtrs_watch *watch = &round->sess->watch;
+	u32 vouched_ms;
 
 	if (silence->ms < rtrs_watch_limit(path, &watch->suspect_timeout_ms))
 		return false;
@@ -125,7 +131,12 @@ static bool rtrs_watch_judge(struct rtrs_round *round, struct rtrs_path *path, u
 	if (!rtrs_protocol_fences(path->sess->protocol) && !READ_ONCE(watch->v2_fast_failover))
 		return true;
 
-	rtrs_silence_weigh(silence, rtrs_watch_ask_others(round, path, cid), round->ms);
+	vouched_ms = rtrs_watch_ask_others(round, path, cid);
+	if (READ_ONCE(path->sess->nr_up) > 1 && silence->ms < RTRS_LONGEST_EXCUSE_MS &&
+	    rtrs_stall_check())
+		return true;
+
+	rtrs_silence_weigh(silence, vouched_ms, round->ms);
 	if (silence->against_ms >= rtrs_watch_limit(path, &watch->failover_timeout_ms))
 		rtrs_path_fail(path, RTRS_REASON_UNRESPONSIVE, 0,
 			       "connection %u was silent for %u ms, while another path answered",
@@ -141,6 +152,11 @@ static void rtrs_watch_judge_path(struct rtrs_round *round, struct rtrs_path *pa
 	for (cid = 0; cid < path->nr_conns; cid += rtrs_watch_span(path))
 		suspect |= rtrs_watch_judge(round, path, cid);
 	rtrs_path_set_suspect(path, suspect);
+	if (suspect) {
+		spin_lock_irq(&path->sess->lock);
+		rtrs_reconnect_review_holds(path->sess);
+		spin_unlock_irq(&path->sess->lock);
+	}
 }
 
 static void rtrs_watch_measure(struct rtrs_round *round)
@@ -168,6 +184,7 @@ static void rtrs_watch_round(struct work_struct *work)
 
 	round.ms = min(jiffies_to_msecs(now - sess->watch.last_round), rtrs_longest_round_ms(sess));
 	sess->watch.last_round = now;
+	rtrs_stall_note(READ_ONCE(sess->watch.work.timer.expires));
 
 	rcu_read_lock();
 	rtrs_for_each_up_path(path, &sess->core)

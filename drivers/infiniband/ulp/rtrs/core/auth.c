@@ -15,6 +15,9 @@
  * And it covers its sender's role, so it cannot be sent back. The client goes
  * first, so a server signs nothing for a stranger.
  *
+ * If its key goes while the path is up, the server challenges the client again. That
+ * proof covers the whole transcript, and is not added to it.
+ *
  * Nothing here sleeps or allocates.
  */
 #include <crypto/algapi.h>
@@ -84,21 +87,29 @@ int rtrs_proof_make(struct rtrs_wire_proof *proof, struct rtrs_transcript *trans
 }
 EXPORT_SYMBOL_GPL(rtrs_proof_make);
 
+/* Returns whether @proof was made with the secret of @hmac. */
+bool rtrs_proof_is_genuine(const struct rtrs_wire_proof *proof, struct crypto_shash *hmac)
+{
+	u8 mac[RTRS_MAC_SIZE];
+	bool genuine;
+
+	genuine = !rtrs_client_mac(proof, hmac, mac) &&
+		  !crypto_memneq(mac, proof->mac, sizeof(mac));
+	memzero_explicit(mac, sizeof(mac));
+	return genuine;
+}
+EXPORT_SYMBOL_GPL(rtrs_proof_is_genuine);
+
 /* Returns why @proof does not answer @challenge, or no reason. Adds it to the transcript. */
 enum rtrs_reason rtrs_proof_judge(const struct rtrs_wire_proof *proof,
 				  const struct rtrs_wire_challenge *challenge,
 				  struct rtrs_transcript *transcript, struct crypto_shash *hmac)
 {
-	u8 digest[SHA256_DIGEST_SIZE], mac[RTRS_MAC_SIZE];
-	bool genuine;
+	u8 digest[SHA256_DIGEST_SIZE];
 
 	rtrs_transcript_digest(transcript, digest);
 	rtrs_transcript_add(transcript, proof, sizeof(*proof));
-	genuine = !rtrs_client_mac(proof, hmac, mac) &&
-		  !crypto_memneq(mac, proof->mac, sizeof(mac));
-	memzero_explicit(mac, sizeof(mac));
-
-	if (!genuine)
+	if (!rtrs_proof_is_genuine(proof, hmac))
 		return RTRS_REASON_WRONG_KEY;
 	if (memcmp(&proof->challenge, challenge, sizeof(*challenge)))
 		return RTRS_REASON_REPLAYED_PROOF;

@@ -41,6 +41,7 @@ void rtrs_transcript_add(struct rtrs_transcript *transcript, const void *item, u
 
 int rtrs_proof_make(struct rtrs_wire_proof *proof, struct rtrs_transcript *transcript,
 		    struct crypto_shash *hmac);
+bool rtrs_proof_is_genuine(const struct rtrs_wire_proof *proof, struct crypto_shash *hmac);
 enum rtrs_reason rtrs_proof_judge(const struct rtrs_wire_proof *proof,
 				  const struct rtrs_wire_challenge *challenge,
 				  struct rtrs_transcript *transcript, struct crypto_shash *hmac);

@@ -46,7 +46,7 @@ static void rtrs_conn_shut(struct work_struct *work)
 	unsigned int noio = memalloc_noio_save();
 
 	/* This tells the peer, or answers it. It fails harmlessly if we never connected. */
-	if (conn->iwarp || !rtrs_link_is_down(conn->cm_id))
+	if (conn->iwarp || !(rtrs_link_is_down(conn->cm_id) || rtrs_link_is_mute(conn->cm_id)))
 		rdma_disconnect(conn->cm_id);
 	if (rtrs_conn_can_drain(conn))
 		ib_drain_qp(conn->qp);
@@ -226,7 +226,7 @@ void rtrs_conn_drain(struct rtrs_conn *conn)
 		rtrs_conn_shut(&conn->shut);
 }
 
-/* Returns whether @id has passed to hangup.c, since the peer has not answered yet. */
+/* Returns whether @id has passed to hangup.c, to wait for the peer or to keep quiet. */
 static bool rtrs_conn_hand_over(struct rtrs_conn *conn, struct rdma_cm_id *id)
 {
 	bool adopted;
@@ -238,7 +238,8 @@ static bool rtrs_conn_hand_over(struct rtrs_conn *conn, struct rdma_cm_id *id)
 	rdma_destroy_qp(id);
 	conn->qp = NULL;
 	rdma_lock_handler(id);
-	adopted = conn->connected && rtrs_hangup_adopt(id);
+	adopted = !conn->removed && (conn->connected || rtrs_link_is_mute(id)) &&
+		  rtrs_hangup_adopt(id);
 	rdma_unlock_handler(id);
 	return adopted;
 }

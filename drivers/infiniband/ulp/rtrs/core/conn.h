@@ -57,6 +57,7 @@ struct rtrs_conn_shape {
  * @cm_id: its identity with the RDMA CM
  * @shut: disconnects and drains it
  * @connected: as far as the CM has said; under the lock of its handler
+ * @removed: the CM has said that the device is going; likewise
  */
 struct rtrs_conn {
 	spinlock_t lock;	/* see above */
@@ -79,6 +80,7 @@ struct rtrs_conn {
 	struct rdma_cm_id *cm_id;
 	struct work_struct shut;
 	bool connected;
+	bool removed;
 };
 
 static inline struct ib_sge rtrs_conn_sge(const struct rtrs_conn *conn, u64 dma, u32 len)

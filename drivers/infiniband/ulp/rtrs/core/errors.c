@@ -135,6 +135,7 @@ void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *even
 	else if (reason == RTRS_REASON_PEER_DISCONNECT || reason == RTRS_REASON_REJECTED ||
 		 reason == RTRS_REASON_DEVICE_REMOVAL)
 		conn->connected = false;
+	conn->removed |= reason == RTRS_REASON_DEVICE_REMOVAL;
 
 	if (reason == RTRS_REASON_NONE && rtrs_fault(conn->path, CM))
 		reason = RTRS_REASON_CONNECT_ERROR;

@@ -9,7 +9,9 @@
  * has answered, and the CM repeats the request meanwhile.
  *
  * While our own link is down the request is not sent at all. It would only use
- * up the CM's retries, and soft-RoCE does not survive sending it.
+ * up the CM's retries, and soft-RoCE does not survive sending it. Nor does that
+ * survive a message from an address that has gone, and destroying the identity would
+ * send one. Such an identity stays here for as long as its device.
  */
 #include <linux/slab.h>
 #include <rdma/rdma_cm.h>
@@ -30,7 +32,8 @@
  * @id: the identity
  * @deadline: in jiffies, once @told
  * @told: the CM has been asked to disconnect
- * @over: the peer has answered, the CM has given up, or the device is going
+ * @over: the peer has answered, or the CM has given up
+ * @removed: the device is going
  */
 struct rtrs_hangup {
 	struct llist_node arrival;
@@ -39,6 +42,7 @@ struct rtrs_hangup {
 	unsigned long deadline;
 	bool told;
 	bool over;
+	bool removed;
 };
 
 static void rtrs_hangups_run(struct work_struct *work);
@@ -61,15 +65,17 @@ static int rtrs_hangup_handler(struct rdma_cm_id *id, struct rdma_cm_event *even
 	struct rtrs_hangup *hangup = id->context;
 
 	/* A peer that went before it had heard of the connection answers with a reject. */
-	if (event->event == RDMA_CM_EVENT_DISCONNECTED || event->event == RDMA_CM_EVENT_REJECTED ||
-	    event->event == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+	if (event->event == RDMA_CM_EVENT_DISCONNECTED || event->event == RDMA_CM_EVENT_REJECTED)
 		WRITE_ONCE(hangup->over, true);
-		rtrs_hangups_kick();
-	}
+	else if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
+		WRITE_ONCE(hangup->removed, true);
+	else
+		return 0;
+	rtrs_hangups_kick();
 	return 0;
 }
 
-/* Takes over a connected identity, if it can. The caller holds its handler's lock. */
+/* Takes over an identity, if it can. The caller holds its handler's lock. */
 bool rtrs_hangup_adopt(struct rdma_cm_id *id)
 {
 	struct rtrs_hangup *hangup = kzalloc(sizeof(*hangup), GFP_NOWAIT | __GFP_NOWARN);
@@ -94,6 +100,24 @@ static void rtrs_hangup_free(struct rtrs_hangup *hangup)
 	atomic_dec(&rtrs_nr_hangups);
 }
 
+/* Returns whether it is done with. */
+static bool rtrs_hangup_advance(struct rtrs_hangup *hangup)
+{
+	if (READ_ONCE(hangup->removed) || READ_ONCE(rtrs_hangups_ending))
+		return true;
+	if (!hangup->told && rtrs_link_is_mute(hangup->id))
+		return false;
+	if (READ_ONCE(hangup->over) || (hangup->told && time_after(jiffies, hangup->deadline)))
+		return true;
+
+	if (!hangup->told && !rtrs_link_is_down(hangup->id)) {
+		hangup->told = true;
+		hangup->deadline = jiffies + RTRS_HANGUP_TIMEOUT;
+		rdma_disconnect(hangup->id);
+	}
+	return false;
+}
+
 static void rtrs_hangups_run(struct work_struct *work)
 {
 	struct rtrs_hangup *hangup, *next;
@@ -101,16 +125,9 @@ static void rtrs_hangups_run(struct work_struct *work)
 	llist_for_each_entry(hangup, llist_del_all(&rtrs_new_hangups), arrival)
 		list_add_tail(&hangup->node, &rtrs_hangups);
 
-	list_for_each_entry_safe(hangup, next, &rtrs_hangups, node) {
-		if (READ_ONCE(hangup->over) || READ_ONCE(rtrs_hangups_ending) ||
-		    (hangup->told && time_after(jiffies, hangup->deadline))) {
+	list_for_each_entry_safe(hangup, next, &rtrs_hangups, node)
+		if (rtrs_hangup_advance(hangup))
 			rtrs_hangup_free(hangup);
-		} else if (!hangup->told && !rtrs_link_is_down(hangup->id)) {
-			hangup->told = true;
-			hangup->deadline = jiffies + RTRS_HANGUP_TIMEOUT;
-			rdma_disconnect(hangup->id);
-		}
-	}
 	if (!list_empty(&rtrs_hangups))
 		queue_delayed_work(system_unbound_wq, &rtrs_hangups_work, RTRS_HANGUP_INTERVAL);
 }

@@ -15,6 +15,7 @@
 #include <linux/key-type.h>
 
 #include "keys.h"
+#include "limits.h"
 #include "text.h"
 
 #define RTRS_SECRET_MIN		SHA256_DIGEST_SIZE
@@ -83,11 +84,29 @@ static void rtrs_key_destroy(struct key *key)
 	crypto_free_shash(rtrs_key_hmac(key));
 }
 
+static bool rtrs_key_has_identity(const struct key *key, const struct key_match_data *match)
+{
+	return str_has_prefix(key->description, match->raw_data);
+}
+
+/* A name without a label stands for any key of that identity. */
+static int rtrs_key_match_preparse(struct key_match_data *match)
+{
+	const char *colon = strchr(match->raw_data, ':');
+
+	if (colon && !colon[1]) {
+		match->cmp = rtrs_key_has_identity;
+		match->lookup_type = KEYRING_SEARCH_LOOKUP_ITERATE;
+	}
+	return 0;
+}
+
 static struct key_type rtrs_key_type = {
 	.name		= "rtrs",
 	.preparse	= rtrs_key_preparse,
 	.free_preparse	= rtrs_key_free_preparse,
 	.instantiate	= generic_key_instantiate,
+	.match_preparse	= rtrs_key_match_preparse,
 	.destroy	= rtrs_key_destroy,
 	.describe	= user_describe,
 };
@@ -102,15 +121,76 @@ struct key *rtrs_key_find(struct rtrs_keyring *keyring, const char *name)
 }
 EXPORT_SYMBOL_GPL(rtrs_key_find);
 
+/* Returns whether the keyring has a usable key of @identity. */
+bool rtrs_identity_has_key(struct rtrs_keyring *keyring, const char *identity)
+{
+	char name[RTRS_KEY_NAME_SIZE + 1];
+	struct key *key;
+
+	snprintf(name, sizeof(name), "%s:", identity);
+	key = rtrs_key_find(keyring, name);
+	key_put(key);
+	return key;
+}
+EXPORT_SYMBOL_GPL(rtrs_identity_has_key);
+
+/* The keyring owns this, and frees it. */
+struct rtrs_keyring_gate {
+	struct key_restriction restriction;
+	bool passed;
+};
+
+static struct rtrs_keyring_gate *rtrs_gate_of(const struct key *keys)
+{
+	return container_of(keys->restrict_link, struct rtrs_keyring_gate, restriction);
+}
+
+static int rtrs_keyring_admit(struct key *keys, const struct key_type *type,
+			      const union key_payload *payload, struct key *unused)
+{
+	if (type != &rtrs_key_type)
+		return -EOPNOTSUPP;
+	WRITE_ONCE(rtrs_gate_of(keys)->passed, true);
+	return 0;
+}
+
+/* Returns whether a key has been added, though it may have gone since. */
+bool rtrs_keyring_was_used(const struct rtrs_keyring *keyring)
+{
+	return keyring->keys && READ_ONCE(rtrs_gate_of(keyring->keys)->passed);
+}
+EXPORT_SYMBOL_GPL(rtrs_keyring_was_used);
+
+/* From now on, only the keys that are there or come later count as a use. */
+void rtrs_keyring_forget_use(struct rtrs_keyring *keyring)
+{
+	struct key *keys = keyring->keys;
+
+	if (!keys)
+		return;
+	down_read(&keys->sem);
+	WRITE_ONCE(rtrs_gate_of(keys)->passed, keys->keys.nr_leaves_on_tree);
+	up_read(&keys->sem);
+}
+EXPORT_SYMBOL_GPL(rtrs_keyring_forget_use);
+
 /* Only root can see and change the keyring. */
 int rtrs_keyring_init(struct rtrs_keyring *keyring, const char *name)
 {
 	key_perm_t perm = (KEY_POS_ALL | KEY_USR_ALL) & ~(KEY_POS_SETATTR | KEY_USR_SETATTR);
-	struct key *keys = keyring_alloc(name, GLOBAL_ROOT_UID, GLOBAL_ROOT_GID, current_cred(),
-					 perm, KEY_ALLOC_NOT_IN_QUOTA, NULL, NULL);
+	struct rtrs_keyring_gate *gate = kzalloc(sizeof(*gate), GFP_KERNEL);
+	struct key *keys;
 
-	if (IS_ERR(keys))
+	if (!gate)
+		return -ENOMEM;
+	gate->restriction.check = rtrs_keyring_admit;
+	gate->restriction.keytype = &rtrs_key_type;
+	keys = keyring_alloc(name, GLOBAL_ROOT_UID, GLOBAL_ROOT_GID, current_cred(), perm,
+			     KEY_ALLOC_NOT_IN_QUOTA, &gate->restriction, NULL);
+	if (IS_ERR(keys)) {
+		kfree(gate);
 		return PTR_ERR(keys);
+	}
 	keyring->keys = keys;
 	keyring->serial = key_serial(keys);
 	return 0;
@@ -122,6 +202,7 @@ void rtrs_keyring_exit(struct rtrs_keyring *keyring)
 {
 	key_invalidate(keyring->keys);
 	key_put(keyring->keys);
+	keyring->keys = NULL;
 }
 EXPORT_SYMBOL_GPL(rtrs_keyring_exit);
 

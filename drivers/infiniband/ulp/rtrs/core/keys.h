@@ -21,6 +21,9 @@ static inline struct crypto_shash *rtrs_key_hmac(const struct key *key)
 
 struct crypto_shash *rtrs_hmac_create(const char *hex, size_t len);
 struct key *rtrs_key_find(struct rtrs_keyring *keyring, const char *name);
+bool rtrs_identity_has_key(struct rtrs_keyring *keyring, const char *identity);
+bool rtrs_keyring_was_used(const struct rtrs_keyring *keyring);
+void rtrs_keyring_forget_use(struct rtrs_keyring *keyring);
 int rtrs_keyring_init(struct rtrs_keyring *keyring, const char *name);
 void rtrs_keyring_exit(struct rtrs_keyring *keyring);
 int rtrs_keys_init(void);

@@ -5,18 +5,25 @@
  * Events come from the RDMA core, and from the network stack, since not every
  * driver turns a lost carrier into a port event. Each goes to the paths that it
  * concerns, up or not, and their side decides what to do. Others hear nothing,
- * so a machine whose unrelated interfaces come and go keeps its backoff.
+ * so a machine whose unrelated interfaces come and go keeps its backoff. A route
+ * concerns the paths whose peer it leads to. That covers new addresses and new
+ * interfaces too, which bring their routes with them.
  *
  * The RDMA CM has its own event for a bond that fails over to another hardware
  * address, which drops the path; see rtrs_conn_cm_event().
  */
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
+#include <net/fib_notifier.h>
+#include <net/ip6_fib.h>
+#include <net/ip_fib.h>
+#include <net/route.h>
 #include <rdma/ib_cache.h>
 
 #include "addr.h"
 #include "hangup.h"
 #include "path.h"
+#include "quirks.h"
 
 /* Guards the list, and the paths' links. It is outside a session's lock. */
 static DEFINE_SPINLOCK(rtrs_links_lock);
@@ -28,6 +35,14 @@ void rtrs_link_follow(struct rtrs_path *path)
 	list_add(&path->link.node, &rtrs_links);
 	spin_unlock_irq(&rtrs_links_lock);
 }
+
+void rtrs_link_aim(struct rtrs_path *path, const struct sockaddr_storage *peer)
+{
+	spin_lock_irq(&rtrs_links_lock);
+	path->link.peer = rtrs_addr_key(peer);
+	spin_unlock_irq(&rtrs_links_lock);
+}
+EXPORT_SYMBOL_GPL(rtrs_link_aim);
 
 void rtrs_link_bind(struct rtrs_path *path, struct rdma_cm_id *id)
 {
@@ -87,6 +102,39 @@ bool rtrs_link_is_down(struct rdma_cm_id *id)
 }
 EXPORT_SYMBOL_GPL(rtrs_link_is_down);
 
+static bool rtrs_netdev_has_address(struct net_device *ndev, const struct sockaddr_storage *addr)
+{
+	struct in6_addr key = rtrs_addr_key(addr);
+
+	if (addr->ss_family == AF_INET)
+		return inet_addr_type_dev_table(&init_net, ndev, key.s6_addr32[3]) == RTN_LOCAL;
+	return !IS_ENABLED(CONFIG_IPV6) || addr->ss_family != AF_INET6 ||
+	       ipv6_chk_addr(&init_net, &key, ndev, 0);
+}
+
+/*
+ * Returns whether the CM must never again send for @id, because its GID has gone or is
+ * about to, and the device would not survive the attempt.
+ */
+bool rtrs_link_is_mute(struct rdma_cm_id *id)
+{
+	const struct rdma_dev_addr *bound = &id->route.addr.dev_addr;
+	struct net_device *ndev;
+	bool mute;
+
+	if (!rtrs_quirk_unsent_mad_is_fatal(id->device) || !bound->sgid_attr)
+		return false;
+
+	rcu_read_lock();
+	ndev = rdma_read_gid_attr_ndev_rcu(bound->sgid_attr);
+	mute = IS_ERR(ndev) || !rtrs_netdev_has_address(ndev, &id->route.addr.src_addr) ||
+	       (ndev->ifindex == bound->bound_dev_if &&
+		memcmp(ndev->dev_addr, bound->src_dev_addr, ndev->addr_len));
+	rcu_read_unlock();
+	return mute;
+}
+EXPORT_SYMBOL_GPL(rtrs_link_is_mute);
+
 /* Drops @path for a loss. */
 void rtrs_link_drop(struct rtrs_path *path, enum rtrs_link_event event)
 {
@@ -102,6 +150,7 @@ static bool rtrs_link_matches(const struct rtrs_path_link *link, const struct rt
 {
 	return (!where->device || (link->device == where->device && link->port == where->port)) &&
 	       (!where->ifindex || link->ifindex == where->ifindex) &&
+	       ipv6_prefix_equal(&link->peer, &where->peer, where->peer_bits) &&
 	       (ipv6_addr_any(&where->local) || ipv6_addr_equal(&link->local, &where->local));
 }
 
@@ -139,7 +188,7 @@ static int rtrs_netdev_event(struct notifier_block *nb, unsigned long what, void
 
 	if (!net_eq(dev_net(ndev), &init_net) ||
 	    (what != NETDEV_UP && what != NETDEV_DOWN && what != NETDEV_CHANGE &&
-	     what != NETDEV_BONDING_FAILOVER))
+	     what != NETDEV_CHANGEMTU && what != NETDEV_BONDING_FAILOVER))
 		return NOTIFY_DONE;
 	return rtrs_link_tell(&where, rtrs_netdev_is_down(ndev) ? RTRS_LINK_LOST :
 								   RTRS_LINK_CHANGED);
@@ -176,6 +225,32 @@ static int rtrs_inet6_event(struct notifier_block *nb, unsigned long what, void 
 	return rtrs_address_event(ifa->idev->dev, what, &ifa->addr);
 }
 
+static int rtrs_route_event(struct notifier_block *nb, unsigned long what, void *ptr)
+{
+	struct fib_notifier_info *info = ptr;
+	struct rtrs_path_link where = {};
+
+	if (what != FIB_EVENT_ENTRY_REPLACE && what != FIB_EVENT_ENTRY_APPEND &&
+	    what != FIB_EVENT_ENTRY_DEL)
+		return NOTIFY_DONE;
+
+	if (info->family == AF_INET) {
+		struct fib_entry_notifier_info *route = container_of(info, typeof(*route), info);
+
+		ipv6_addr_set_v4mapped(htonl(route->dst), &where.peer);
+		where.peer_bits = 96 + route->dst_len;
+	} else if (info->family == AF_INET6) {
+		struct fib6_entry_notifier_info *route = container_of(info, typeof(*route), info);
+
+		where.peer = route->rt->fib6_dst.addr;
+		where.peer_bits = route->rt->fib6_dst.plen;
+	} else {
+		return NOTIFY_DONE;
+	}
+	return rtrs_link_tell(&where, RTRS_LINK_CHANGED);
+}
+
+static struct notifier_block rtrs_route_nb = { .notifier_call = rtrs_route_event };
 static struct notifier_block rtrs_netdev_nb = { .notifier_call = rtrs_netdev_event };
 static struct notifier_block rtrs_inet_nb = { .notifier_call = rtrs_inet_event };
 static struct notifier_block rtrs_inet6_nb = { .notifier_call = rtrs_inet6_event };
@@ -186,6 +261,10 @@ int __init rtrs_links_init(void)
 
 	if (err)
 		return err;
+
+	/* It fails if routes keep changing meanwhile. Paths then find them at their own pace. */
+	if (register_fib_notifier(&init_net, &rtrs_route_nb, NULL, NULL))
+		pr_notice("rtrs: cannot follow the routing tables; reconnects may come later\n");
 
 	/* These fail only for a block that is registered already. */
 	register_inetaddr_notifier(&rtrs_inet_nb);
@@ -199,5 +278,6 @@ void rtrs_links_exit(void)
 	if (IS_ENABLED(CONFIG_IPV6))
 		unregister_inet6addr_notifier(&rtrs_inet6_nb);
 	unregister_inetaddr_notifier(&rtrs_inet_nb);
+	unregister_fib_notifier(&init_net, &rtrs_route_nb);
 	unregister_netdevice_notifier(&rtrs_netdev_nb);
 }

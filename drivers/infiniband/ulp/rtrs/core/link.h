@@ -10,6 +10,7 @@ struct ib_device;
 struct ib_gid_attr;
 struct rdma_cm_id;
 struct rtrs_path;
+struct sockaddr_storage;
 
 /**
  * enum rtrs_link_event - news for a path
@@ -30,6 +31,8 @@ enum rtrs_link_event {
  * @port: its port
  * @ifindex: the network device, or 0
  * @local: our address, as rtrs_addr_key() gives it
+ * @peer: the server's, likewise, on a client
+ * @peer_bits: in a pattern for paths, how much of @peer must match
  */
 struct rtrs_path_link {
 	struct list_head node;
@@ -37,14 +40,18 @@ struct rtrs_path_link {
 	u32 port;
 	int ifindex;
 	struct in6_addr local;
+	struct in6_addr peer;
+	u8 peer_bits;
 };
 
 void rtrs_link_follow(struct rtrs_path *path);
+void rtrs_link_aim(struct rtrs_path *path, const struct sockaddr_storage *peer);
 void rtrs_link_bind(struct rtrs_path *path, struct rdma_cm_id *id);
 void rtrs_link_forget(struct rtrs_path *path);
 bool rtrs_port_is_down(struct ib_device *device, u32 port, int ifindex);
 bool rtrs_gid_is_gone(const struct ib_gid_attr *gid);
 bool rtrs_link_is_down(struct rdma_cm_id *id);
+bool rtrs_link_is_mute(struct rdma_cm_id *id);
 void rtrs_link_drop(struct rtrs_path *path, enum rtrs_link_event event);
 void rtrs_link_port_event(struct ib_device *device, u32 port, enum rtrs_link_event event);
 void rtrs_link_device_added(void);

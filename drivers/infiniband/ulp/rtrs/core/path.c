@@ -62,7 +62,8 @@ bool rtrs_path_set_state(struct rtrs_path *path, enum rtrs_state state)
 	if (state == RTRS_PATH_UP || old == RTRS_PATH_UP)
 		rtrs_path_uevent(path);
 	sess->side->state_changed(path, old);
-	WRITE_ONCE(sess->alive, sess->nr_up || sess->resuming);
+	/* Pairs with rtrs_clt_slot_take(). */
+	smp_store_release(&sess->alive, sess->nr_up || sess->resuming);
 	wake_up_all(&path->wait);
 	return true;
 }
@@ -296,7 +297,7 @@ void rtrs_path_unlink(struct rtrs_path *path)
 }
 EXPORT_SYMBOL_GPL(rtrs_path_unlink);
 
-/* The type of service has been set. The addresses are fixed once the path is published. */
+/* The type of service has been set. A published path needs the session's lock. */
 void rtrs_path_set_addrs(struct rtrs_path *path, const struct sockaddr_storage *client,
 			 const struct sockaddr_storage *server)
 {

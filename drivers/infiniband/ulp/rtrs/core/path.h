@@ -86,10 +86,12 @@ static inline struct rtrs_conn *rtrs_next_conn(struct rtrs_path *path, u32 *cid)
 {
 	struct rtrs_conn *conn = NULL;
 
-	/* Pairs with rtrs_conn_init(). */
-	while (path->nr_conns && *cid <= path->nr_conns &&
-	       !(conn = smp_load_acquire(&path->conns[*cid])))
-		++*cid;
+	for (; path->nr_conns && *cid <= path->nr_conns; ++*cid) {
+		/* Pairs with rtrs_conn_init(). */
+		conn = smp_load_acquire(&path->conns[*cid]);
+		if (conn)
+			break;
+	}
 	return conn;
 }
 

@@ -31,7 +31,7 @@ static int rtrs_protocol_set(const char *text, const struct kernel_param *kp)
 	size_t len = strlen(text);
 	int i;
 
-	if (rtrs_text_is(text, len, "auto"))
+	if (rtrs_text_is(text, len, "auto") || rtrs_text_is(text, len, "default"))
 		set = RTRS_ALL_PROTOCOLS;
 	for (i = 0; i < RTRS_NR_PROTOCOLS; i++)
 		if (rtrs_text_is(text, len, rtrs_protocol_name(i)))

@@ -11,7 +11,7 @@ static inline bool rtrs_is_rxe(const struct ib_device *ib)
 }
 
 /*
- * If a late or repeated acknowledgement arrives between two packets of an RDMA read's
+ * If a late or repeated acknowledgment arrives between two packets of an RDMA read's
  * response, rxe warns, and completes the unfinished read as a success. A read is safe
  * if its response is one packet, or if its queue pair never has a send acknowledged.
  */
@@ -26,6 +26,15 @@ static inline bool rtrs_quirk_acks_spoil_reads(const struct ib_device *ib)
  * A local invalidation waits for all earlier work, and so shields what follows it.
  */
 static inline bool rtrs_quirk_repeats_registrations(const struct ib_device *ib)
+{
+	return rtrs_is_rxe(ib);
+}
+
+/*
+ * rxe fails the device's management queue pair for good if it cannot send a message of the
+ * CM. Nothing then connects through that device until it is deleted and added again.
+ */
+static inline bool rtrs_quirk_unsent_mad_is_fatal(const struct ib_device *ib)
 {
 	return rtrs_is_rxe(ib);
 }

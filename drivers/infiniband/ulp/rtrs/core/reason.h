@@ -64,7 +64,9 @@ struct rtrs_ident;
 	R(TOO_MANY_CONNECTIONS,	too_many_connections,	ECONNRESET)	\
 	R(TOO_MANY_HANDSHAKES,	too_many_handshakes,	ECONNRESET)	\
 	R(HANDSHAKE_TIMEOUT,	handshake_timeout,	ETIMEDOUT)	\
-	R(MEMORY_LIMIT,		memory_limit,		ENOMEM)
+	R(MEMORY_LIMIT,		memory_limit,		ENOMEM)		\
+	R(NOT_CONFIGURED,	not_configured,		EACCES)		\
+	R(REVOKED,		revoked,		EACCES)
 
 #define RTRS_REASON_ID(id, name, err) RTRS_REASON_##id,
 enum rtrs_reason {

@@ -144,6 +144,8 @@ static const char *rtrs_prefix_parse(const char *text, struct rtrs_prefix *prefi
 		return "the prefix length does not suit the address";
 
 	whole = rtrs_addr_key(&storage);
+	if (storage.ss_family == AF_INET6 && ipv6_addr_v4mapped(&whole))
+		return "no client has an IPv4-mapped address; write it as IPv4";
 	prefix->family = storage.ss_family;
 	prefix->len = RTRS_IPV6_BITS - width + len;
 	ipv6_addr_prefix(&prefix->bits, &whole, prefix->len);
@@ -166,12 +168,20 @@ static const char *rtrs_allow_rule_check(const struct rtrs_rule *rule)
 {
 	struct rtrs_prefix prefix;
 
+	if (rule->identity[strcspn(rule->identity, "\"',:")])
+		return "an identity has no quotes or commas, and ends before a key name's colon";
 	return rtrs_prefix_parse(rule->subject, &prefix);
 }
 
+bool rtrs_allow_is_unset(const char *list)
+{
+	return rtrs_text_is(list, strlen(list), RTRS_ALLOW_UNSET);
+}
+EXPORT_SYMBOL_GPL(rtrs_allow_is_unset);
+
 const char *rtrs_allow_check(const char **list)
 {
-	return rtrs_rules_check(list, rtrs_allow_rule_check);
+	return rtrs_allow_is_unset(*list) ? NULL : rtrs_rules_check(list, rtrs_allow_rule_check);
 }
 EXPORT_SYMBOL_GPL(rtrs_allow_check);
 
@@ -181,6 +191,8 @@ enum rtrs_reason rtrs_allow_judge(const char *list, const struct rtrs_applicant 
 	enum rtrs_reason reason = RTRS_REASON_ADDRESS_NOT_ALLOWED;
 	struct rtrs_rule rule;
 
+	if (rtrs_allow_is_unset(list))
+		list = "any identity=*";
 	while (rtrs_rule_next(&list, &rule)) {
 		if (!rtrs_prefix_has(rule.subject, who->source))
 			continue;

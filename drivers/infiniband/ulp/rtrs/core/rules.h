@@ -19,6 +19,11 @@ struct rtrs_applicant {
 	const char *identity;
 };
 
+/* The allow list of a server that has been given none. It has whoever proves a key. */
+#define RTRS_ALLOW_UNSET "unset"
+
+bool rtrs_allow_is_unset(const char *list);
+
 /* Each check returns NULL, or what is wrong with the rule that it leaves in *@list. */
 const char *rtrs_allow_check(const char **list);
 const char *rtrs_key_rules_check(const char **list);

@@ -27,6 +27,8 @@ static int rtrs_rules_set(const char *text, const struct kernel_param *kp)
 	memcpy(rules->text, text, len);
 	rules->text[len] = '\0';
 	mutex_unlock(&rules->lock);
+	if (rules->changed)
+		rules->changed();
 	return 0;
 }
 

@@ -13,22 +13,25 @@
  * struct rtrs_rules_param - the parameter
  * @lock: guards @text. Nothing is allocated under it, so a reconnect may take it.
  * @check: one of those in rules.h
+ * @changed: optional; called after a write, without @lock
  * @text: a list that has passed @check
  */
 struct rtrs_rules_param {
 	struct mutex lock;	/* see above */
 	const char *(*check)(const char **list);
+	void (*changed)(void);
 	char text[RTRS_RULES_MAX + 1];
 };
 
 extern const struct kernel_param_ops rtrs_rules_param_ops;
 
 /* Defines rtrs_rules_@name, and its parameter. */
-#define RTRS_RULES_PARAM(name, checker, initial)				\
+#define RTRS_RULES_PARAM(name, checker, initial, ...)				\
 	static struct rtrs_rules_param rtrs_rules_##name = {			\
 		.lock	= __MUTEX_INITIALIZER(rtrs_rules_##name.lock),		\
 		.check	= checker,						\
 		.text	= initial,						\
+		__VA_ARGS__							\
 	};									\
 	module_param_cb(name, &rtrs_rules_param_ops, &rtrs_rules_##name, 0644)
 

@@ -30,11 +30,11 @@ void rtrs_sess_init(struct rtrs_sess *sess, const struct rtrs_side *side)
 	sess->who = (struct rtrs_ident){
 		.side = side->name, .sess = "-", .sess_id = sess->id, .ends = "<-,-,0>"
 	};
-	rtrs_settings_apply(sess);
 	rtrs_uevents_init(sess);
 	INIT_LIST_HEAD(&sess->paths);
 	spin_lock_init(&sess->lock);
 	mutex_init(&sess->mutex);
+	rtrs_settings_apply(sess);
 
 	device_initialize(&sess->dev);
 	sess->dev.class = side->class;
@@ -100,6 +100,7 @@ static int rtrs_sess_add_device(struct rtrs_sess *sess)
 		device_del(&sess->dev);
 		return -ENOMEM;
 	}
+	rtrs_settings_follow(sess);
 	dev_set_uevent_suppress(&sess->dev, false);
 	kobject_uevent(&sess->dev.kobj, KOBJ_ADD);
 	return 0;
@@ -122,6 +123,7 @@ void rtrs_sess_unpublish(struct rtrs_sess *sess)
 {
 	if (!sess->paths_dir)
 		return;
+	rtrs_settings_forget(sess);
 	flush_work(&sess->uevent_work);
 	rtrs_sysfs_remove_dir(sess->paths_dir);
 	sess->paths_dir = NULL;

@@ -67,6 +67,8 @@ struct rtrs_side {
  * @resume_since: the jiffies when that wait began
  * @resume_timeout_ms: how long that wait lasts; the client chooses it
  * @heartbeat_timeout_ms: the silence that costs any path its life
+ * @own_settings: a bit for each setting that does not follow its parameter; under @lock
+ * @follower: in the list of sessions that parameters reach, while it is published
  * @id: tells it from other sessions of the same name, in traces
  * @lock: guards the list, the states of its paths and what follows from them.
  *	It nests inside a connection's lock; I/O does not take it.
@@ -92,6 +94,8 @@ struct rtrs_sess {
 	unsigned long resume_since;
 	int resume_timeout_ms;
 	int heartbeat_timeout_ms;
+	u32 own_settings;
+	struct list_head follower;
 	u32 id;
 	spinlock_t lock;	/* see above */
 	struct mutex mutex;	/* see above */

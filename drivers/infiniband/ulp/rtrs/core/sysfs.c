@@ -9,6 +9,7 @@
 #include <rdma/rtrs.h>
 
 #include "path.h"
+#include "setting.h"
 #include "sysfs.h"
 #include "text.h"
 
@@ -41,7 +42,14 @@ static ssize_t oldest_request_ms_show(struct device *dev, struct device_attribut
 }
 static DEVICE_ATTR_RO(oldest_request_ms);
 
+static ssize_t own_settings_show(struct device *dev, struct device_attribute *attr, char *page)
+{
+	return rtrs_settings_show_own(rtrs_dev_sess(dev), page);
+}
+static DEVICE_ATTR_RO(own_settings);
+
 static struct attribute *rtrs_sess_attrs[] = {
+	&dev_attr_own_settings.attr,
 	&dev_attr_protocol.attr,
 	&dev_attr_session_state.attr,
 	&dev_attr_oldest_request_ms.attr,
@@ -91,29 +99,32 @@ static ssize_t hca_port_show(struct rtrs_path *path, char *page)
 }
 static RTRS_PATH_ATTR(hca_port, 0444, .show = hca_port_show);
 
-static ssize_t rtrs_addr_show(const struct sockaddr_storage *addr, char *page)
+static ssize_t rtrs_addr_show(struct rtrs_path *path, const struct sockaddr_storage *addr,
+			      char *page)
 {
 	char text[RTRS_ADDR_SIZE];
 
+	spin_lock_irq(&path->sess->lock);
 	sockaddr_to_str((const struct sockaddr *)addr, text, sizeof(text));
+	spin_unlock_irq(&path->sess->lock);
 	return sysfs_emit(page, "%s\n", text);
 }
 
 static ssize_t src_addr_show(struct rtrs_path *path, char *page)
 {
-	return rtrs_addr_show(&path->client_addr, page);
+	return rtrs_addr_show(path, &path->client_addr, page);
 }
 static RTRS_PATH_ATTR(src_addr, 0444, .show = src_addr_show);
 
 static ssize_t dst_addr_show(struct rtrs_path *path, char *page)
 {
-	return rtrs_addr_show(&path->server_addr, page);
+	return rtrs_addr_show(path, &path->server_addr, page);
 }
 static RTRS_PATH_ATTR(dst_addr, 0444, .show = dst_addr_show);
 
 static ssize_t tos_show(struct rtrs_path *path, char *page)
 {
-	return sysfs_emit(page, "%d\n", path->tos);
+	return sysfs_emit(page, "%d\n", READ_ONCE(path->tos));
 }
 
 static RTRS_PATH_ATTR(tos, 0444, .show = tos_show);
@@ -302,7 +313,7 @@ static int rtrs_path_add_dirs(struct rtrs_path *path)
 	if (!stats_dir)
 		return -ENOMEM;
 	kobject_init(stats_dir, &rtrs_stats_type);
-	WRITE_ONCE(path->stats_dir, stats_dir);
+	path->stats_dir = stats_dir;
 
 	return kobject_add(&path->kobj, path->sess->paths_dir, "%s", name) ?:
 	       kobject_add(stats_dir, &path->kobj, "stats") ?:
@@ -311,20 +322,29 @@ static int rtrs_path_add_dirs(struct rtrs_path *path)
 	       sysfs_create_group(&path->kobj, side->path_group);
 }
 
+static int rtrs_path_rename_dir(struct rtrs_path *path)
+{
+	char name[RTRS_PATH_NAME_SIZE];
+
+	rtrs_path_name(path, name);
+	if (!strcmp(name, kobject_name(&path->kobj)))
+		return 0;
+	return rtrs_path_name_taken(path->sess, name) ? -EEXIST : kobject_rename(&path->kobj, name);
+}
+
 /*
- * Creates the path's directory, or brings it up to date with its device. The
+ * Creates the path's directory, or brings it up to date with its device and source. The
  * caller holds the path. Returns -EEXIST if another path has its addresses.
- * After any other error, only rtrs_path_unpublish() may follow.
+ * After any other error in creating it, only rtrs_path_unpublish() may follow.
  */
 int rtrs_path_publish(struct rtrs_path *path)
 {
-	int err = 0;
+	int err;
 
 	mutex_lock(&path->sess->mutex);
 	rtrs_counters_show_only(path->counters,
 				path->port->counters->shown & ~BIT(RTRS_CNT_num_cqovf));
-	if (!path->stats_dir)
-		err = rtrs_path_add_dirs(path);
+	err = path->stats_dir ? rtrs_path_rename_dir(path) : rtrs_path_add_dirs(path);
 	mutex_unlock(&path->sess->mutex);
 	return err;
 }
@@ -344,7 +364,6 @@ void rtrs_path_unpublish(struct rtrs_path *path)
 		sysfs_remove_group(&path->kobj, path->sess->side->path_group);
 		kobject_del(&path->kobj);
 	}
-	WRITE_ONCE(path->stats_dir, NULL);
-	wake_up_all(&path->wait);
+	path->stats_dir = NULL;
 }
 EXPORT_SYMBOL_GPL(rtrs_path_unpublish);

@@ -65,6 +65,19 @@ int rtrs_text_to_int(const char *text, size_t len, int *value)
 }
 EXPORT_SYMBOL_GPL(rtrs_text_to_int);
 
+/* The same for 0 or 1, which may be spelt N, Y, off or on. */
+int rtrs_text_to_switch(const char *text, size_t len, int *value)
+{
+	int err;
+
+	*value = rtrs_text_is(text, len, "y") || rtrs_text_is(text, len, "on");
+	if (*value || rtrs_text_is(text, len, "n") || rtrs_text_is(text, len, "off"))
+		return 0;
+	err = rtrs_text_to_int(text, len, value);
+	return err ?: *value == !!*value ? 0 : -EINVAL;
+}
+EXPORT_SYMBOL_GPL(rtrs_text_to_switch);
+
 /* Logs the one line that says why a write to @file of @owner was refused. */
 void rtrs_text_refuse(const char *owner, const char *file, const char *text, size_t len,
 		      const char *why)

@@ -12,6 +12,7 @@ const char *rtrs_text_trim(const char *text, size_t *len);
 bool rtrs_text_starts(const char *text, size_t len, const char *word);
 bool rtrs_text_is(const char *text, size_t len, const char *word);
 int rtrs_text_to_int(const char *text, size_t len, int *value);
+int rtrs_text_to_switch(const char *text, size_t len, int *value);
 void rtrs_text_refuse(const char *owner, const char *file, const char *text, size_t len,
 		      const char *why);
 

@@ -4,6 +4,7 @@
 #include <linux/errno.h>
 #include <linux/export.h>
 #include <linux/kernel.h>
+#include <linux/log2.h>
 
 #include "text.h"
 #include "wire_cm.h"
@@ -22,6 +23,8 @@ static const char *rtrs_cm_check(__le16 magic, __le16 version)
 
 void rtrs_connect_encode(struct rtrs_wire_connect *wire, const struct rtrs_connect *req)
 {
+	u32 chunk = clamp_t(u32, req->least_chunk_size, RTRS_CM_MIN_CHUNK, RTRS_CM_MAX_CHUNK);
+
 	*wire = (struct rtrs_wire_connect){
 		.magic		= cpu_to_le16(RTRS_CM_MAGIC),
 		.version	= cpu_to_le16(RTRS_CM_VERSION),
@@ -35,6 +38,8 @@ void rtrs_connect_encode(struct rtrs_wire_connect *wire, const struct rtrs_conne
 		.ext_protocols	= req->protocols,
 		.ext_epoch	= cpu_to_le64(req->epoch),
 	};
+	wire->flags |= FIELD_PREP(RTRS_CM_CHUNK_ORDER,
+				  order_base_2(chunk) - ilog2(RTRS_CM_MIN_CHUNK));
 	if (req->cid == req->cid_num)
 		wire->flags |= RTRS_CM_IS_FETCH_CONN;
 }
@@ -65,6 +70,9 @@ const char *rtrs_connect_decode(struct rtrs_connect *req, const void *data, size
 	if (req->extended) {
 		req->protocols = wire->ext_protocols & RTRS_ALL_PROTOCOLS;
 		req->epoch = le64_to_cpu(wire->ext_epoch);
+		if (wire->flags & RTRS_CM_CHUNK_ORDER)
+			req->least_chunk_size =
+				RTRS_CM_MIN_CHUNK << FIELD_GET(RTRS_CM_CHUNK_ORDER, wire->flags);
 	}
 	fetch = req->extended && (wire->flags & RTRS_CM_IS_FETCH_CONN);
 	if (!req->cid_num || req->cid_num > RTRS_MAX_CONNS || req->cid >= req->cid_num + fetch)

@@ -24,7 +24,11 @@
 /* Flags of a request. */
 #define RTRS_CM_FIRST_CONN	BIT(0)
 #define RTRS_CM_IS_FETCH_CONN	BIT(1)
+#define RTRS_CM_CHUNK_ORDER	GENMASK(4, 2)	/* the least chunk is 8 KiB shifted by this */
 #define RTRS_CM_FIRST_CONN_BE	BIT(7)	/* where a big-endian mainline client puts it */
+
+#define RTRS_CM_MIN_CHUNK	SZ_8K
+#define RTRS_CM_MAX_CHUNK	SZ_1M
 
 /* Flags of an accept. */
 #define RTRS_CM_NEW_RKEY	BIT(1)
@@ -69,6 +73,8 @@ static_assert(offsetof(struct rtrs_wire_response, ext_hostname) == RTRS_CM_SIZE)
  * @sess_uuid: names the session
  * @epoch: the session's incarnation; 0 unless @extended
  * @protocols: the set that the client offers
+ * @least_chunk_size: that the session's user counts on; 0 for any. It travels as a power
+ *	of two, of at most %RTRS_CM_MAX_CHUNK.
  * @cid: this connection: below @cid_num, or equal to it for the fetch connection
  * @cid_num: the connections of the path
  * @recon_cnt: counts the path's attempts
@@ -80,6 +86,7 @@ struct rtrs_connect {
 	uuid_t sess_uuid;
 	u64 epoch;
 	unsigned int protocols;
+	u32 least_chunk_size;
 	u16 cid;
 	u16 cid_num;
 	u16 recon_cnt;

@@ -34,6 +34,7 @@ enum rtrs_native_type {
 
 /* Features, in a hello and its welcome. */
 #define RTRS_NATIVE_AUTH	BIT_ULL(0)
+#define RTRS_NATIVE_REAUTH	BIT_ULL(1)	/* only offered: it answers later challenges */
 
 /* Flags of a message. Unknown ones are ignored. */
 #define RTRS_NATIVE_PING	BIT(0)

@@ -12,6 +12,7 @@
 #include "../core/quirks.h"
 #include "access.h"
 #include "drops.h"
+#include "evicted.h"
 #include "listen.h"
 #include "members.h"
 #include "request.h"
@@ -81,7 +82,8 @@ static struct rtrs_srv_path *rtrs_srv_join_path(struct rtrs_path *path, struct r
 	if (caller->req.cid_num != path->nr_conns || path->conns[caller->req.cid])
 		return rtrs_turn_away(caller, RTRS_REASON_BAD_CONNECT,
 				      "the connection exists, or does not fit its path");
-	if (!rtrs_quota_admits_conn(to_srv_sess(path->sess)->io, caller->req.cid, &caller->refusal))
+	if (caller->req.cid < path->nr_conns &&
+	    !rtrs_quota_admits_conn(to_srv_sess(path->sess)->io, caller->req.cid, &caller->refusal))
 		return NULL;
 	if (!rtrs_path_hold(path))
 		return rtrs_turn_away(caller, RTRS_REASON_STALE_ATTEMPT, "the path was dropped");
@@ -97,7 +99,7 @@ static struct rtrs_srv_path *rtrs_srv_add_path(struct rtrs_srv_sess *sess,
 
 	if (member && !rtrs_srv_make_room(sess, &caller->attempt, &caller->refusal))
 		return NULL;
-	if (!rtrs_quota_admits_path(sess->io, caller->attempt.client, caller->req.cid_num,
+	if (!rtrs_quota_admits_path(sess, caller->attempt.client, caller->req.cid_num,
 				    &caller->refusal))
 		return NULL;
 
@@ -114,6 +116,8 @@ static struct rtrs_srv_path *rtrs_srv_first_path(struct rtrs_caller *caller)
 	struct rtrs_srv_sess *sess;
 	struct rtrs_srv_path *path;
 
+	if (rtrs_evicted_has(&caller->req.sess_uuid))
+		return rtrs_turn_away(caller, RTRS_REASON_EVICTED, "the session was evicted");
 	if (!caller->req.first_conn)
 		return rtrs_turn_away(caller, RTRS_REASON_UNKNOWN_SESSION,
 				      "a further path of a session that is not here");
@@ -159,10 +163,11 @@ static int rtrs_srv_conn_handler(struct rdma_cm_id *id, struct rdma_cm_event *ev
 
 static int rtrs_srv_send_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *caller)
 {
+	struct rtrs_srv_sess *sess = rtrs_srv_sess_of(conn);
 	struct rtrs_accept terms = {
 		.protocol	= caller->protocol,
-		.queue_depth	= rtrs_srv_params.queue_depth,
-		.max_io_size	= rtrs_srv_params.max_chunk_size - RTRS_MAX_HDR_SIZE,
+		.queue_depth	= sess->queue_depth,
+		.max_io_size	= sess->chunk_size - RTRS_MAX_HDR_SIZE,
 		.max_hdr_size	= RTRS_MAX_HDR_SIZE,
 		.new_rkey	= rtrs_srv_params.always_invalidate,
 		.fetch_conn	= rtrs_srv_wants_fetch_conn(caller),
@@ -190,8 +195,8 @@ static void rtrs_srv_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *call
 			    const struct rdma_conn_param *theirs)
 {
 	const struct rtrs_srv_io *io = rtrs_srv_sess_of(conn)->io;
-	struct rtrs_conn_shape shape = rtrs_conn_only_fetches(&conn->core) ? rtrs_fetch_shape :
-									     io->shape(conn->core.cid);
+	struct rtrs_conn_shape shape = rtrs_conn_only_fetches(&conn->core) ?
+				       rtrs_fetch_shape : io->shape(conn->core.cid);
 	struct rtrs_path *path = conn->core.path;
 	int err;
 

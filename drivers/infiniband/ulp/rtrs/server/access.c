@@ -4,32 +4,95 @@
  *
  * A connect request shows only an address and a protocol, and is judged by those
  * before anything is allocated for it. The rest is judged with the hello, before
- * the path has any effect on a session. A path that is up is not judged again.
+ * the path has any effect on a session. review.c judges it again when the
+ * rules or the keys change.
+ *
+ * A server that has neither a rule nor a key admits nobody.
  */
 #include <linux/module.h>
 #include <rdma/ib_sa.h>
 
 #include "../core/addr.h"
-#include "../core/rules.h"
 #include "../core/rules_param.h"
 #include "../core/setting.h"
 #include "../core/text.h"
 #include "access.h"
 #include "auth.h"
+#include "review.h"
 
-RTRS_PARAMETER(closed, .max = 1);
+RTRS_PARAMETER(closed, 0, .max = 1);
 MODULE_PARM_DESC(closed, "Refuse every new connection (default 0)");
-RTRS_PARAMETER(require_auth, .max = 1);
-MODULE_PARM_DESC(require_auth, "Refuse clients that do not prove a key (default 0)");
-RTRS_RULES_PARAM(allow, rtrs_allow_check, "any");
-MODULE_PARM_DESC(allow, "Rules \"source [name=glob] [identity=glob];...\", or none (default any)");
+RTRS_RULES_PARAM(allow, rtrs_allow_check, RTRS_ALLOW_UNSET, .changed = rtrs_review_rules);
+MODULE_PARM_DESC(allow,
+		 "Rules \"source [name=glob] [identity=glob];...\", any or none (default: keys alone)");
 
-bool rtrs_access_requires_auth(void)
+#define RTRS_AUTO (-1)
+
+static int rtrs_require_auth = RTRS_AUTO;
+
+static int rtrs_require_auth_set(const char *text, const struct kernel_param *kp)
 {
-	return rtrs_parameter(require_auth);
+	size_t len = strlen(text);
+	int value = RTRS_AUTO;
+
+	if (rtrs_text_is(text, len, "auto") || rtrs_text_is(text, len, "default")) {
+		rtrs_srv_forget_old_keys();
+	} else if (rtrs_text_to_switch(text, len, &value)) {
+		rtrs_text_refuse("parameter", kp->name, text, len, "expected 0, 1 or auto");
+		return -EINVAL;
+	}
+	WRITE_ONCE(rtrs_require_auth, value);
+	return 0;
 }
 
-static enum rtrs_reason rtrs_access_consult(const struct rtrs_applicant *who)
+static int rtrs_require_auth_get(char *page, const struct kernel_param *kp)
+{
+	if (rtrs_require_auth == RTRS_AUTO)
+		return scnprintf(page, PAGE_SIZE, "auto\n");
+	return scnprintf(page, PAGE_SIZE, "%d\n", rtrs_require_auth);
+}
+
+static const struct kernel_param_ops rtrs_require_auth_ops = {
+	.set = rtrs_require_auth_set,
+	.get = rtrs_require_auth_get,
+};
+
+module_param_cb(require_auth, &rtrs_require_auth_ops, NULL, 0644);
+MODULE_PARM_DESC(require_auth,
+		 "Refuse clients that prove no key: 0, 1 or auto (the default: once a key is added)");
+
+static bool rtrs_access_has_rules(void)
+{
+	bool unset;
+
+	mutex_lock(&rtrs_rules_allow.lock);
+	unset = rtrs_allow_is_unset(rtrs_rules_allow.text);
+	mutex_unlock(&rtrs_rules_allow.lock);
+	return !unset;
+}
+
+/* The loss of its last key must not open a server, so it counts until auto is written. */
+bool rtrs_access_requires_auth(void)
+{
+	int wanted = READ_ONCE(rtrs_require_auth);
+
+	return (wanted == RTRS_AUTO ? rtrs_srv_has_had_keys() : wanted) || !rtrs_access_has_rules();
+}
+
+static bool rtrs_access_is_configured(void)
+{
+	return rtrs_access_has_rules() || rtrs_srv_has_had_keys();
+}
+
+/* The server is about to listen. */
+void rtrs_access_announce(void)
+{
+	if (!rtrs_access_is_configured())
+		pr_notice_once("rtrs: the server admits nobody until it has a key, or a rule in its parameter allow; allow=any admits all\n");
+}
+
+/* Returns why no rule lets @who in, or no reason. */
+enum rtrs_reason rtrs_access_consult(const struct rtrs_applicant *who)
 {
 	enum rtrs_reason reason;
 
@@ -45,6 +108,9 @@ static bool rtrs_access_admits_source(const struct sockaddr_storage *source, str
 
 	if (rtrs_parameter(closed))
 		return rtrs_refuse(why, RTRS_REASON_SERVER_CLOSED, "the parameter closed is set");
+	if (!rtrs_access_is_configured())
+		return rtrs_refuse(why, RTRS_REASON_NOT_CONFIGURED,
+				   "the server has no rule or key");
 	if (rtrs_access_consult(&who))
 		return rtrs_refuse(why, RTRS_REASON_ADDRESS_NOT_ALLOWED,
 				   "no rule of the allow list has the address");

@@ -3,8 +3,11 @@
 #ifndef RTRS_SERVER_ACCESS_H
 #define RTRS_SERVER_ACCESS_H
 
+#include "../core/rules.h"
 #include "path.h"
 
+void rtrs_access_announce(void);
+enum rtrs_reason rtrs_access_consult(const struct rtrs_applicant *who);
 bool rtrs_access_requires_auth(void);
 bool rtrs_access_admits_connect(struct rdma_cm_id *id, enum rtrs_protocol protocol,
 				struct rtrs_drop *why);

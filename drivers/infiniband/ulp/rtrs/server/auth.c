@@ -12,9 +12,27 @@
 #include "../core/text.h"
 #include "handshake.h"
 
+/* For a further challenge, beyond the path's round trip. */
+#define RTRS_REAUTH_TIMEOUT_MS 3000
+
 static struct rtrs_keyring rtrs_srv_keyring;
 module_param_named(keyring, rtrs_srv_keyring.serial, int, 0444);
 MODULE_PARM_DESC(keyring, "Shows the serial number of the keyring .rtrs-server");
+
+bool rtrs_srv_has_had_keys(void)
+{
+	return rtrs_keyring_was_used(&rtrs_srv_keyring);
+}
+
+void rtrs_srv_forget_old_keys(void)
+{
+	rtrs_keyring_forget_use(&rtrs_srv_keyring);
+}
+
+bool rtrs_srv_knows(const char *identity)
+{
+	return rtrs_identity_has_key(&rtrs_srv_keyring, identity);
+}
 
 static struct rtrs_srv_auth *rtrs_auth_of(struct rtrs_srv_conn *conn)
 {
@@ -32,19 +50,27 @@ void rtrs_srv_auth_begin(struct rtrs_srv_path *path, const struct rtrs_wire_conn
 	rtrs_transcript_add(transcript, accept, sizeof(*accept));
 }
 
+/* Returns false if there is no credit or room for it. The caller holds the connection's lock. */
+static bool rtrs_srv_send_challenge(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_srv_auth *auth = rtrs_auth_of(conn);
+
+	get_random_bytes(&auth->challenge, sizeof(auth->challenge));
+	auth->answered = false;
+	rtrs_path_step(conn->core.path, "challenging the client");
+	auth->challenged = rtrs_chan_send_record(&conn->chan, RTRS_NATIVE_CHALLENGE,
+						 &auth->challenge, sizeof(auth->challenge));
+	return auth->challenged;
+}
+
 /* Answers a hello that offers a key. The caller holds the connection's lock. */
 const char *rtrs_srv_auth_challenge(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *msg)
 {
 	struct rtrs_srv_auth *auth = rtrs_auth_of(conn);
 
 	rtrs_transcript_add(&auth->transcript, msg->records, msg->records_len);
-	get_random_bytes(&auth->challenge, sizeof(auth->challenge));
-	auth->challenged = true;
-	rtrs_path_step(conn->core.path, "challenging the client");
-	if (!rtrs_chan_send_record(&conn->chan, RTRS_NATIVE_CHALLENGE, &auth->challenge,
-				   sizeof(auth->challenge)))
-		return "no credit left for the challenge";
-	return NULL;
+	auth->repeats = rtrs_native_has_feature(msg, RTRS_NATIVE_REAUTH);
+	return rtrs_srv_send_challenge(conn) ? NULL : "no credit left for the challenge";
 }
 
 /* The caller holds the connection's lock. */
@@ -61,7 +87,8 @@ const char *rtrs_srv_auth_take_proof(struct rtrs_srv_conn *conn, const struct rt
 		return "proof with a malformed key name";
 
 	auth->answered = true;
-	rtrs_srv_hello_received(conn);
+	if (!rtrs_path_is_up(conn->core.path))
+		rtrs_srv_hello_received(conn);
 	return NULL;
 }
 
@@ -79,25 +106,110 @@ static const char *rtrs_proof_fault(enum rtrs_reason reason)
 	}
 }
 
+/* Returns a reference to the key if the client's latest proof is right, or else NULL. */
+static struct key *rtrs_srv_check_proof(struct rtrs_srv_path *path,
+					struct rtrs_transcript *transcript, struct rtrs_drop *why)
+{
+	enum rtrs_reason reason = RTRS_REASON_UNKNOWN_KEY;
+	struct rtrs_srv_auth *auth = &path->auth;
+	const char *name = auth->proof.key_name;
+	struct key *key = rtrs_key_find(&rtrs_srv_keyring, name);
+
+	if (key)
+		reason = rtrs_proof_judge(&auth->proof, &auth->challenge, transcript,
+					  rtrs_key_hmac(key));
+	if (reason) {
+		key_put(key);
+		rtrs_refuse(why, reason, "%s: %s", rtrs_proof_fault(reason), name);
+		return NULL;
+	}
+	auth->proved = auth->proof;
+	auth->serial = key_serial(key);
+	rtrs_path_set_key_name(&path->core, name);
+	return key;
+}
+
 /* Returns false if the client has offered a key and not proved it. */
 bool rtrs_srv_auth_verify(struct rtrs_srv_path *path, struct rtrs_drop *why)
 {
-	enum rtrs_reason reason = RTRS_REASON_UNKNOWN_KEY;
 	struct rtrs_srv_auth *auth = &path->auth;
 	const char *name = auth->proof.key_name;
 
 	if (!auth->answered)
 		return true;
 
-	auth->key = rtrs_key_find(&rtrs_srv_keyring, name);
+	auth->key = rtrs_srv_check_proof(path, &auth->transcript, why);
 	if (auth->key)
-		reason = rtrs_proof_judge(&auth->proof, &auth->challenge, &auth->transcript,
-					  rtrs_key_hmac(auth->key));
-	if (reason)
-		return rtrs_refuse(why, reason, "%s: %s", rtrs_proof_fault(reason), name);
+		memcpy(auth->identity, name, strcspn(name, ":"));
+	return auth->key;
+}
 
-	memcpy(auth->identity, name, strcspn(name, ":"));
-	rtrs_path_set_key_name(&path->core, name);
+/* A key that has been added again is another, but may well have the same secret. */
+bool rtrs_srv_proof_stands(struct rtrs_srv_auth *auth)
+{
+	struct key *key = rtrs_key_find(&rtrs_srv_keyring, auth->proved.key_name);
+	bool stands = key && (key_serial(key) == auth->serial ||
+			      rtrs_proof_is_genuine(&auth->proved, rtrs_key_hmac(key)));
+
+	if (stands)
+		auth->serial = key_serial(key);
+	key_put(key);
+	return stands;
+}
+
+static bool rtrs_srv_check_further_proof(struct rtrs_srv_path *path, struct rtrs_drop *why)
+{
+	struct rtrs_srv_auth *auth = &path->auth;
+	struct rtrs_transcript transcript = auth->transcript;
+	struct key *key;
+
+	if (strncmp(auth->proof.key_name, auth->proved.key_name, strlen(auth->identity) + 1))
+		return rtrs_refuse(why, RTRS_REASON_WRONG_IDENTITY, "another identity's key: %s",
+				   auth->proof.key_name);
+	key = rtrs_srv_check_proof(path, &transcript, why);
+	key_put(key);
+	auth->deadline = 0;
+	return key;
+}
+
+/* Returns whether the further challenge has been answered. Sends it, if that is still to do. */
+static bool rtrs_srv_ask_again(struct rtrs_srv_path *path)
+{
+	struct rtrs_srv_conn *conn = to_srv_conn(path->core.conns[0]);
+	struct rtrs_srv_auth *auth = &path->auth;
+	bool answered;
+
+	spin_lock_irq(&conn->core.lock);
+	if (!auth->deadline) {
+		auth->challenged = false;
+		auth->deadline = jiffies + msecs_to_jiffies(RTRS_REAUTH_TIMEOUT_MS +
+				 rtrs_trip_due_ms(&path->core.heartbeat.trip)) ?: 1;
+	}
+	if (!auth->challenged)
+		rtrs_srv_send_challenge(conn);
+	answered = auth->answered;
+	spin_unlock_irq(&conn->core.lock);
+	return answered;
+}
+
+/*
+ * Sees that a path which has had its welcome still rests on a key that we have. If
+ * that has gone, the client may prove another. One that cannot be asked, or does not
+ * answer, loses the path, and may connect it anew. Returns false for a wrong answer.
+ */
+bool rtrs_srv_auth_renew(struct rtrs_srv_path *path, struct rtrs_drop *why)
+{
+	struct rtrs_srv_auth *auth = &path->auth;
+
+	lockdep_assert_held(&rtrs_srv_mutex);
+	if (!auth->deadline && rtrs_srv_proof_stands(auth))
+		return true;
+	if (auth->repeats && rtrs_srv_ask_again(path))
+		return rtrs_srv_check_further_proof(path, why);
+	if (!auth->repeats || time_is_before_jiffies(auth->deadline))
+		rtrs_path_fail(&path->core, RTRS_REASON_REVOKED, 0,
+			       "its key has gone, and it has proved no other: %s",
+			       auth->proved.key_name);
 	return true;
 }
 
@@ -131,5 +243,8 @@ int __init rtrs_srv_auth_init(void)
 
 void rtrs_srv_auth_exit(void)
 {
+	/* require_auth can still be written, and looks at the keyring. */
+	kernel_param_lock(THIS_MODULE);
 	rtrs_keyring_exit(&rtrs_srv_keyring);
+	kernel_param_unlock(THIS_MODULE);
 }

@@ -3,6 +3,8 @@
 #ifndef RTRS_SERVER_AUTH_H
 #define RTRS_SERVER_AUTH_H
 
+#include <linux/key.h>
+
 #include "../core/auth.h"
 #include "../core/wire_cm.h"
 
@@ -18,6 +20,10 @@ struct rtrs_srv_path;
  * @answered: @proof has come; under the control connection's lock
  * @challenge: ours
  * @proof: the client's, not yet checked
+ * @repeats: the client answers further challenges
+ * @proved: the latest proof that was right; under rtrs_srv_mutex
+ * @serial: of the key that @proved was last checked with; likewise
+ * @deadline: the jiffies by which a further challenge must be answered, or 0; likewise
  * @key: that it has proved, until the handshake is over
  * @identity: that it has proved, or empty
  */
@@ -27,6 +33,10 @@ struct rtrs_srv_auth {
 	bool answered;
 	struct rtrs_wire_challenge challenge;
 	struct rtrs_wire_proof proof;
+	bool repeats;
+	struct rtrs_wire_proof proved;
+	key_serial_t serial;
+	unsigned long deadline;
 	struct key *key;
 	char identity[RTRS_KEY_NAME_SIZE];
 };
@@ -38,6 +48,11 @@ const char *rtrs_srv_auth_take_proof(struct rtrs_srv_conn *conn, const struct rt
 bool rtrs_srv_auth_verify(struct rtrs_srv_path *path, struct rtrs_drop *why);
 void rtrs_srv_auth_sign(struct rtrs_srv_conn *conn, struct rtrs_outgoing *out);
 void rtrs_srv_auth_end(struct rtrs_srv_path *path);
+bool rtrs_srv_has_had_keys(void);
+void rtrs_srv_forget_old_keys(void);
+bool rtrs_srv_knows(const char *identity);
+bool rtrs_srv_proof_stands(struct rtrs_srv_auth *auth);
+bool rtrs_srv_auth_renew(struct rtrs_srv_path *path, struct rtrs_drop *why);
 int rtrs_srv_auth_init(void);
 void rtrs_srv_auth_exit(void);
 

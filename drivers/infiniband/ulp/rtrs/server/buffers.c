@@ -28,7 +28,7 @@
 /* The client of a loopback session may be cleaning memory through this very request. */
 #define RTRS_BUF_GFP		(GFP_NOIO | __GFP_RETRY_MAYFAIL)
 
-RTRS_PARAMETER(pool_limit_mb, .max = INT_MAX);
+RTRS_PARAMETER(pool_limit_mb, 0, .max = INT_MAX);
 MODULE_PARM_DESC(pool_limit_mb, "MiB for native sessions' buffers (default 0: a quarter of RAM)");
 
 struct rtrs_cache {

@@ -12,17 +12,22 @@
 #include "../core/fault.h"
 #include "chunks.h"
 
-static size_t rtrs_info_size(void)
+static u32 rtrs_nr_chunks(const struct rtrs_srv_path *path)
 {
-	return rtrs_v2_info_rsp_size(rtrs_srv_params.queue_depth);
+	return to_srv_sess(path->core.sess)->queue_depth;
 }
 
-unsigned long rtrs_chunks_bytes(void)
+static size_t rtrs_info_size(const struct rtrs_srv_path *path)
+{
+	return rtrs_v2_info_rsp_size(rtrs_nr_chunks(path));
+}
+
+unsigned long rtrs_chunks_bytes(const struct rtrs_srv_sess *sess)
 {
 	unsigned long annex = rtrs_srv_params.always_invalidate ? rtrs_annex_size() : 0;
 
-	return rtrs_srv_params.queue_depth * (PAGE_ALIGN(rtrs_srv_params.max_chunk_size) +
-					      PAGE_ALIGN(annex) + sizeof(struct rtrs_chunk));
+	return sess->queue_depth *
+	       (PAGE_ALIGN(sess->chunk_size) + PAGE_ALIGN(annex) + sizeof(struct rtrs_chunk));
 }
 
 /* Zeroed, since a backend may leave a read's buffer unwritten. */
@@ -54,7 +59,7 @@ static int rtrs_chunk_create(struct rtrs_srv_path *path, u32 tag)
 {
 	struct ib_device *ib = path->core.port->dev->ib;
 	struct rtrs_chunk *chunk = &path->chunks[tag];
-	u32 size = rtrs_srv_params.max_chunk_size;
+	u32 size = to_srv_sess(path->core.sess)->chunk_size;
 
 	if (rtrs_fault(&path->core, ALLOC))
 		return -ENOMEM;
@@ -83,7 +88,7 @@ static bool rtrs_chunks_register(struct rtrs_srv_path *path, u32 *tag)
 	bool done;
 
 	spin_lock_irq(&conn->lock);
-	for (; *tag < rtrs_srv_params.queue_depth && rtrs_send_room(conn, 1); ++*tag) {
+	for (; *tag < rtrs_nr_chunks(path) && rtrs_send_room(conn, 1); ++*tag) {
 		struct rtrs_post post = { .req.tag = *tag };
 		struct ib_reg_wr reg;
 
@@ -92,7 +97,7 @@ static bool rtrs_chunks_register(struct rtrs_srv_path *path, u32 *tag)
 		rtrs_send_post(conn, &post);
 	}
 	/* Nothing else is posted before the info response, so its room will still be there. */
-	done = *tag == rtrs_srv_params.queue_depth && rtrs_send_room(conn, 1);
+	done = *tag == rtrs_nr_chunks(path) && rtrs_send_room(conn, 1);
 	spin_unlock_irq(&conn->lock);
 	return done;
 }
@@ -100,21 +105,21 @@ static bool rtrs_chunks_register(struct rtrs_srv_path *path, u32 *tag)
 /* One descriptor for each chunk suits both modes, and any device's limit for a region. */
 static int rtrs_chunks_describe(struct rtrs_srv_path *path)
 {
-	struct rtrs_v2_info_rsp *info = kmalloc(rtrs_info_size(), GFP_KERNEL | __GFP_NOWARN);
+	struct rtrs_v2_info_rsp *info = kmalloc(rtrs_info_size(path), GFP_KERNEL | __GFP_NOWARN);
 	struct ib_device *ib = path->core.port->dev->ib;
 	u32 tag;
 
 	if (!info)
 		return -ENOMEM;
-	rtrs_v2_info_rsp_encode(info, rtrs_srv_params.queue_depth);
-	for (tag = 0; tag < rtrs_srv_params.queue_depth; tag++) {
+	rtrs_v2_info_rsp_encode(info, rtrs_nr_chunks(path));
+	for (tag = 0; tag < rtrs_nr_chunks(path); tag++) {
 		const struct rtrs_mr *mr = &path->chunks[tag].mr;
 		struct rtrs_v2_remote remote = { mr->addr, mr->key, mr->len };
 
 		rtrs_v2_desc_encode(&info->desc[tag], &remote);
 	}
 
-	path->info_dma = ib_dma_map_single(ib, info, rtrs_info_size(), DMA_TO_DEVICE);
+	path->info_dma = ib_dma_map_single(ib, info, rtrs_info_size(path), DMA_TO_DEVICE);
 	if (ib_dma_mapping_error(ib, path->info_dma)) {
 		kfree(info);
 		return -ENOMEM;
@@ -130,10 +135,10 @@ int rtrs_chunks_create(struct rtrs_srv_path *path)
 	int err = 0;
 	u32 tag;
 
-	path->chunks = kvcalloc(rtrs_srv_params.queue_depth, sizeof(*path->chunks), GFP_KERNEL);
-	if (!path->chunks || rtrs_srv_params.max_chunk_size > KMALLOC_MAX_SIZE)
+	path->chunks = kvcalloc(rtrs_nr_chunks(path), sizeof(*path->chunks), GFP_KERNEL);
+	if (!path->chunks)
 		err = -ENOMEM;
-	for (tag = 0; !err && tag < rtrs_srv_params.queue_depth; tag++) {
+	for (tag = 0; !err && tag < rtrs_nr_chunks(path); tag++) {
 		err = rtrs_path_is_connecting(core) ? rtrs_chunk_create(path, tag) : -ECONNABORTED;
 		cond_resched();
 	}
@@ -150,7 +155,7 @@ int rtrs_chunks_create(struct rtrs_srv_path *path)
 void rtrs_chunks_advertise(struct rtrs_srv_path *path)
 {
 	struct rtrs_conn *conn = path->core.conns[0];
-	struct ib_sge sge = rtrs_conn_sge(conn, path->info_dma, rtrs_info_size());
+	struct ib_sge sge = rtrs_conn_sge(conn, path->info_dma, rtrs_info_size(path));
 	struct ib_send_wr wr = { .opcode = IB_WR_SEND, .sg_list = &sge, .num_sge = 1 };
 	struct rtrs_post post = {};
 
@@ -174,7 +179,7 @@ void rtrs_chunks_revoke(struct rtrs_srv_path *path)
 		return;
 	ib = path->core.port->dev->ib;
 
-	for (tag = 0; tag < rtrs_srv_params.queue_depth && path->chunks[tag].page; tag++) {
+	for (tag = 0; tag < rtrs_nr_chunks(path) && path->chunks[tag].page; tag++) {
 		struct rtrs_chunk *chunk = &path->chunks[tag];
 
 		rtrs_mr_free(&path->core, &chunk->mr);
@@ -190,7 +195,7 @@ void rtrs_chunks_revoke(struct rtrs_srv_path *path)
 		cond_resched();
 	}
 	if (path->info)
-		ib_dma_unmap_single(ib, path->info_dma, rtrs_info_size(), DMA_TO_DEVICE);
+		ib_dma_unmap_single(ib, path->info_dma, rtrs_info_size(path), DMA_TO_DEVICE);
 	kfree(path->info);
 }
 

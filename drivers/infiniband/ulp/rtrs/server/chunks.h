@@ -40,7 +40,7 @@ static inline u32 rtrs_annex_size(void)
 }
 
 bool rtrs_chunk_provide_annex(struct rtrs_chunk *chunk, struct ib_device *ib);
-unsigned long rtrs_chunks_bytes(void);
+unsigned long rtrs_chunks_bytes(const struct rtrs_srv_sess *sess);
 int rtrs_chunks_create(struct rtrs_srv_path *path);
 void rtrs_chunks_advertise(struct rtrs_srv_path *path);
 void rtrs_chunks_revoke(struct rtrs_srv_path *path);

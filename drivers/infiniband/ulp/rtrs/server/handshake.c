@@ -12,6 +12,7 @@
 #include "members.h"
 #include "names.h"
 #include "request.h"
+#include "review.h"
 
 /*
  * Returns where to decode a greeting that has come on @conn, or NULL if none may
@@ -68,10 +69,18 @@ static int rtrs_srv_check_conns(struct rtrs_path *path)
 static int rtrs_srv_let_in(struct rtrs_srv_path *path)
 {
 	struct rtrs_drop why;
+	bool admitted;
 
-	if (rtrs_access_admits_hello(path, &why) && rtrs_srv_enrol(path, &why))
-		return 0;
-	return rtrs_srv_decline(path, why.reason, 0, why.detail);
+	/* In one hold, so that a review of the rules either comes first or finds the path. */
+	mutex_lock(&rtrs_srv_mutex);
+	admitted = rtrs_access_admits_hello(path, &why) && rtrs_srv_enrol(path, &why);
+	mutex_unlock(&rtrs_srv_mutex);
+	if (!admitted)
+		return rtrs_srv_decline(path, why.reason, 0, why.detail);
+
+	if (*path->auth.identity)
+		rtrs_review_keys_later();
+	return 0;
 }
 
 static int rtrs_srv_take_name(struct rtrs_srv_path *path)

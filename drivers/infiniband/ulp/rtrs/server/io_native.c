@@ -11,8 +11,6 @@
 
 static int rtrs_native_sess_init(struct rtrs_srv_sess *sess)
 {
-	if (rtrs_srv_params.max_chunk_size > KMALLOC_MAX_SIZE)
-		return -ENOMEM;
 	return rtrs_account_init(&sess->account, sizeof(struct rtrs_native_req));
 }
 
@@ -47,7 +45,7 @@ static int rtrs_native_conn_init(struct rtrs_srv_conn *conn)
 static int rtrs_native_path_init(struct rtrs_srv_path *path)
 {
 	path->rate = rtrs_port_rate(path->core.port);
-	path->aside = PAGE_ALIGN(rtrs_srv_params.max_chunk_size);
+	path->aside = PAGE_ALIGN(to_srv_sess(path->core.sess)->chunk_size);
 	rtrs_pool_set_aside(path->aside);
 	return 0;
 }
@@ -108,7 +106,7 @@ static bool rtrs_native_answer_hello(struct rtrs_srv_path *path, enum rtrs_reaso
 		if (!reason)
 			rtrs_srv_auth_sign(conn, &out);
 		out.post.sent = rtrs_native_greeted;
-		path->answered = ktime_get();
+		WRITE_ONCE(path->answered, ktime_get());
 		rtrs_chan_send(&conn->chan, &out, RTRS_NATIVE_WELCOME);
 	}
 	spin_unlock_irq(&conn->core.lock);

@@ -7,7 +7,7 @@
  * it back. The client gets no key to the buffer, except that iWARP names the sink
  * of an RDMA read by one. That key is invalidated by the read's own completion.
  *
- * A connection normally fetches for itself. Where acknowledgements spoil reads (see
+ * A connection normally fetches for itself. Where acknowledgments spoil reads (see
  * quirks.h), the path has a fetch connection, which carries nothing else. If the
  * client has made none, the data is read a packet at a time.
  *
@@ -36,7 +36,7 @@
 
 int rtrs_native_sinks_create(struct rtrs_srv_conn *conn)
 {
-	u32 pages = rtrs_srv_params.max_chunk_size / RTRS_MR_PAGE_SIZE;
+	u32 pages = rtrs_srv_sess_of(conn)->chunk_size / RTRS_MR_PAGE_SIZE;
 	struct rtrs_fetch *fetch = &conn->fetch;
 	int i, err = 0;
 

@@ -91,10 +91,11 @@ static const char *rtrs_native_check(struct rtrs_srv_conn *conn,
 				     const struct rtrs_native_request *record)
 {
 	const u16 pull = RTRS_NATIVE_WRITE | RTRS_NATIVE_REGION;
+	struct rtrs_srv_sess *sess = rtrs_srv_sess_of(conn);
 
-	if (record->slot >= rtrs_srv_params.queue_depth)
+	if (record->slot >= sess->queue_depth)
 		return "slot out of range";
-	if (record->len > rtrs_srv_params.max_chunk_size - record->usr_len)
+	if (record->len > sess->chunk_size - record->usr_len)
 		return "request too long";
 	if ((record->flags & pull) == pull && !rtrs_native_can_fetch(conn))
 		return "write by region on a connection without RDMA reads";
@@ -107,7 +108,7 @@ static void rtrs_native_fill(struct rtrs_srv_conn *conn, struct rtrs_native_req 
 	struct rtrs_srv_req *req = &nreq->req;
 
 	req->op.sess = rtrs_srv_sess_of(conn);
-	req->op.tag = array_index_nospec(record->slot, rtrs_srv_params.queue_depth);
+	req->op.tag = array_index_nospec(record->slot, req->op.sess->queue_depth);
 	req->op.dir = record->flags & RTRS_NATIVE_WRITE ? WRITE : READ;
 	req->data = nreq->buf.data;
 	req->len = record->len;

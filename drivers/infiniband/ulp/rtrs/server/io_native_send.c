@@ -21,7 +21,7 @@
 /* Small reads whose buffers share a completion. */
 #define RTRS_REAP_BATCH 16
 
-RTRS_PARAMETER(bulk_ahead_us, .initial = 250, .max = USEC_PER_SEC);
+RTRS_PARAMETER(bulk_ahead_us, 250, .max = USEC_PER_SEC);
 MODULE_PARM_DESC(bulk_ahead_us, "Bulk data queued on a connection, in link time (default 250)");
 
 /* Returns whether more bulk data may join the @bytes that are under way. */

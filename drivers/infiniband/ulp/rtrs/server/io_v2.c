@@ -276,14 +276,15 @@ static void rtrs_v2_send(struct rtrs_conn *core)
 
 static const char *rtrs_v2_recv_request(struct rtrs_srv_conn *conn, __be32 imm)
 {
-	u32 depth = rtrs_srv_params.queue_depth, tag = rtrs_v2_request_id(depth, imm);
+	struct rtrs_srv_sess *sess = rtrs_srv_sess_of(conn);
+	u32 depth = sess->queue_depth, tag = rtrs_v2_request_id(depth, imm);
 	struct rtrs_chunk *chunk;
 
 	if (unlikely(!rtrs_path_is_up(conn->core.path)))
 		return "request before the handshake";
 	if (tag >= depth)
 		return "request id out of range";
-	if (rtrs_v2_request_offset(depth, imm) >= rtrs_srv_params.max_chunk_size)
+	if (rtrs_v2_request_offset(depth, imm) >= sess->chunk_size)
 		return "request offset out of range";
 	chunk = &to_srv_path(conn->core.path)->chunks[array_index_nospec(tag, depth)];
 	if (test_and_set_bit_lock(0, &chunk->busy))
@@ -377,7 +378,7 @@ static void rtrs_v2_drained(struct rtrs_srv_path *path)
 	LIST_HEAD(orphans);
 	int tag;
 
-	for (tag = 0; tag < rtrs_srv_params.queue_depth; tag++) {
+	for (tag = 0; tag < to_srv_sess(path->core.sess)->queue_depth; tag++) {
 		spin_lock_irq(&slots[tag].lock);
 		list_for_each_entry_safe(req, next, &slots[tag].waiters, node)
 			if (req->to.conn->core.path == &path->core)

@@ -3,6 +3,7 @@
 #include <linux/ipv6.h>
 
 #include "../core/addr.h"
+#include "access.h"
 #include "listen.h"
 #include "path.h"
 
@@ -38,6 +39,8 @@ static int rtrs_srv_listen_all(struct rtrs_srv_ctx *ctx)
 	static const sa_family_t families[RTRS_NR_LISTENERS] = { AF_INET, AF_INET6, AF_IB };
 	int i, err = rtrs_srv_status;
 
+	if (!err)
+		rtrs_access_announce();
 	for (i = 0; !err && i < RTRS_NR_LISTENERS; i++)
 		if (families[i] != AF_INET6 || ipv6_mod_enabled())
 			err = rtrs_srv_listen(ctx, &ctx->listeners[i], families[i], ctx->port);

@@ -7,6 +7,7 @@
 #include "auth.h"
 #include "listen.h"
 #include "main.h"
+#include "review.h"
 #include "sysfs.h"
 
 struct rtrs_srv_params rtrs_srv_params = {
@@ -35,8 +36,9 @@ static int __init rtrs_srv_check_params(void)
 {
 	int chunk = rtrs_srv_params.max_chunk_size, depth = rtrs_srv_params.queue_depth;
 
-	if (chunk < 2 * RTRS_MAX_HDR_SIZE || !is_power_of_2(chunk))
-		pr_err("rtrs: max_chunk_size %d is not a power of two of at least 8192\n", chunk);
+	if (chunk < 2 * RTRS_MAX_HDR_SIZE || chunk > KMALLOC_MAX_SIZE || !is_power_of_2(chunk))
+		pr_err("rtrs: max_chunk_size %d is not a power of two from 8192 to %lu\n", chunk,
+		       KMALLOC_MAX_SIZE);
 	else if (depth < 1 || depth > U16_MAX)
 		pr_err("rtrs: sess_queue_depth %d is not from 1 to 65535\n", depth);
 	else if (!rtrs_v2_geometry_valid(depth, chunk))
@@ -101,6 +103,7 @@ static int __init rtrs_srv_init(void)
 
 static void __exit rtrs_srv_exit(void)
 {
+	rtrs_review_exit();
 	rtrs_srv_destroy_wqs();
 	rtrs_srv_sysfs_exit();
 	rtrs_srv_auth_exit();

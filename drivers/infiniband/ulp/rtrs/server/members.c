@@ -21,11 +21,6 @@
 #include "access.h"
 #include "members.h"
 
-static bool rtrs_srv_path_active(const struct rtrs_srv_path *path)
-{
-	return rtrs_state_active(rtrs_path_state(&path->core));
-}
-
 bool rtrs_srv_sess_is_guarded(struct rtrs_srv_sess *sess)
 {
 	return *sess->identity || rtrs_access_requires_auth();
@@ -165,11 +160,10 @@ static void rtrs_srv_identify(struct rtrs_srv_sess *sess, const char *identity)
 /* Takes in a path whose hello has been admitted, if the session is its client's. */
 bool rtrs_srv_enrol(struct rtrs_srv_path *path, struct rtrs_drop *why)
 {
-	mutex_lock(&rtrs_srv_mutex);
+	lockdep_assert_held(&rtrs_srv_mutex);
 	path->enrolled = rtrs_srv_owns(path, why) && rtrs_srv_make_member(path, why) &&
 			 rtrs_srv_name_sess(path, why);
 	if (path->enrolled)
 		rtrs_srv_identify(to_srv_sess(path->core.sess), path->auth.identity);
-	mutex_unlock(&rtrs_srv_mutex);
 	return path->enrolled;
 }

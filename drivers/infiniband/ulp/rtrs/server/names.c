@@ -9,13 +9,13 @@
  *
  * A newcomer ends the holder at once if it is the same client in a later epoch.
  * A client that has restarted cannot show that. It must come from an address
- * that the holder has used, and the holder must then fail to answer a ping.
+ * that the holder has, and the holder must then fail to answer a ping.
  *
- * A holder that has an identity yields only to that identity, from any address.
+ * A holder that has an identity yields only to that identity. A key is no substitute
+ * for the address: a cloned machine has the key too.
  */
 #include <linux/hashtable.h>
 #include <linux/jhash.h>
-#include <net/ipv6.h>
 
 #include "../core/addr.h"
 #include "../core/conn.h"
@@ -58,24 +58,27 @@ static struct rtrs_srv_sess *rtrs_srv_holder_of(const char *name)
 
 static bool rtrs_srv_has_source(struct rtrs_srv_sess *sess, const struct rtrs_path *path)
 {
-	struct in6_addr key = rtrs_addr_key(&path->client_addr);
-	unsigned int i;
+	struct rtrs_source *source;
 
-	lockdep_assert_held(&sess->core.lock);
-	for (i = 0; i < min_t(unsigned int, sess->nr_sources, RTRS_NR_SOURCES); i++)
-		if (ipv6_addr_equal(&sess->sources[i], &key))
+	rtrs_for_each_source(source, sess)
+		if (rtrs_addr_equal(&source->addr, &path->client_addr))
 			return true;
 	return false;
 }
 
-/* @path has come up. The caller holds the session's lock. */
-void rtrs_srv_note_source(struct rtrs_path *path)
+/* An address that a path has left is forgotten, since another machine may get it next. */
+static void rtrs_srv_note_source(struct rtrs_srv_sess *sess, const struct rtrs_path *path)
 {
-	struct rtrs_srv_sess *sess = to_srv_sess(path->sess);
+	struct rtrs_source *source;
 
-	if (!rtrs_srv_has_source(sess, path))
-		sess->sources[sess->nr_sources++ % RTRS_NR_SOURCES] =
-			rtrs_addr_key(&path->client_addr);
+	rtrs_for_each_source(source, sess) {
+		if (uuid_equal(&source->path, &path->uuid)) {
+			source->addr = path->client_addr;
+			return;
+		}
+	}
+	sess->sources[sess->nr_sources++ % RTRS_NR_SOURCES] =
+		(struct rtrs_source){ path->uuid, path->client_addr };
 }
 
 /* Returns -EEXIST if the path has answered, -EINPROGRESS if it still may, or 0. */
@@ -118,17 +121,12 @@ static int rtrs_srv_probe(struct rtrs_srv_sess *holder, struct rtrs_claim *claim
 static int rtrs_srv_challenge(struct rtrs_srv_sess *holder, struct rtrs_claim *claim)
 {
 	struct rtrs_srv_sess *sess = to_srv_sess(claim->path->sess);
-	bool neighbour;
 
 	if (*holder->identity && strcmp(holder->identity, sess->identity))
 		return -EEXIST;
 	if (!uuid_is_null(&sess->client_id) && uuid_equal(&sess->client_id, &holder->client_id))
 		return sess->epoch > holder->epoch ? 0 : -ESTALE;
-
-	spin_lock_irq(&holder->core.lock);
-	neighbour = *holder->identity || rtrs_srv_has_source(holder, claim->path);
-	spin_unlock_irq(&holder->core.lock);
-	return neighbour ? rtrs_srv_probe(holder, claim) : -EEXIST;
+	return rtrs_srv_has_source(holder, claim->path) ? rtrs_srv_probe(holder, claim) : -EEXIST;
 }
 
 /* Returns 0 if the session has its name, -EAGAIN if the holder is on its way out, or as above. */
@@ -158,6 +156,8 @@ static int rtrs_srv_try_name(struct rtrs_claim *claim)
 
 	mutex_lock(&rtrs_srv_mutex);
 	err = READ_ONCE(sess->ending) ? -ECONNABORTED : rtrs_srv_contest_name(claim);
+	if (!err)
+		rtrs_srv_note_source(sess, claim->path);
 	mutex_unlock(&rtrs_srv_mutex);
 	return err;
 }

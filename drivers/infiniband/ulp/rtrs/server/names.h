@@ -5,7 +5,6 @@
 
 #include "session.h"
 
-void rtrs_srv_note_source(struct rtrs_path *path);
 int rtrs_srv_claim_name(struct rtrs_path *path);
 
 #endif /* RTRS_SERVER_NAMES_H */

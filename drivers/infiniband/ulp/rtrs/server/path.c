@@ -10,7 +10,6 @@
 #include "../core/sysfs.h"
 #include "drops.h"
 #include "handshake.h"
-#include "names.h"
 #include "request.h"
 #include "resume.h"
 
@@ -128,7 +127,6 @@ void rtrs_srv_path_state_changed(struct rtrs_path *core, enum rtrs_state old)
 
 	if (core->state == RTRS_PATH_UP) {
 		to_srv_path(core)->admitted = true;
-		rtrs_srv_note_source(core);
 		rtrs_srv_resume_path_up(to_srv_sess(core->sess));
 	} else if (rtrs_state_active(old)) {
 		rtrs_srv_drop_record(&core->who, &core->drop);

@@ -151,6 +151,11 @@ static inline struct rtrs_srv_path *to_srv_path(struct rtrs_path *path)
 	return container_of(path, struct rtrs_srv_path, core);
 }
 
+static inline bool rtrs_srv_path_active(const struct rtrs_srv_path *path)
+{
+	return rtrs_state_active(rtrs_path_state(&path->core));
+}
+
 static inline struct rtrs_srv_conn *to_srv_conn(struct rtrs_conn *conn)
 {
 	return container_of(conn, struct rtrs_srv_conn, core);

@@ -18,17 +18,17 @@
 /* An entry of a queue: the adapter's, its completion's and our own. Drivers do not tell. */
 #define RTRS_QUEUE_ENTRY_BYTES 256
 
-RTRS_PARAMETER(max_sessions, .initial = 4096, .min = 1, .max = INT_MAX);
+RTRS_PARAMETER(max_sessions, 4096, .min = 1, .max = INT_MAX);
 MODULE_PARM_DESC(max_sessions, "Sessions in all (default 4096)");
-RTRS_PARAMETER(max_paths, .initial = RTRS_MAX_PATHS, .min = 1, .max = RTRS_MAX_PATHS);
+RTRS_PARAMETER(max_paths, RTRS_MAX_PATHS, .min = 1, .max = RTRS_MAX_PATHS);
 MODULE_PARM_DESC(max_paths, "Paths in a session (default 128)");
-RTRS_PARAMETER(max_connections, .initial = RTRS_MAX_CONNS, .min = 2, .max = RTRS_MAX_CONNS);
+RTRS_PARAMETER(max_connections, RTRS_MAX_CONNS, .min = 2, .max = RTRS_MAX_CONNS);
 MODULE_PARM_DESC(max_connections, "Connections in a path (default 4096)");
-RTRS_PARAMETER(max_handshakes, .initial = 1024, .min = 1, .max = U16_MAX);
+RTRS_PARAMETER(max_handshakes, 1024, .min = 1, .max = U16_MAX);
 MODULE_PARM_DESC(max_handshakes, "Paths that are connecting at once (default 1024)");
-RTRS_PARAMETER(handshake_timeout_ms, .initial = 60000, .min = 100, .max = RTRS_MAX_TIMEOUT_MS);
+RTRS_PARAMETER(handshake_timeout_ms, 60000, .min = 100, .max = RTRS_MAX_TIMEOUT_MS);
 MODULE_PARM_DESC(handshake_timeout_ms, "Time for a path to come up (default 60000)");
-RTRS_PARAMETER(memory_limit_mb, .max = INT_MAX);
+RTRS_PARAMETER(memory_limit_mb, 0, .max = INT_MAX);
 MODULE_PARM_DESC(memory_limit_mb, "MiB for connections and v2 chunks (default 0: half of RAM)");
 
 struct rtrs_usage rtrs_srv_usage;
@@ -89,16 +89,18 @@ static unsigned long rtrs_conn_bytes(const struct rtrs_srv_io *io, u32 cid)
 	       io->recv_bytes;
 }
 
-static unsigned long rtrs_path_bytes(const struct rtrs_srv_io *io)
+/* A path always gets one request beyond the pool's limit, and its client may enlarge that. */
+static unsigned long rtrs_path_bytes(const struct rtrs_srv_sess *sess)
 {
-	return io->path_bytes ? io->path_bytes() : 0;
+	return sess->io->path_bytes ? sess->io->path_bytes(sess) :
+				      sess->chunk_size - rtrs_srv_params.max_chunk_size;
 }
 
-bool rtrs_quota_admits_path(const struct rtrs_srv_io *io, const struct sockaddr_storage *source,
+bool rtrs_quota_admits_path(const struct rtrs_srv_sess *sess, const struct sockaddr_storage *source,
 			    u32 nr_conns, struct rtrs_drop *why)
 {
-	u64 bytes = rtrs_path_bytes(io) + rtrs_conn_bytes(io, 0) +
-		    (u64)(nr_conns - 1) * rtrs_conn_bytes(io, 1);
+	u64 bytes = rtrs_path_bytes(sess) + rtrs_conn_bytes(sess->io, 0) +
+		    (u64)(nr_conns - 1) * rtrs_conn_bytes(sess->io, 1);
 
 	if (nr_conns > rtrs_parameter(max_connections))
 		return rtrs_refuse(why, RTRS_REASON_TOO_MANY_CONNECTIONS,
@@ -131,7 +133,7 @@ static void rtrs_quota_deadline(struct work_struct *work)
 /* The path is about to begin connecting. */
 void rtrs_quota_path_begin(struct rtrs_srv_path *path)
 {
-	rtrs_quota_charge(path, rtrs_path_bytes(to_srv_sess(path->core.sess)->io));
+	rtrs_quota_charge(path, rtrs_path_bytes(to_srv_sess(path->core.sess)));
 
 	spin_lock_irq(&rtrs_unfinished_lock);
 	list_add(&path->quota.unfinished, &rtrs_unfinished);
@@ -145,7 +147,9 @@ void rtrs_quota_path_begin(struct rtrs_srv_path *path)
 
 void rtrs_quota_add_conn(struct rtrs_srv_path *path, u32 cid)
 {
-	rtrs_quota_charge(path, rtrs_conn_bytes(to_srv_sess(path->core.sess)->io, cid));
+	/* A fetch connection has no buffers, and next to no queues. */
+	if (cid < path->core.nr_conns)
+		rtrs_quota_charge(path, rtrs_conn_bytes(to_srv_sess(path->core.sess)->io, cid));
 }
 
 /* The path has come up, or been dropped before that. Any context. */

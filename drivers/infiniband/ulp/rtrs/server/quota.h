@@ -10,6 +10,7 @@
 
 struct rtrs_srv_io;
 struct rtrs_srv_path;
+struct rtrs_srv_sess;
 
 /**
  * struct rtrs_quota - what a path counts for
@@ -34,7 +35,7 @@ extern struct rtrs_usage rtrs_srv_usage;
 
 bool rtrs_quota_admits_sess(struct rtrs_drop *why);
 bool rtrs_quota_admits_member(unsigned int members, struct rtrs_drop *why);
-bool rtrs_quota_admits_path(const struct rtrs_srv_io *io, const struct sockaddr_storage *source,
+bool rtrs_quota_admits_path(const struct rtrs_srv_sess *sess, const struct sockaddr_storage *source,
 			    u32 nr_conns, struct rtrs_drop *why);
 bool rtrs_quota_admits_conn(const struct rtrs_srv_io *io, u32 cid, struct rtrs_drop *why);
 

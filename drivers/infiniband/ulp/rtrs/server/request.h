@@ -66,7 +66,7 @@ struct rtrs_srv_io {
 	bool batches;
 	bool fetches;
 	u32 recv_bytes;
-	unsigned long (*path_bytes)(void);
+	unsigned long (*path_bytes)(const struct rtrs_srv_sess *sess);
 	int (*sess_init)(struct rtrs_srv_sess *sess);
 	struct rtrs_conn_shape (*shape)(u32 cid);
 	int (*conn_init)(struct rtrs_srv_conn *conn);

@@ -101,8 +101,9 @@ void rtrs_srv_resume_path_lost(struct rtrs_path *path, enum rtrs_state old)
 	bool was_up = old == RTRS_PATH_UP;
 
 	sess->nr_active--;
-	if (was_up && (reason == RTRS_REASON_CLOSED || reason == RTRS_REASON_EVICTED) &&
-	    rtrs_protocol_fences(sess->core.protocol))
+	if (was_up && sess->ending && rtrs_protocol_fences(sess->core.protocol) &&
+	    (reason == RTRS_REASON_CLOSED || reason == RTRS_REASON_EVICTED ||
+	     reason == RTRS_REASON_REVOKED))
 		WRITE_ONCE(path->goodbye, reason);
 
 	if (sess->core.nr_up || sess->core.resuming || sess->ending || (!was_up && sess->nr_active))

@@ -11,6 +11,7 @@
 #include <linux/jhash.h>
 #include <linux/random.h>
 
+#include "evicted.h"
 #include "request.h"
 #include "resume.h"
 #include "sysfs.h"
@@ -70,13 +71,26 @@ struct rtrs_srv_sess *rtrs_srv_sess_find(struct rtrs_srv_ctx *ctx, const struct 
 	return NULL;
 }
 
+/* Calls @action, under rtrs_srv_mutex, for every session that is not ending. */
+void rtrs_srv_visit_sessions(void (*action)(struct rtrs_srv_sess *sess))
+{
+	struct rtrs_srv_sess *sess;
+	int bucket;
+
+	mutex_lock(&rtrs_srv_mutex);
+	hash_for_each(rtrs_by_uuid, bucket, sess, by_uuid)
+		if (!READ_ONCE(sess->ending))
+			action(sess);
+	mutex_unlock(&rtrs_srv_mutex);
+}
+
 static unsigned long rtrs_srv_oldest(struct rtrs_sess *core)
 {
 	struct rtrs_slot *slots = to_srv_sess(core)->slots;
 	unsigned long oldest = 0;
 	int tag;
 
-	for (tag = 0; tag < rtrs_srv_params.queue_depth; tag++)
+	for (tag = 0; tag < to_srv_sess(core)->queue_depth; tag++)
 		oldest = max(oldest, rtrs_stamp_age(READ_ONCE(slots[tag].since)));
 	return oldest;
 }
@@ -103,7 +117,7 @@ static void rtrs_srv_sess_free(struct rtrs_srv_sess *sess)
 	int tag;
 
 	rtrs_account_exit(&sess->account);
-	for (tag = 0; sess->slots && tag < rtrs_srv_params.queue_depth; tag++)
+	for (tag = 0; sess->slots && tag < sess->queue_depth; tag++)
 		kfree(sess->slots[tag].kept);
 	kvfree(sess->slots);
 	mutex_destroy(&sess->link_mutex);
@@ -143,14 +157,28 @@ static int rtrs_srv_alloc_slots(struct rtrs_srv_sess *sess)
 {
 	int tag;
 
-	sess->slots = kvcalloc(rtrs_srv_params.queue_depth, sizeof(*sess->slots), GFP_KERNEL);
+	sess->slots = kvcalloc(sess->queue_depth, sizeof(*sess->slots), GFP_KERNEL);
 	if (!sess->slots)
 		return -ENOMEM;
-	for (tag = 0; tag < rtrs_srv_params.queue_depth; tag++) {
+	for (tag = 0; tag < sess->queue_depth; tag++) {
 		spin_lock_init(&sess->slots[tag].lock);
 		INIT_LIST_HEAD(&sess->slots[tag].waiters);
 	}
 	return 0;
+}
+
+/*
+ * A client that has known a larger max_chunk_size keeps it, since its user's queues
+ * are sized for that. It pays with fewer tags where each has a chunk set aside.
+ */
+static void rtrs_srv_size_sess(struct rtrs_srv_sess *sess, const struct rtrs_connect *req)
+{
+	u32 usual = rtrs_srv_params.max_chunk_size;
+
+	sess->chunk_size = max(usual, req->least_chunk_size);
+	sess->queue_depth = rtrs_srv_params.queue_depth;
+	if (sess->io->path_bytes)
+		sess->queue_depth = sess->queue_depth / (sess->chunk_size / usual) ?: 1;
 }
 
 /* Before it drops the mutex, the caller gives the session a path or discards it. */
@@ -173,6 +201,7 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
 	sess->io = rtrs_srv_io_of(protocol);
 	sess->epoch = rtrs_epoch_of(req, protocol);
 	sess->instance = get_random_u64();
+	rtrs_srv_size_sess(sess, req);
 
 	if (rtrs_srv_alloc_slots(sess) || (sess->io->sess_init && sess->io->sess_init(sess))) {
 		rtrs_srv_sess_free(sess);
@@ -194,8 +223,14 @@ void rtrs_srv_sess_discard(struct rtrs_srv_sess *sess)
 /* Ends a session to which the caller has a reference, and waits until it has gone. */
 int rtrs_srv_sess_evict(struct rtrs_srv_sess *sess)
 {
+	struct rtrs_srv_sess *any;
+
 	mutex_lock(&rtrs_srv_mutex);
-	rtrs_srv_sess_end(sess, RTRS_REASON_EVICTED, "evict was written");
+	rtrs_evicted_add(&sess->core.uuid);
+	/* Its next epoch may be connecting already. */
+	hash_for_each_possible(rtrs_by_uuid, any, by_uuid, rtrs_uuid_hash(&sess->core.uuid))
+		if (uuid_equal(&any->core.uuid, &sess->core.uuid))
+			rtrs_srv_sess_end(any, RTRS_REASON_EVICTED, "evict was written");
 	mutex_unlock(&rtrs_srv_mutex);
 
 	return wait_event_killable(rtrs_change_wait, hlist_unhashed_lockless(&sess->by_uuid));
@@ -257,6 +292,6 @@ EXPORT_SYMBOL(rtrs_srv_get_path_name);
  */
 int rtrs_srv_get_queue_depth(struct rtrs_srv_sess *sess)
 {
-	return rtrs_srv_params.queue_depth;
+	return sess->queue_depth;
 }
 EXPORT_SYMBOL(rtrs_srv_get_queue_depth);

@@ -71,12 +71,20 @@ struct rtrs_hello {
 	uuid_t client_id;
 };
 
+/* Where a path of a session last came up from. */
+struct rtrs_source {
+	uuid_t path;
+	struct sockaddr_storage addr;
+};
+
 /**
  * struct rtrs_srv_sess - a server's session
  * @core: the common part
  * @ctx: its user
  * @priv: the user's own
  * @io: its protocol
+ * @queue_depth: its tags
+ * @chunk_size: the most bytes in a request, with its headers
  * @slots: one for each tag
  * @account: native: its buffers
  * @epoch: native: the client's incarnation of it; 0 for v2.0
@@ -84,8 +92,7 @@ struct rtrs_hello {
  * @client_id: native: from the first handshake
  * @identity: that all its paths have proved, or empty; changed under rtrs_srv_mutex
  *	and the core's lock
- * @sources: of its latest paths that came up, as rtrs_addr_key() gives them;
- *	under the core's lock
+ * @sources: of its latest paths; changed under rtrs_srv_mutex
  * @nr_sources: how many have been noted
  * @nr_active: paths that are connecting or up; under the core's lock
  * @ending: it takes no more paths; under the core's lock
@@ -105,13 +112,15 @@ struct rtrs_srv_sess {
 	struct rtrs_srv_ctx *ctx;
 	void *priv;
 	const struct rtrs_srv_io *io;
+	u32 queue_depth;
+	u32 chunk_size;
 	struct rtrs_slot *slots;
 	struct rtrs_account account;
 	u64 epoch;
 	u64 instance;
 	uuid_t client_id;
 	char identity[RTRS_KEY_NAME_SIZE];
-	struct in6_addr sources[RTRS_NR_SOURCES];
+	struct rtrs_source sources[RTRS_NR_SOURCES];
 	unsigned int nr_sources;
 	unsigned int nr_active;
 	bool ending;
@@ -138,11 +147,17 @@ static inline struct rtrs_srv_sess *to_srv_sess(struct rtrs_sess *sess)
 	return container_of(sess, struct rtrs_srv_sess, core);
 }
 
+#define rtrs_for_each_source(source, sess)					\
+	for ((source) = (sess)->sources;					\
+	     (source) < (sess)->sources + min_t(u32, (sess)->nr_sources, RTRS_NR_SOURCES); \
+	     (source)++)
+
 struct rtrs_srv_sess *rtrs_srv_sess_find(struct rtrs_srv_ctx *ctx, const struct rtrs_connect *req,
 					 enum rtrs_protocol protocol);
 struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
 					   const struct rtrs_connect *req,
 					   enum rtrs_protocol protocol);
+void rtrs_srv_visit_sessions(void (*action)(struct rtrs_srv_sess *sess));
 int rtrs_srv_sess_evict(struct rtrs_srv_sess *sess);
 void rtrs_srv_sess_discard(struct rtrs_srv_sess *sess);
 void rtrs_srv_close_sessions(struct rtrs_srv_ctx *ctx);

@@ -15,14 +15,12 @@
 #include "session.h"
 #include "sysfs.h"
 
-/* The teardown removes the directory as soon as it has stopped the connections. */
 static int disconnect_trigger(struct rtrs_path *path)
 {
 	rtrs_path_close(path, RTRS_REASON_ADMIN_DISCONNECT, "disconnect was written");
-	wait_event_killable(path->wait, !READ_ONCE(path->stats_dir));
 	return 0;
 }
-static RTRS_PATH_ATTR(disconnect, 0644, .trigger = disconnect_trigger, .removes_path = true);
+static RTRS_PATH_ATTR(disconnect, 0644, .trigger = disconnect_trigger);
 
 static struct attribute *rtrs_srv_path_attrs[] = {
 	&rtrs_attr_disconnect.attr,
@@ -104,7 +102,7 @@ static ssize_t evict_store(struct device *dev, struct device_attribute *attr, co
 static DEVICE_ATTR_RW(evict);
 
 RTRS_SETTING(heartbeat_timeout_ms, struct rtrs_sess, heartbeat_timeout_ms,
-	     .initial = RTRS_HEARTBEAT_TIMEOUT_MS, .min = RTRS_HEARTBEAT_MIN_TIMEOUT_MS,
+	     RTRS_HEARTBEAT_TIMEOUT_MS, .min = RTRS_HEARTBEAT_MIN_TIMEOUT_MS,
 	     .max = RTRS_MAX_TIMEOUT_MS);
 MODULE_PARM_DESC(heartbeat_timeout_ms, "Silence that drops a path (default 30000)");
 

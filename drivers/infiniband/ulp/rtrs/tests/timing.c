@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Tests of the rules that involve time: round trips, silence and backoff. */
+/* Tests of the rules that involve time: round trips, silence, backoff and holds. */
 #include <kunit/test.h>
 
 #include "../client/backoff.h"
+#include "../client/penalty.h"
 #include "../client/silence.h"
 #include "../core/trip.h"
 
@@ -112,6 +113,31 @@ static void delays_fill_the_second_half_of_a_step(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, highest, 1000);
 }
 
+static void holds_double_from_the_second_failure(struct kunit *test)
+{
+	static const u32 expected[] = { 0, 2000, 4000, 8000, 10000, 10000 };
+	struct rtrs_penalty penalty = {};
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(expected); i++)
+		KUNIT_EXPECT_EQ(test, rtrs_penalty_strike(&penalty, 100, 10000), expected[i]);
+	KUNIT_EXPECT_EQ(test, rtrs_penalty_strike(&penalty, 100, 0), 0);
+}
+
+static void a_long_life_or_a_dead_link_earns_no_hold(struct kunit *test)
+{
+	struct rtrs_penalty penalty = { .hold_ms = 8000, .on_trial = true };
+
+	KUNIT_EXPECT_EQ(test, rtrs_penalty_strike(&penalty, RTRS_PARDON_MS + 1, 10000), 0);
+	rtrs_penalty_attempt_failed(&penalty, RTRS_REASON_CONNECT_TIMEOUT);
+	KUNIT_EXPECT_EQ(test, rtrs_penalty_strike(&penalty, 100, 10000), 0);
+	rtrs_penalty_attempt_failed(&penalty, RTRS_REASON_REJECTED);
+	KUNIT_EXPECT_EQ(test, rtrs_penalty_strike(&penalty, 100, 10000), RTRS_FIRST_HOLD_MS);
+
+	KUNIT_EXPECT_FALSE(test, rtrs_penalty_blames(RTRS_REASON_LINK_DOWN, U32_MAX));
+	KUNIT_EXPECT_FALSE(test, rtrs_penalty_blames(RTRS_REASON_PEER_DISCONNECT, 0));
+}
+
 static struct kunit_case rtrs_timing_cases[] = {
 	KUNIT_CASE(the_first_trip_is_taken_whole),
 	KUNIT_CASE(one_stall_is_soon_forgotten),
@@ -121,6 +147,8 @@ static struct kunit_case rtrs_timing_cases[] = {
 	KUNIT_CASE(silence_counts_only_while_another_answers),
 	KUNIT_CASE(steps_double_up_to_the_limit),
 	KUNIT_CASE(delays_fill_the_second_half_of_a_step),
+	KUNIT_CASE(holds_double_from_the_second_failure),
+	KUNIT_CASE(a_long_life_or_a_dead_link_earns_no_hold),
 	{}
 };
 

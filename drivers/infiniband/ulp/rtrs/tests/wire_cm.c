@@ -56,6 +56,7 @@ static void expect_connect(struct kunit *test, const void *data, const struct rt
 	KUNIT_ASSERT_TRUE(test, uuid_equal(&got.sess_uuid, &want->sess_uuid));
 	KUNIT_ASSERT_EQ(test, got.epoch, want->epoch);
 	KUNIT_ASSERT_EQ(test, got.protocols, want->protocols);
+	KUNIT_ASSERT_EQ(test, got.least_chunk_size, want->least_chunk_size);
 	KUNIT_ASSERT_EQ(test, got.cid, want->cid);
 	KUNIT_ASSERT_EQ(test, got.cid_num, want->cid_num);
 	KUNIT_ASSERT_EQ(test, got.recon_cnt, want->recon_cnt);
@@ -74,6 +75,7 @@ static void expect_accept(struct kunit *test, const void *data, size_t len,
 	KUNIT_ASSERT_EQ(test, got.max_io_size, want->max_io_size);
 	KUNIT_ASSERT_EQ(test, got.max_hdr_size, want->max_hdr_size);
 	KUNIT_ASSERT_EQ(test, got.new_rkey, want->new_rkey);
+	KUNIT_ASSERT_EQ(test, got.fetch_conn, want->fetch_conn);
 	KUNIT_ASSERT_EQ(test, got.extended, want->extended);
 	KUNIT_ASSERT_STREQ(test, &got.hostname[0], &want->hostname[0]);
 }
@@ -85,7 +87,8 @@ static const char *decode_connect(struct kunit *test, const void *data, size_t l
 
 	if (wrong)
 		return wrong;
-	KUNIT_EXPECT_LT(test, req.cid, req.cid_num);
+	KUNIT_EXPECT_LT(test, req.cid, req.cid_num + req.extended);
+	KUNIT_EXPECT_LE(test, req.least_chunk_size, req.extended ? SZ_1M : 0);
 	KUNIT_EXPECT_LE(test, req.cid_num, 4096);
 	KUNIT_EXPECT_EQ(test, req.protocols & ~RTRS_ALL_PROTOCOLS, 0);
 	KUNIT_EXPECT_TRUE(test, req.extended || (!req.epoch && req.protocols == 1));
@@ -170,6 +173,25 @@ static void connect_refusals(struct kunit *test)
 	rtrs_test_mutations(test, sample);
 }
 
+static void connect_flags(struct kunit *test)
+{
+	struct rtrs_connect req = connect_fields;
+	struct rtrs_wire_connect wire;
+
+	req.cid = req.cid_num;
+	req.least_chunk_size = SZ_64K + 1;
+	rtrs_connect_encode(&wire, &req);
+	KUNIT_EXPECT_EQ(test, wire.flags, 0x81 | 0x02 | 4 << 2);
+
+	req.least_chunk_size = SZ_256M;
+	rtrs_connect_encode(&wire, &req);
+	KUNIT_EXPECT_EQ(test, wire.flags, 0x81 | 0x02 | 7 << 2);
+
+	/* Mainline has no connection to spare. */
+	wire.ext_tag = 0;
+	KUNIT_EXPECT_NOT_NULL(test, rtrs_connect_decode(&req, &wire, sizeof(wire)));
+}
+
 static void connect_round_trips(struct kunit *test)
 {
 	struct rtrs_connect req = { .extended = true };
@@ -184,7 +206,8 @@ static void connect_round_trips(struct kunit *test)
 		req.epoch = rtrs_test_u64(&rnd);
 		req.protocols = rtrs_test_below(&rnd, RTRS_ALL_PROTOCOLS + 1);
 		req.cid_num = 1 + rtrs_test_below(&rnd, RTRS_MAX_CONNS);
-		req.cid = rtrs_test_below(&rnd, req.cid_num);
+		req.cid = round % 8 ? rtrs_test_below(&rnd, req.cid_num) : req.cid_num;
+		req.least_chunk_size = round % 3 ? SZ_16K << rtrs_test_below(&rnd, 7) : 0;
 		req.recon_cnt = prandom_u32_state(&rnd);
 		req.first_conn = round % 2;
 		rtrs_connect_encode(&wire, &req);
@@ -214,6 +237,10 @@ static void extended_accept_bytes(struct kunit *test)
 
 	strscpy(accept.hostname, "s?v", sizeof(accept.hostname));
 	expect_accept(test, extended_accept, sizeof(extended_accept), &accept);
+
+	accept.fetch_conn = true;
+	rtrs_accept_encode(wire, &accept);
+	KUNIT_EXPECT_EQ(test, le32_to_cpu(wire->flags), 0x2 | 0x4);
 }
 
 static void accept_refusals(struct kunit *test)
@@ -276,6 +303,7 @@ static struct kunit_case rtrs_wire_cm_cases[] = {
 	KUNIT_CASE(connect_bytes),
 	KUNIT_CASE(connect_without_the_tag_offers_only_v2),
 	KUNIT_CASE(connect_refusals),
+	KUNIT_CASE(connect_flags),
 	KUNIT_CASE(connect_round_trips),
 	KUNIT_CASE(plain_accept_bytes),
 	KUNIT_CASE(extended_accept_bytes),

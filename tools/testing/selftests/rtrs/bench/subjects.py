@@ -18,6 +18,7 @@ from .bed import Bed, Host
 NVME = "nvme"
 DEFAULT_SUBJECTS = (OURS, MAINLINE, f"{MAINLINE}:srv.always_invalidate=N", NVME)
 
+EXPORTS = "/run/rtrs-bench"
 NVMET = "/sys/kernel/config/nvmet"
 NVME_PORT = 4420
 
@@ -93,12 +94,15 @@ class Rtrs(Subject):
         for host, side, short in ((self.bed.server, "server", "srv"),
                                   (self.bed.client, "client", "clt")):
             self._insmod(host, f"rtrs-{side}", *self._params[short])
-            self._insmod(host, f"rnbd-{side}")
+        self._do(self.bed.server, f"mkdir {EXPORTS}", f"rm -r {EXPORTS}")
+        self._insmod(self.bed.server, "rnbd-server", f"dev_search_path={EXPORTS}")
+        self._insmod(self.bed.client, "rnbd-client")
 
     def _connect(self, session: str, disk: str, poll_queues: int, sources: Sequence[str]) -> str:
         first, *others = (f"{source}ip:{self.bed.address}"
                           for source in [f"ip:{source}," for source in sources] or [""])
-        line = f"sessname={session} path={first} device_path={disk} nr_poll_queues={poll_queues}"
+        self.bed.server.run(f"ln -s {disk} {EXPORTS}/{session}")
+        line = f"sessname={session} path={first} device_path={session} nr_poll_queues={poll_queues}"
         # RNBD takes only six paths.
         adds = "".join(f"echo {path} >/sys/class/rtrs-client/{session}/add_path\n"
                        for path in others)

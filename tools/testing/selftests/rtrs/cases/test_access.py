@@ -6,8 +6,8 @@ import errno
 from access import (SIDES, add_key, assert_refused, configure, configured, fails_to_map, keyring,
                     parameter, remove_keys, secret_of, server_counts, sessions_told, share_key,
                     watch_user)
-from diagnostics import SERVER, clear_trace, counts, last_error, read_trace, start_trace
-from lab import ALL_KERNELS, MAINLINE, PAIR, SINGLE, Variant, case, ram_disk
+from diagnostics import SERVER, clear_trace, counts, read_trace, start_trace
+from lab import ALL_KERNELS, MAINLINE, PAIR, SINGLE, Variant, case, ram_disk, wait_for
 from paths import paths_of
 from peers import PEER_PORT, BadClient, Peer, outcome
 from variants import ANY_ON_SIW, ANY_PROTOCOL, SHORT, quick_case
@@ -115,9 +115,10 @@ def allow_list_alone(t):
     assert not sessions_told(t)
     disk = assert_admitted(t, "six", [first.path(6), second])
 
+    disk.unmap()
+    wait_for(lambda: not t.server.exists(disk.server_dir), "the session to end")
     configure(t, "server", allow="none")
     assert_refused(t, "address_not_allowed", "eight", [second])
-    round_trip(disk, 1)
 
 
 @quick_case(SINGLE, [ANY_PROTOCOL])
@@ -145,14 +146,13 @@ def rotation(t):
     configure(t, "client", auth_keys="host:2")
     remove_keys(t, old)
     for path in paths:
+        t.server.wait_for(f"{path.server_dir}/auth_key", "host:2")
         path.wait_for_traffic(2)
-    assert_keys(t, disk, "host:1", "host:1")
-    reconnect(first)
-    assert_keys(t, disk, "host:2", "host:1")
+    assert_keys(t, disk, "host:2", "host:2")
     fio.stop()
-    for path, times in ((first, 2), (second, 1)):
+    for path in paths:
         seen = +counts(t.client, f"{path.client_dir}/stats/drops")
-        assert seen == {"admin_reconnect": times}, seen
+        assert seen == {"admin_reconnect": 1}, seen
 
     add_key(t, "client", "host:1")
     configure(t, "client", auth_keys="host:1")
@@ -179,6 +179,7 @@ def server_plays(t, peer, scenario, reason):
 @quick_case(SINGLE, [ANY_PROTOCOL])
 def impostors(t):
     watch_user(t)
+    configure(t, "server", require_auth=0)
     add_key(t, "server", "other:1")
     share_key(t, "owner:1")
     configure(t, "client", auth_keys="owner:1")
@@ -221,7 +222,7 @@ def secrets(t):
 
     assert not as_possessor("server", "revoke").status
     assert_refused(t, "unknown_key")
-    assert last_error(t.client, disk.client_path(t.links[0])) is None
+    wait_for(lambda: not t.server.exists(disk.server_dir), "the session to end")
 
 
 @case(PAIR, kernels=["6.12"], soak=True,

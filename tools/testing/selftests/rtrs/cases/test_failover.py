@@ -11,8 +11,6 @@ from lab.fio import UNTIL_STOPPED, Fio
 from paths import paths_of
 from variants import NATIVE, NATIVE_ON_SIW, V2, quick_case, shallow
 
-# rxe fails a queue pair that resends a registration, and such a hole would not be silent.
-SMALL = {"bsrange": "4k-8k"}
 UP, SUSPECT = ("connected", "up", None), ("connected", "suspect", None)
 
 
@@ -49,7 +47,7 @@ def black_holes(t):
     disk = t.map()
     t.client.write(f"{disk.client_dir}/mpath_policy", "round-robin")
     first, second = paths_of(t, disk)
-    fio = t.start_load(disk, **SMALL)
+    fio = t.start_load(disk)
     lose_and_regain(first, second, None, uevents)
     lose_and_regain(second, first, second.link.server, uevents)
     lose_and_regain(first, second, first.link.client, uevents)
@@ -63,7 +61,7 @@ def dead_while_idle(t):
     disk = t.map()
     first, second = paths_of(t, disk)
     first.link.cut()
-    t.verify(disk, size="256k", **SMALL)
+    t.verify(disk, size="256k")
     wait_for(lambda: first.outage == "unresponsive", "the dead path to be dropped", 20)
     assert not drops(second)
 
@@ -74,7 +72,7 @@ def innocent_silence(t):
     backend = StallingDisk(t.server)
     disk = t.map(backing=backend.dev)
     first, second = paths_of(t, disk)
-    fio = t.start_load(disk, **SMALL)
+    fio = t.start_load(disk)
 
     def wait_for_stall():
         wait_for(lambda: int(t.client.read(f"{disk.client_dir}/oldest_request_ms")) > 2000,
@@ -187,6 +185,93 @@ def delayed_by_8_s(t):
     assert first.stats.in_flight == 0
     queue = f"tc -s qdisc show dev {first.link.client.netdev} root"
     wait_for(lambda: "backlog 0b" in t.client.run(queue), "the last delayed packet to leave")
+
+
+@case(PAIR, kernels=["6.12"], variants=shallow([V2, TO_MAINLINE]))
+def v2_write_outlives_its_path(t):
+    """A write that the server is still running is not resent for a lost carrier."""
+    backend = StallingDisk(t.server)
+    disk = t.map(paths=t.links[:1], backing=backend.dev)
+    first, second = paths_of(t, disk)
+    write = f"dd if=/dev/zero of={disk.dev} bs=4k count=1 oflag=direct"
+    with backend.stalled():
+        slow = t.client.spawn(write)
+        wait_for(lambda: first.stats.in_flight, "the write to be sent")
+        second.add()
+        first.link.unplug(first.link.client)
+        wait_for(lambda: not first.connected and first.state != "failing", "the path's teardown")
+        assert second.stats.writes == 0
+    t.client.run(f"{write} seek=1")
+    assert slow.running and second.stats.failovers == 0
+    first.link.heal()
+    slow.wait(60)
+
+
+@quick_case(PAIR, shallow([V2]))
+def ends_of_a_quarantine(t):
+    """A request moves after the heartbeat's timeout, or when an administrator says so."""
+    backend = StallingDisk(t.server)
+    ends = {
+        "timeout": lambda disk, path: None,
+        "disconnect": lambda disk, path: t.client.write(f"{path.client_dir}/disconnect", 1),
+        "remove": lambda disk, path: t.client.write(f"{path.client_dir}/remove_path", 1),
+        "opt-in": lambda disk, path: t.client.write(f"{disk.client_dir}/v2_fast_failover", 1),
+    }
+    disks = {name: t.map(name, t.links[:1], backend.dev, access_mode="ro") for name in ends}
+    reads = []
+    with backend.stalled():
+        for disk in disks.values():
+            first, second = paths_of(t, disk)
+            reads.append(t.client.spawn(f"dd if={disk.dev} of=/dev/null count=1 iflag=direct"))
+            wait_for(lambda: first.stats.in_flight, "the read to be sent")
+            second.add()
+        t.client.write(f"{disks['timeout'].client_dir}/heartbeat_timeout_ms", 12_000)
+        t.links[0].unplug()
+        for name, disk in disks.items():
+            first, second = paths_of(t, disk)
+            wait_for(lambda: not first.connected and first.state != "failing", "the teardown")
+            assert name == "timeout" or second.stats.failovers == 0
+            ends[name](disk, first)
+        for disk in disks.values():
+            wait_for(lambda: paths_of(t, disk)[1].stats.failovers, f"{disk.session} to move", 15)
+    for read in reads:
+        read.wait()
+
+
+@quick_case(PAIR, shallow([NATIVE]))
+def fails_under_load(t):
+    """A path that loses only large packets is held down for ever longer, while another works."""
+    def held_ms():
+        return int(t.client.read(f"{first.client_dir}/hold_down_ms"))
+
+    disk = t.map()
+    first, second = paths_of(t, disk)
+    t.client.write(f"{disk.client_dir}/mpath_policy", "round-robin")
+    first.link.lose_large_packets(first.link.client)
+    fio = t.start_load(disk, bsrange="4k-8k")
+    wait_for(lambda: drops(first)["unresponsive"] > 5 or held_ms() > 4000, "a long hold", 120)
+    assert drops(first)["unresponsive"] in (4, 5) and not first.connected, drops(first)
+    disk.wait_for_io()
+
+    first.link.heal()
+    second.link.cut()
+    wait_for(lambda: not held_ms(), "the hold to end with the other path", 3)
+    first.wait_for_state("up")
+    disk.wait_for_io()
+    fio.stop()
+
+
+@quick_case(PAIR, shallow([NATIVE]))
+def last_path_loses_large_packets(t):
+    """Its pings are answered, but a connection that stays silent still costs the path."""
+    disk = t.map(paths=t.links[:1])
+    path, _ = paths_of(t, disk)
+    t.client.write(f"{disk.client_dir}/heartbeat_timeout_ms", 3000)
+    path.link.lose_large_packets(path.link.client)
+    write = t.client.spawn(f"dd if=/dev/zero of={disk.dev} bs=8k count=1 oflag=direct")
+    assert wait_for(lambda: path.outage, "the drop", 30) == "heartbeat_timeout"
+    path.link.heal()
+    write.wait()
 
 
 class TosCounter:

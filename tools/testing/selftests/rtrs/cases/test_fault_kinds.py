@@ -11,7 +11,7 @@ from diagnostics import TRACING, StallingDisk, last_error, read_trace, start_tra
 from injection import SlabPoint, leaving_nothing
 from lab import MAP_DEVICE, PAIR, SINGLE, Machine, Variant, case, null_disk, ram_disk, wait_for
 from paths import paths_of, shorten_heartbeats, stats
-from variants import NATIVE, V2, V2_WITHOUT_INVALIDATION, shallow
+from variants import NATIVE, V2, V2_WITHOUT_INVALIDATION, quick_case, shallow
 from workloads import Loop, round_trip
 
 DEPTH = 8
@@ -99,6 +99,18 @@ def slow_close_delays_nobody(t):
         assert write.running
     write.wait()
     t.client.run(f"dd if={disk.dev} bs=4k count=1 iflag=direct | cmp - /run/block")
+
+
+@quick_case(PAIR, BOTH)
+def disconnect_does_not_wait(t):
+    """The server's returns while the path is still there. Its teardown is kept from running."""
+    disk = t.map()
+    path, _ = paths_of(t, disk)
+    t.server.run("echo 1 >/sys/devices/virtual/workqueue/cpumask")
+    t.defer(t.server.run, "echo 3 >/sys/devices/virtual/workqueue/cpumask")
+    t.server.run(f"taskset 1 chrt -f 1 sh -ec 'echo 1 >{path.server_dir}/disconnect\n"
+                 f"test -d {path.server_dir}/stats'")
+    wait_for(lambda: path.reconnects and path.connected, "the path to return")
 
 
 @long_case(PAIR)

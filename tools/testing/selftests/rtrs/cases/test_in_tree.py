@@ -14,6 +14,7 @@ from lab.qemu import QEMU, TCG
 from lab.slots import guest_slots
 
 INSTALL = ROOT / "scripts/install-in-tree"
+KUNIT = "tools/testing/kunit/kunit.py"
 CONFIGS = SUITE / "in-tree"
 JOBS = len(os.sched_getaffinity(0))
 BUILD_SECONDS = 3600
@@ -160,14 +161,20 @@ class Build:
         assert not set(wanted) - set(config), f"Kconfig dropped {set(wanted) - set(config)}"
         return config
 
-    def kunit(self, command, *args):
+    def kunit_build(self):
         """Given the whole configuration, kunit.py adds no defaults to it."""
         shutil.copy(self.directory / ".config", self.t.tmp / "whole")
-        with step(f"kunit.py {command}"):
-            return self.t.run("nice", "tools/testing/kunit/kunit.py", command, "--arch=x86_64",
-                              f"--build_dir={self.directory}", f"--jobs={JOBS}",
-                              f"--kunitconfig={RTRS}/tests",
-                              f"--kunitconfig={self.t.tmp / 'whole'}", *args, cwd=self.tree).stdout
+        with step("kunit.py build"):
+            self.t.run("nice", KUNIT, "build", "--arch=x86_64", f"--build_dir={self.directory}",
+                       f"--jobs={JOBS}", f"--kunitconfig={RTRS}/tests",
+                       f"--kunitconfig={self.t.tmp / 'whole'}", cwd=self.tree)
+
+    def boot(self, words, *options):
+        """Returns what the console showed."""
+        words = ["console=ttyS0 panic=-1 oops=panic", *words]
+        return self.t.run("timeout", BOOT_SECONDS, *QEMU, *TCG, "-m", 1024, "-serial", "stdio",
+                          "-kernel", self.directory / "arch/x86/boot/bzImage",
+                          "-append", " ".join(words), *options, check=False).stdout
 
 
 def initramfs(t):
@@ -182,8 +189,10 @@ def initramfs(t):
     return t.tmp / "initramfs"
 
 
-def check_kunit(build):
-    output = build.kunit("run", f"--timeout={BOOT_SECONDS}", "--qemu_args=-accel tcg")
+def check_kunit(t, build):
+    """Left to start the guest itself, a recent kunit.py would use KVM."""
+    console = build.boot(["kunit.enable=1 kunit_shutdown=reboot"])
+    output = t.run(KUNIT, "parse", stdin=console, cwd=build.tree).stdout
     suites = {name for file in (ROOT / RTRS / "tests").glob("*.c")
               for name in re.findall(r'\.name\s*= "(rtrs[-_].*)"', file.read_text())}
     assert suites and all(f"[PASSED] {name} " in output for name in suites), output
@@ -192,11 +201,9 @@ def check_kunit(build):
 
 def check_boot(t, build):
     """The parameters, the names in sysfs, and I/O through a server that RNBD opened at boot."""
-    words = ["console=ttyS0 quiet panic=-1 oops=panic panic_on_warn=1 kunit.enable=0",
-             *(f"{name}={value}" for name, value in PARAMETERS.items())]
-    console = t.run("timeout", BOOT_SECONDS, *QEMU, *TCG, "-m", 512, "-serial", "stdio",
-                    "-kernel", build.directory / "arch/x86/boot/bzImage", "-initrd", initramfs(t),
-                    "-append", " ".join(words), check=False).stdout
+    console = build.boot(["quiet panic_on_warn=1 kunit.enable=0",
+                          *(f"{name}={value}" for name, value in PARAMETERS.items())],
+                         "-initrd", initramfs(t))
     expected = [f"/sys/module/{name.replace('.', '/parameters/')}:{value}"
                 for name, value in PARAMETERS.items()]
     expected += ["/sys/class/rtrs-client/s/protocol:native", "/sys/kernel/rtrs-server/sessions:1",
@@ -211,9 +218,9 @@ def x86_64(t):
     with installed(t, "6.12") as tree:
         build = Build(t, tree, "x86_64")
         build.configure("boot", ours="y")
-        build.kunit("build")
+        build.kunit_build()
         with guest_slots(1):
-            check_kunit(build)
+            check_kunit(t, build)
             check_boot(t, build)
 
         build.configure("boot", ours="m")

@@ -4,7 +4,7 @@
 import time
 from dataclasses import replace
 
-from lab import DEBUG, PAIR, RELEASED, VERIFY, Fio, Variant, case, ram_disk, say, wait_for
+from lab import PAIR, RELEASED, VERIFY, Fio, Variant, case, ram_disk, say, wait_for
 from paths import paths_of
 from variants import NATIVE, NATIVE_ON_SIW, quick_case, shallow
 from workloads import largest_request
@@ -64,7 +64,7 @@ def without_a_fetch_connection(t):
 
 
 @case(PAIR, kernels=["6.12"], variants=suffering(NATIVE), soak=True, timeout=4 * HOURS)
-@case(PAIR, kernels=[DEBUG], variants=suffering(NATIVE_ON_SIW), soak=True, timeout=4 * HOURS)
+@case(PAIR, kernels=["6.12"], variants=suffering(NATIVE_ON_SIW), soak=True, timeout=4 * HOURS)
 def a_gibibyte(t):
     """Several sessions share the link, so that one's wait to resend is another's turn."""
     start = time.monotonic()

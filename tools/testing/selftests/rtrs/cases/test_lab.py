@@ -1,7 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """The lab's own instruments: a fault that does not bite would make other tests pass."""
 
-from lab import MAINLINE, PAIR, VERIFY, Fio, Variant, case, ram_disk, wait_for
+import os
+import re
+import sys
+from pathlib import Path
+
+from lab import HOST, MAINLINE, PAIR, ROOT, SUITE, VERIFY, Fio, Variant, case, ram_disk, wait_for
 
 # These cases test no RTRS, and so need not wait for ours to build.
 ANY_STACK = [Variant(MAINLINE, MAINLINE, name="self")]
@@ -35,3 +40,41 @@ def fio_notices_wrong_data(t):
     t.server.run(f"dd if=/dev/urandom of={device} bs=4k seek=9 count=1 oflag=direct")
     result = Fio(t.server, device, **job, verify_only=1).job.wait(check=False)
     assert result.status and "verify" in result.stdout + result.stderr, result
+
+
+# The program records its arguments, and starts no guest.
+STAND_IN = '#!/bin/sh\necho "$*" >>"$0.log"\n'
+START = """
+from lab.qemu import Boot, Machine, Qemu
+for machine in Machine(), Machine(icount=True):
+    Qemu(Boot("image", "initrd"), machine, []).agent.recv(1)
+"""
+
+
+@case(HOST)
+def kvm_only_on_request(t):
+    qemu, log = t.tmp / "qemu-system-x86_64", t.tmp / "qemu-system-x86_64.log"
+    qemu.write_text(STAND_IN)
+    qemu.chmod(0o755)
+    for setting, expected in ("-uKVM", "tcg"), ("KVM=", "tcg"), ("KVM=0", "tcg"), ("KVM=1", "kvm"):
+        log.write_text("")
+        t.run("env", setting, f"PATH={t.tmp}:/usr/bin", sys.executable, "-Bc", START, cwd=SUITE)
+        assert re.findall(r"-accel (\w+)", log.read_text()) == [expected, "tcg"], setting
+
+
+@case(HOST)
+def nothing_else_knows_of_kvm(t):
+    """So every goal starts its guests as the last case did. Nobody probes for the device."""
+    scripts = [file for part in ("tools", "scripts", ".ci", "debian", "Makefile")
+               for file in (ROOT / part, *(ROOT / part).rglob("*"))
+               if file.is_file() and file != Path(__file__).resolve() and file.suffix != ".pyc"]
+    found = [(file.name, word) for file in scripts for word in re.findall(
+        r"""\bkvm\b|qemu-system-x86_64|(?:KUNIT|kunit\.py)\W+(?:run|exec)\b""",
+        file.read_text(errors="replace"))]
+    assert found == [("qemu.py", "qemu-system-x86_64"), ("qemu.py", "kvm")], found
+
+
+@case(variants=ANY_STACK, load=None)
+def a_guest_has_no_kvm(t):
+    files = {os.readlink(link) for link in Path(f"/proc/{t.client.qemu.pid}/fd").iterdir()}
+    assert files and any("kvm" in name for name in files) == (os.environ.get("KVM") == "1"), files

@@ -12,6 +12,7 @@ REFUSED = [
     {"max_chunk_size": 4096},
     {"max_chunk_size": 12288},
     {"max_chunk_size": -131072},
+    {"max_chunk_size": 8 << 20, "sess_queue_depth": 1},
     {"max_chunk_size": "128k"},
     {"sess_queue_depth": 0},
     {"sess_queue_depth": -1},

@@ -31,7 +31,7 @@ REFUSALS = {
 # The reason for which our client does not get a path from the peer, and add_path's errno.
 FAILED_CONNECTS = {
     "reject": ("rejected", errno.EBUSY),
-    "other-depth": ("parameter_mismatch", errno.ECONNRESET),
+    "other-depth": ("parameter_mismatch", errno.ECONNABORTED),
     "other-instance": ("session_lost", errno.ECONNABORTED),
 }
 

@@ -161,3 +161,23 @@ def bond_failover(t):
     assert fio.stop()["read"]["io_bytes"] > 0
     assert path.outage == "address_change", path.outage
     disk.unmap()
+
+
+@quick_case(PAIR, shallow([NATIVE]))
+def bond_members_come_and_go(t):
+    """A new hardware address voids the GIDs. A CM message from one would be the end of rxe."""
+    bond = Bond(t)
+    disk = t.map(paths=[t.links[0].server.address()])
+    fio = t.start_load(disk)
+
+    def leave_and_join(end):
+        for command in ("nomaster", "down", "master bond0"):
+            t.client.run(f"ip link set {end.netdev} {command}")
+            disk.wait_for_io(timeout=20)
+
+    leave_and_join(t.links[1].client)
+    wait_for(lambda: "up" in t.client.read("/sys/class/net/eth1/bonding_slave/mii_status"), "eth1")
+    bond.activate(t.server, t.links[1].server)
+    leave_and_join(t.links[0].client)
+    fio.stop()
+    disk.unmap()

@@ -188,6 +188,8 @@ def eviction(t):
     standby = take_over()
     round_trip(standby, 1)
     t.client.wait_for(rnbd_state(disk), "closed")
+    for path in paths_of(t, disk):
+        path.wait_for_state("waiting")
     assert [(path.outage, path.state) for path in paths_of(t, disk)] == [("evicted", "waiting")] * 2
     standby.unmap()
 
@@ -210,7 +212,8 @@ def restarted_client(t):
 
 
 SETTINGS = {"suspect_timeout_ms": (1, 100), "failover_timeout_ms": (1, 400),
-            "heartbeat_timeout_ms": (1000, 30_000), "resume_timeout_ms": (0, 10_000)}
+            "heartbeat_timeout_ms": (1000, 30_000), "resume_timeout_ms": (0, 10_000),
+            "max_hold_down_ms": (0, 300_000)}
 
 
 def assert_refused(guest, file, texts):
@@ -224,13 +227,14 @@ def assert_refused(guest, file, texts):
 
 @quick_case(SINGLE, shallow([NATIVE]))
 def settings(t):
-    """A parameter is the default of later sessions. Bad text changes nothing."""
+    """A parameter reaches every session that has no value of its own. Bad text changes nothing."""
     guest, parameters = t.client, "/sys/module/rtrs_client/parameters"
-    old = t.map("old", t.links[:1])
+    old, own = (t.map(name, t.links[:1]) for name in ("old", "own"))
     for name, (lowest, default) in SETTINGS.items():
         for file in (f"{parameters}/{name}", f"{old.client_dir}/{name}"):
             assert guest.read(file) == f"{default}\n", file
             assert_refused(guest, file, [lowest - 1, 3_600_001, 1 << 40, "5s", "\n"])
+        guest.write(f"{own.client_dir}/{name}", default)
         guest.write(f"{parameters}/{name}", " 4321\r\n")
     guest.write(f"{parameters}/mpath_policy", "RR\n")
     guest.write(f"{parameters}/v2_fast_failover", "On")
@@ -243,8 +247,19 @@ def settings(t):
                     for tail in (" tos=256", ",tos=", " tos=1 x", " 1")])
 
     new = t.map("new", t.links[:1])
+    assert set(guest.read(f"{own.client_dir}/own_settings").split()) == set(SETTINGS)
+    t.server.wait_for(f"{old.server_dir}/resume_timeout_ms", "4321")
+    for disk in (old, new):
+        assert guest.read(f"{disk.client_dir}/mpath_policy") == "round-robin (RR: 0)\n"
+        assert guest.read(f"{disk.client_dir}/v2_fast_failover") == "1\n"
+
+    def values(name):
+        return [int(guest.read(f"{disk.client_dir}/{name}")) for disk in (old, new, own)]
+
     for name, (_, default) in SETTINGS.items():
-        assert guest.read(f"{new.client_dir}/{name}") == "4321\n"
-        assert guest.read(f"{old.client_dir}/{name}") == f"{default}\n"
-    assert guest.read(f"{new.client_dir}/mpath_policy") == "round-robin (RR: 0)\n"
-    assert guest.read(f"{new.client_dir}/v2_fast_failover") == "1\n"
+        assert values(name) == [4321, 4321, default], name
+        guest.write(f"{own.client_dir}/{name}", "Default\n")
+        assert values(name) == [4321] * 3, name
+        guest.write(f"{parameters}/{name}", "default")
+        assert values(name) == [default] * 3, name
+    assert not guest.read(f"{own.client_dir}/own_settings")

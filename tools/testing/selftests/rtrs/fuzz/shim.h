@@ -57,6 +57,8 @@ typedef struct { u8 b[16]; } uuid_t;
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define min(a, b)		((a) < (b) ? (a) : (b))
 #define min_t(type, a, b)	min((type)(a), (type)(b))
+#define clamp_t(type, x, lo, hi) min_t(type, (x) < (lo) ? (lo) : (x), hi)
+#define ilog2(n)		(63 - __builtin_clzl(n))
 #define order_base_2(n)		((n) > 1 ? 64 - __builtin_clzl((n) - 1UL) : 0)
 #define div_u64(a, b)		((a) / (b))
 #define FIELD_GET(mask, word)	(((word) & (mask)) >> __builtin_ctzl(mask))
@@ -124,6 +126,7 @@ struct net_device {
 #define dev_get_by_name(net, name)	interface_named(name)
 #define dev_put(ndev)			free(ndev)
 #define ipv6_addr_type(addr)		(IN6_IS_ADDR_LINKLOCAL(addr) ? IPV6_ADDR_LINKLOCAL : 0)
+#define ipv6_addr_v4mapped(addr)	IN6_IS_ADDR_V4MAPPED(addr)
 #define ipv6_addr_equal(a, b)		IN6_ARE_ADDR_EQUAL(a, b)
 
 void ipv6_addr_set_v4mapped(__be32 v4, struct in6_addr *addr);

@@ -40,7 +40,7 @@ static bool connect_request(const void *data, size_t len)
 
 	if (rtrs_connect_decode(&req, data, len))
 		return false;
-	require(req.cid < req.cid_num && req.cid_num <= RTRS_MAX_CONNS);
+	require(req.cid < req.cid_num + req.extended && req.cid_num <= RTRS_MAX_CONNS);
 	require(!(req.protocols & ~RTRS_ALL_PROTOCOLS));
 	require(req.extended || (req.protocols == BIT(RTRS_PROTO_V2) && !req.epoch));
 

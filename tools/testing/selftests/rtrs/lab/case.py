@@ -75,10 +75,11 @@ def case(topology: Topology = Topology.SINGLE, *, kernels: Sequence[str] = (DEBU
 
 
 def _expand(declared: Case) -> Iterator[Test]:
+    only_siw = all(variant.driver != RXE for variant in declared.variants)
     for kernel in declared.kernels if declared.topology else [""]:
         for variant in declared.variants:
-            # Debian's kernels have no siw.
-            if variant.driver == RXE or kernel == DEBUG:
+            # Debian's kernels have no siw. It is built for them only if a case has nothing else.
+            if variant.driver == RXE or kernel == DEBUG or only_siw:
                 yield Test(declared, kernel, variant)
 
 

@@ -10,11 +10,10 @@ from typing import Any
 
 from .errors import LabError
 from .guest import Guest
-from .host import ROOT
 from .job import Job, Result
-from .stack import build_program
+from .stack import SOURCE, build_program
 
-TOOLS = ROOT / "tools/rtrs"
+TOOLS = SOURCE / "tools/rtrs"
 
 
 class Status(IntEnum):

@@ -156,5 +156,6 @@ class Guest:
                 return False
             return True
 
-        for module in re.findall(r"^(\S+) .*\(\w*O\w*\)$", self.read("/proc/modules"), re.M):
+        for module in re.findall(r"^(?!siw )(\S+) .*\(\w*O\w*\)$", self.read("/proc/modules"),
+                                 re.M):
             wait_for(lambda: unloaded(module), f"{self.name}: {module} to fall out of use", 30)

@@ -53,10 +53,14 @@ class Job:
         """The standard output so far."""
         return self._read(".out")
 
+    def errors(self) -> str:
+        """The standard error so far."""
+        return self._read(".err")
+
     def wait(self, timeout: float = WAIT_SECONDS, check: bool = True) -> Result:
         """Wait for the end. With check, any status but 0 is an error."""
         status = os.waitstatus_to_exitcode(self._exit.result(timeout))
-        result = Result(status, self.output(), self._read(".err"))
+        result = Result(status, self.output(), self.errors())
         if check and status:
             raise LabError(f"{self._exit.what} exited with {status}:\n"
                            f"{result.stdout}{result.stderr}")

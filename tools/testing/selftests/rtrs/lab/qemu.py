@@ -3,10 +3,12 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -119,6 +121,10 @@ class Qemu:
     def running(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def console(self) -> str:
         """All that the serial console has shown: warnings, errors and panics."""
         return self._console.read_text(errors="replace")
@@ -141,6 +147,15 @@ class Qemu:
             if "return" in message:
                 return message["return"]
         raise GuestDied(f"the guest died during {command}")
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Take the CPU from the whole machine, while its clock goes on."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def stop(self) -> None:
         self._process.kill()

@@ -19,12 +19,12 @@ from . import checks, rnbd
 from .errors import GuestDied, LabError, Timeout
 from .fio import UNTIL_STOPPED, VERIFY, Fio
 from .guest import Guest, Params
-from .kernel import Kernel
-from .link import CLIENT_HOST, LINKS, RXE, SERVER_HOST, Link, mac_address
+from .kernel import DEBUG, Kernel
+from .link import CLIENT_HOST, LINKS, RXE, SERVER_HOST, SIW, Link, mac_address
 from .qemu import Machine, Nic, Qemu, from_memory
 from .rnbd import Disk
 from .slots import guest_slots
-from .stack import MAINLINE
+from .stack import MAINLINE, siw_module
 from .variant import Variant
 
 
@@ -122,6 +122,8 @@ class Rig(Ends):
     def _provide_devices(self, guest: Guest, driver: str) -> None:
         ends = [end for link in self.links for end in link.ends if end.guest is guest]
         known = guest in self._resources and ends[0].driver == driver
+        if driver == SIW and self.kernel.name != DEBUG and SIW not in guest.modules():
+            guest.run(f"modprobe crc32c_intel\ninsmod {siw_module(self.kernel)}")
         for end in ends:
             end.provide(driver)
         if not known:

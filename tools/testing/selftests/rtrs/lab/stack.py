@@ -165,9 +165,21 @@ def _test_modules(stack: Stack) -> Path:
 
 
 @once
+def siw_module(kernel: Kernel) -> Path:
+    """Soft-iWARP for a kernel of Debian's, which comes without it."""
+    home = build_directory(kernel, "siw").with_name("siw")
+    with locked(home):
+        key = mirror(debian.source(kernel.series) / "drivers/infiniband/sw/siw", home)
+        refresh(home, key, lambda: make(kernel.build, f"M={home}", "CONFIG_RDMA_SIW=m",
+                                        "KCFLAGS=-g0", "modules"))
+    return home / "siw.ko"
+
+
+@once
 def build_program(name: str | Path, *args: str) -> Path:
     """Run the Makefile in a directory, such as the suite's peer. Returns its output's."""
-    build, output = CACHE / "build" / f"{Path(name).name}-{digest(str(SUITE), *args)}", scratch()
+    build = CACHE / "build" / f"{Path(name).name}-{digest(str(SUITE / name), *args)}"
+    output = scratch()
     with locked(build):
         make(SUITE / name, f"O={build}", *args)
         shutil.copytree(build, output, dirs_exist_ok=True)

@@ -40,8 +40,10 @@ THRIFT = ("norandmaps", "mitigations=off", "init_on_alloc=0", "systemd.mask=e2sc
 _starter = ThreadPoolExecutor(1)
 
 
-def _drive(file: Path, options: str = "format=qcow2") -> list[str]:
-    return ["-drive", f"file={file},if=virtio,cache=unsafe,{options}"]
+def _drive(name: str, file: Path, options: str = "format=qcow2") -> list[str]:
+    """A disk that is also /dev/disk/by-id/virtio-NAME."""
+    return ["-drive", f"file={file},if=none,id={name},cache=unsafe,{options}",
+            "-device", f"virtio-blk-pci,drive={name},serial={name}"]
 
 
 class System(Guest):
@@ -84,11 +86,11 @@ class System(Guest):
         self.release = self._release(series)
         kernel = get_kernel(".".join(self.release.split(".")[:2]))
         script = scratch() / "network"
-        options = [*_drive(self._image.disk), *_drive(self._data),
+        options = [*_drive("root", self._image.disk), *_drive("SPARE", self._data),
                    "-fw_cfg", f"name=opt/lab/network,file={script}"]
         arguments = [*ARGUMENTS, *THRIFT, f"systemd.hostname={self.name}"]
         if self._packages:
-            options += _drive(self._packages, "format=raw,readonly=on")
+            options += _drive("packages", self._packages, "format=raw,readonly=on")
         boot = Boot(self._image.boot / f"vmlinuz-{self.release}",
                     self._image.boot / f"initrd.img-{self.release}", arguments, options)
         self.attach(kernel, _starter.submit(Qemu, boot, self._machine,

@@ -22,7 +22,7 @@ static void no_depth(struct path *path)
 
 static void other_depth(struct path *path)
 {
-	path->response.queue_depth++;
+	path->response.queue_depth--;
 }
 
 const struct scenario server_scenarios[] = {
