@@ -72,8 +72,8 @@ uninstall:
 deb:
 	$(RM) -r $(build)/deb $(build)/rtrs-*.deb
 	mkdir -p $(build)/deb/rtrs
-	cp -r --parents Makefile README.rst Documentation/infiniband Documentation/ABI debian \
-		drivers include scripts tools/rtrs $(build)/deb/rtrs
+	cp -r --parents Makefile README.rst CHANGELOG.rst Documentation/infiniband \
+		Documentation/ABI debian drivers include scripts tools/rtrs $(build)/deb/rtrs
 	cd $(build)/deb/rtrs && env -u MAKEFLAGS -u BUILD dpkg-buildpackage --build=binary --no-sign
 	cd $(build)/deb && cp rtrs-dev_*.deb rtrs-dkms_*.deb rtrs-tools_*.deb ..
 

@@ -6,7 +6,6 @@ PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
-MODPROBEDIR ?= $(PREFIX)/lib/modprobe.d
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
@@ -45,7 +44,6 @@ texts := rtrsctl.8:$(PREFIX)/share/man/man8/rtrsctl.8 \
 	 rtrsctl.bash:$(PREFIX)/share/bash-completion/completions/rtrsctl \
 	 rtrs-alerts.yml:$(PREFIX)/share/doc/rtrs/examples/rtrs-alerts.yml \
 	 system/60-rtrs.rules:$(UDEVDIR)/60-rtrs.rules \
-	 system/modprobe.conf:$(MODPROBEDIR)/rtrs-closed-until-applied.conf \
 	 $(foreach unit,$(wildcard system/rtrs-*),$(unit):$(UNITDIR)/$(notdir $(unit)))
 config := $(DESTDIR)$(SYSCONFDIR)/rtrs/rtrs.conf
 
@@ -64,7 +62,9 @@ define install_text
 
 endef
 
+# The first release left a hook for modprobe, with which no server would load now.
 install: all
+	$(RM) '$(DESTDIR)$(PREFIX)/lib/modprobe.d/rtrs-closed-until-applied.conf'
 	$(foreach file,$(programs),$(call install_program,$(file)))
 	$(foreach file,$(texts),$(call install_text,$(file)))
 	[ -e '$(config)' ] || [ -L '$(config)' ] || install -D -m 644 rtrs.conf '$(config)'

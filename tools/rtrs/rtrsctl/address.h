@@ -8,6 +8,7 @@
 #define PATH_NAME_SIZE 128
 
 bool address_parse_path(char name[PATH_NAME_SIZE], const char *text);
+const char *address_path_fault(const char *name);
 int address_path(char name[PATH_NAME_SIZE], const char *text);
 
 #endif /* RTRSCTL_ADDRESS_H */

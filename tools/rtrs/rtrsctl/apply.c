@@ -4,12 +4,11 @@
  *
  * Every side passes each stage before any begins the next:
  *
- * check	finds what can be known to be wrong. It changes nothing, except that it
- *		closes a server that is open without its policy.
+ * check	finds what can be known to be wrong, and changes nothing.
  * prepare	does whatever the kernel may refuse, in ways that can be undone.
- * commit	does what cannot: it replaces and removes keys, and opens the server.
+ * commit	does what cannot: it replaces and removes keys and rules, which ends sessions.
  *
- * After a failure modules stay loaded, and a server that was not running closed.
+ * After a failure modules stay loaded, and a server that was not running admits nobody.
  */
 #include "applied.h"
 #include "apply.h"
@@ -171,28 +170,42 @@ static int check_disks(struct plan *plan)
 	return STATUS_OK;
 }
 
-static int check(struct plan *plan)
+/* A file that has been lost or emptied is no order to stop. */
+static int check_not_lost(const struct plan *plan)
 {
-	int status = server_of(plan) ? server_secure(server_of(plan)) : STATUS_OK;
+	const char *name = plan->side->name;
 
-	status = status ?: applied_read(&plan->old, plan->side) ?: read_keys(plan);
-	if (plan->side == CLIENT)
-		return status ?: check_disks(plan);
-	return status ?: server_of(plan) ? server_check(server_of(plan)) : STATUS_OK;
+	if (config_has_side(plan->config, plan->side) ||
+	    (plan->side == CLIENT && plan->config->nr_sections))
+		return STATUS_OK;
+	return fail(STATUS_FAILED, "the %s is running, but %s %s; \"rtrsctl config stop --%s\" stops it",
+		    name, plan->config->path ?: CONFIG_FILE,
+		    !plan->config->path ? "is missing" :
+		    plan->config->nr_sections ? "has no [server]" : "configures nothing", name);
 }
 
-/* The demand for a key comes before a new list and goes after it, so neither widens the old. */
-static void plan_policy(struct plan *plan, const struct section *server)
+static int check(struct plan *plan)
 {
-	const char *require_auth = section_value(server, "require_auth");
-	char *list = config_allow_list(plan->config);
+	int status = check_not_lost(plan) ?: applied_read(&plan->old, plan->side) ?: read_keys(plan);
 
-	if (streq(require_auth, "1"))
-		changes_add(&plan->changes, server, "require_auth", "1", server->line);
-	changes_add(&plan->changes, server, "allow", list, server->line);
-	if (streq(require_auth, "0"))
-		changes_add(&plan->changes, server, "require_auth", "0", server->line);
-	free(list);
+	if (plan->side == CLIENT)
+		return status ?: check_disks(plan);
+	return status ?: server_check(server_of(plan), config_find(&plan->old, SECTION_SERVER, ""));
+}
+
+static bool has_settings_for(const struct section *section, const struct side *side)
+{
+	return section->kind == SECTION_CORE || section_is_of(section, side);
+}
+
+static void plan_removed_settings(struct plan *plan)
+{
+	const struct section *old;
+
+	for_each_section(old, &plan->old)
+		if (has_settings_for(old, plan->side))
+			changes_add_removed(&plan->changes, old,
+					    config_find(plan->config, old->kind, old->name));
 }
 
 static void plan_settings(struct plan *plan)
@@ -201,16 +214,15 @@ static void plan_settings(struct plan *plan)
 	const struct section *section;
 	char *rules;
 
+	plan_removed_settings(plan);
 	for_each_section(section, plan->config) {
 		if (section->kind == SECTION_SESSION &&
 		    !file_exists(CLIENT->sessions, section->name))
 			continue;
-		if (section->kind == SECTION_CORE || section_is_of(section, plan->side))
+		if (has_settings_for(section, plan->side))
 			changes_add_section(&plan->changes, section);
 	}
-	if (plan->side == SERVER) {
-		plan_policy(plan, server_of(plan));
-	} else if (keyring_exists(CLIENT)) {
+	if (plan->side == CLIENT && keyring_exists(CLIENT)) {
 		rules = config_auth_keys(plan->config);
 		changes_add(&plan->changes, &client, "auth_keys", rules, 0);
 		free(rules);
@@ -239,28 +251,36 @@ static int add_new_keys(struct plan *plan)
 static int prepare(struct plan *plan)
 {
 	const struct section *server = server_of(plan);
-	int status;
+	int status = server ? server_load(server) : module_load("rnbd_client", NULL);
 
-	if (plan->side == SERVER && !server)
-		return STATUS_OK;
-	status = server ? server_load(server) : module_load("rnbd_client", NULL);
 	if (status)
 		return status;
 	plan_settings(plan);
 	status = add_new_keys(plan) ?: changes_try(&plan->changes);
 	if (status)
 		return status;
-	return server ? server_listen(server) : disks_unmap(plan->unwanted, plan->nr_unwanted);
+	return server ? server_listen(plan->config) :
+			disks_unmap(plan->unwanted, plan->nr_unwanted);
 }
 
 static void undo(struct plan *plan)
 {
+	const struct section *old = config_find(&plan->old, SECTION_SERVER, "");
 	const struct key *key;
+	bool added = false;
 
 	settings_undo(plan->changes.of, plan->changes.count);
-	for_each_key(key, plan)
+	for_each_key(key, plan) {
 		if (key->added)
 			keyring_remove(plan->side, key->name);
+		added |= key->added;
+	}
+	if (plan->side != SERVER)
+		return;
+	server_forget_policy();
+	/* A server that ran without keys must not go on asking for one. */
+	if (added && old && !server_requires_auth(old))
+		parameter_set("server.require_auth", section_value(old, "require_auth"));
 }
 
 static int settle_keys(const struct plan *plan)
@@ -292,7 +312,7 @@ static int commit(struct plan *plan)
 		return status ?: apply_stop(plan->side);
 	status = status ?: applied_write(plan->config, plan->side);
 	if (plan->side == SERVER)
-		return status ?: server_open();
+		return status ?: server_set_policy(plan->config);
 	for_each_section(disk, plan->config)
 		if (disk->kind == SECTION_DISK && !has_disk(&plan->old, plan->config, disk))
 			disk_announce(disk);
@@ -338,23 +358,47 @@ int apply(const struct config *config)
 	return status;
 }
 
-static int stop_client(void)
+static int stop_client(struct plan *plan)
 {
-	struct plan plan = { .config = &(struct config){} };
-	int status = applied_read(&plan.old, CLIENT);
+	struct names open = file_list(CLIENT->sessions, "");
+	const struct section *section;
+	int status;
 
-	if (!status) {
-		find_unwanted_disks(&plan);
-		status = disks_unmap(plan.unwanted, plan.nr_unwanted);
-	}
-	plan_free(&plan);
+	find_unwanted_disks(plan);
+	status = disks_unmap(plan->unwanted, plan->nr_unwanted);
+	for_each_section(section, &plan->old)
+		if (section->kind == SECTION_SESSION && names_find(&open, section->name) &&
+		    !session_has_disks(section->name))
+			printf("ended the client's session %s\n", section->name);
+	names_free(&open);
 	return status;
+}
+
+/* The modules may stay, and the next file must not inherit this one's settings. */
+static int reset_parameters(struct plan *plan)
+{
+	const struct section *old;
+
+	for_each_section(old, &plan->old)
+		if (old->kind != SECTION_SESSION && section_is_of(old, plan->side))
+			changes_add_removed(&plan->changes, old, NULL);
+	old = config_find(&plan->old, SECTION_CORE, "");
+	if (old && !applied_exists(plan->side == SERVER ? CLIENT : SERVER))
+		changes_add_removed(&plan->changes, old, NULL);
+	return changes_try(&plan->changes);
 }
 
 /* Ends what was applied, and nothing else. The caller has the side's lock. */
 int apply_stop(const struct side *side)
 {
+	struct plan plan = { .side = side, .config = &(struct config){} };
+	int status;
+
 	if (!applied_exists(side))
 		return STATUS_OK;
-	return (side == SERVER ? server_stop() : stop_client()) ?: applied_remove(side);
+	status = applied_read(&plan.old, side) ?:
+		 (side == SERVER ? server_stop() : stop_client(&plan)) ?:
+		 applied_remove(side) ?: reset_parameters(&plan);
+	plan_free(&plan);
+	return status;
 }

@@ -44,6 +44,20 @@ static const struct cause causes[] = {
 	{ "not_allowed", "address_not_allowed name_not_allowed",
 	  "The server's allow list has no rule for this client.",
 	  "On the server, see \"rtrsctl allow list\" and \"rtrsctl allow add\"." },
+	{ "not_configured", "",
+	  "The server has neither a key nor a rule, and so admits nobody.",
+	  "Give the server's rtrs.conf a key or an allow line, or load rtrs-server with allow=RULE.",
+	},
+	{ "revoked", "",
+	  "The server no longer has the key or the rule that let this client in.",
+	  "If that was not meant, restore it there. The client returns by itself." },
+	{ "evicted", "",
+	  "The server's administrator has evicted the session, and it stays down.",
+	  "If nobody else has its disks now, run \"rtrsctl path reconnect\" on the client." },
+	{ "held_down", "",
+	  "This path connects, but fails under load. It is held down while another works.",
+	  "Compare the MTU of both ends and of every switch between, and check their error counters. \"rtrsctl path reconnect\" tries it at once.",
+	},
 	{ "server_closed", "",
 	  "The server is closed to new connections.",
 	  "Once its keys and allow list are in place, run \"rtrsctl set closed=0\" there." },
@@ -74,11 +88,11 @@ static const struct cause causes[] = {
 	  "\"rtrsctl counters --nonzero\" says which error, and \"rtrsctl debug err,err_ext\" logs the next. Soft-RoCE also does this when packets are lost.",
 	},
 	{ "address_change", "",
-	  "The path's address was removed, or its hardware address changed, as when a bond fails over.",
+	  "The path's address or route changed, or its hardware address did, as when a bond fails over.",
 	  "Nothing, if the path is back. Otherwise check \"ip address\" and the bond." },
 	{ "mismatch", "protocol_mismatch parameter_mismatch",
 	  "The two ends' protocols or queue depths do not fit.",
-	  "Compare \"rtrsctl get\" at both ends. After a change of depth, open the session anew." },
+	  "Compare \"rtrsctl get\" at both ends. Check that all paths lead to one server." },
 	{ "bad_peer", "protocol_error bad_connect bad_name handshake_timeout",
 	  "The peer has broken the protocol, or left a handshake unfinished.",
 	  "Check what runs at the peer's address, and its version." },
@@ -95,7 +109,7 @@ static const struct cause causes[] = {
 	  "The peer has dropped this path.",
 	  "Run \"rtrsctl doctor\" on the peer, which knows why." },
 	{ "deliberate",
-	  "closed admin_disconnect admin_reconnect admin_remove interrupted evicted",
+	  "closed admin_disconnect admin_reconnect admin_remove interrupted",
 	  "The path was closed on purpose, at this end or the other.",
 	  "Bring it back with \"rtrsctl path reconnect\", or remove it." },
 	/* The last is for whatever no other claims. */
@@ -118,10 +132,11 @@ static bool has_word(const char *words, const char *word)
 const struct cause *cause_of(const struct drop *drop)
 {
 	const char *reason = drop->reason, *theirs = after(drop->detail, SERVERS_REASON);
+	char *word = strndupa(theirs ?: "", strcspn(theirs ?: "", ","));
 	size_t i;
 
-	if (streq(reason, "rejected") && theirs && !strchr(theirs, ' '))
-		reason = theirs;
+	if (streq(reason, "rejected") && theirs && !strchr(word, ' '))
+		reason = word;
 	else if (streq(reason, "rejected") && after(drop->detail, CM_EVENT))
 		reason = "stale_attempt";
 	else if (streq(drop->detail, SERVER_CLOSING))

@@ -34,6 +34,21 @@ void changes_add_section(struct changes *changes, const struct section *section)
 				    entry->line);
 }
 
+/* Returns to their defaults the settings that @old has, and @section, which may be NULL, not. */
+void changes_add_removed(struct changes *changes, const struct section *old,
+			 const struct section *section)
+{
+	char *dir = directory_of(old);
+	const struct entry *entry;
+
+	for_each_entry(entry, old)
+		if (entry->field->flags & FIELD_SETTING && file_exists(dir, entry->field->name) &&
+		    !(section && section_next(section, entry->field->name, NULL)))
+			changes_add(changes, old, entry->field->name,
+				    entry->field->fallback ?: "default", 0);
+	free(dir);
+}
+
 /* As settings_try(). */
 int changes_try(struct changes *changes)
 {

@@ -14,6 +14,8 @@ struct changes {
 void changes_add(struct changes *changes, const struct section *section, const char *file,
 		 const char *value, unsigned int line);
 void changes_add_section(struct changes *changes, const struct section *section);
+void changes_add_removed(struct changes *changes, const struct section *old,
+			 const struct section *section);
 int changes_try(struct changes *changes);
 void changes_free(struct changes *changes);
 

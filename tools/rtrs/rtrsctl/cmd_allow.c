@@ -32,7 +32,7 @@ static struct names rules_parse(char *text)
 
 	while ((rule = strsep(&rest, ";\n"))) {
 		rule = text_trim(rule);
-		if (*rule && strcasecmp(rule, "none"))
+		if (*rule && strcasecmp(rule, "none") && strcasecmp(rule, ALLOW_UNSET))
 			*APPEND(rules.of, rules.count) = rule_respell(rule);
 	}
 	free(text);
@@ -102,6 +102,9 @@ static int edit_list(int (*edit)(struct names *, const char *), char **words)
 
 	if (!status && !given.count && (edit || strcasecmp(text_trim(*words), "none")))
 		status = fail(STATUS_USAGE, "no rule was given");
+	for (i = 0; edit != remove_rule && !status && i < given.count; i++)
+		if (rule_fault(given.of[i]))
+			status = fail(STATUS_FAILED, "%s: %s", given.of[i], rule_fault(given.of[i]));
 	for (i = 0; edit && !status && i < given.count; i++)
 		status = edit(&rules, given.of[i]);
 	status = status ?: rules_write(edit ? &rules : &given);

@@ -36,12 +36,16 @@ static int print_config(const struct config *config)
 static int apply_and_map(const struct config *config)
 {
 	const struct side *side;
-	int status = STATUS_OK;
+	int status = config_check_sense(config);
 
 	for_each_side(side)
 		if (side_wanted(side))
 			status = status ?: applied_lock(side, SIGHUP);
 	status = status ?: apply(config);
+	/* At boot the directory may be still to come, so this only complains. */
+	if (!status)
+		config_check_search_path(config);
+	last_failure = status;
 	if (status || no_map || !side_wanted(CLIENT))
 		return status;
 	if (side_wanted(SERVER))
@@ -49,9 +53,15 @@ static int apply_and_map(const struct config *config)
 	return mapper_once(config);
 }
 
+static int check_all(const struct config *config)
+{
+	return config_check_sense(config) ?: apply_check_secrets(config) ?:
+	       config_check_search_path(config);
+}
+
 static int check(char **operands)
 {
-	return with_config(apply_check_secrets, operands[0]);
+	return with_config(check_all, operands[0]);
 }
 
 static int show(char **operands)

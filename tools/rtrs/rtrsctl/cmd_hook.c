@@ -1,39 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
-/* hook: what modprobe, udev and systemd call. */
+/* hook: what udev and systemd call. */
 #include "applied.h"
-#include "server.h"
+#include "disk.h"
+#include "file.h"
 #include "session.h"
 
 /* The longest that a session waits for a silent server at shutdown, and then to resume. */
 #define SHUTDOWN_TIMEOUT_MS "10000"
 
-/* A file that cannot be read, or is not mounted yet, may well have asked for keys. */
-static int hook_modprobe(char **words)
-{
-	struct names options = {};
-	struct config config;
-	bool closed = config_read_default(&config) || !config.path ||
-		      config_has_side(&config, SERVER);
-	int status;
-
-	config_free(&config);
-	last_failure = STATUS_OK;
-	while (*words)
-		*APPEND(options.of, options.count) = format("%s", *words++);
-	status = closed ? server_load_closed(&options) : module_load("rtrs_server", &options);
-	names_free(&options);
-	return status;
-}
-
 static int hook_udev(char **operands)
 {
-	char *dir = format("/sys/block/%s/rnbd", operands[0]);
+	char *dir = format("/sys/block/%s", operands[0]);
 	char session[NAME_MAX + 1], device[NAME_MAX + 1];
 	const struct section *disk = NULL;
 	struct config config;
 	int status = applied_read(&config, CLIENT);
 
-	if (!status && FILE_READ(dir, "session", session) && FILE_READ(dir, "mapping_path", device))
+	disk_fit(dir);
+	if (!status && FILE_READ(dir, "rnbd/session", session) &&
+	    FILE_READ(dir, "rnbd/mapping_path", device))
 		disk = config_find_disk(&config, session, device);
 	if (disk)
 		printf("RTRS_DISK=%s\n", disk->name);
@@ -65,9 +50,7 @@ static int hook_shutdown(char **operands)
 }
 
 const struct command hook_commands[] = {
-	{ "hook modprobe", "[PARAMETER...]", 0, ANY_NUMBER,
-	  "load rtrs-server, closed if it has a policy to wait for", {}, NULL, hook_modprobe },
-	{ "hook udev", "DISK", 1, 1, "print the configured name of a disk such as rnbd0",
+	{ "hook udev", "DISK", 1, 1, "fit a disk such as rnbd0 to its server, and print its name",
 	  {}, NULL, hook_udev },
 	{ "hook shutdown", "", 0, 0, "shorten every session's wait for a server that has gone",
 	  {}, NULL, hook_shutdown },

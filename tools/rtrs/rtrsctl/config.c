@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Looking things up in a configuration, and writing it out. */
 #include "config.h"
+#include "rule.h"
 
 const char * const section_kinds[NR_SECTION_KINDS] = {
 	[SECTION_CORE]		= "core",
@@ -82,6 +83,13 @@ bool config_has_side(const struct config *config, const struct side *side)
 	return false;
 }
 
+bool server_requires_auth(const struct section *server)
+{
+	const char *value = section_value(server, "require_auth");
+
+	return streq(value, "auto") ? !!section_value(server, "key") : streq(value, "1");
+}
+
 /* Returns the server's parameter allow, for the caller to free. */
 char *config_allow_list(const struct config *config)
 {
@@ -93,6 +101,8 @@ char *config_allow_list(const struct config *config)
 
 	for_each_value(rule, server, "allow")
 		fprintf(out, "%s%s", ftell(out) ? "\n" : "", rule->value);
+	if (!ftell(out))
+		fputs(ALLOW_UNSET, out);
 	return must(fclose(out) ? NULL : text);
 }
 

@@ -48,6 +48,8 @@ extern const char * const section_kinds[NR_SECTION_KINDS];
 int config_read(struct config *config, const char *path);
 int config_read_default(struct config *config);
 int config_check(const struct config *config);
+int config_check_sense(const struct config *config);
+int config_check_search_path(const struct config *config);
 void config_free(struct config *config);
 char *config_text(const struct config *config);
 
@@ -60,6 +62,7 @@ char *config_allow_list(const struct config *config);
 char *config_auth_keys(const struct config *config);
 
 bool section_is_of(const struct section *section, const struct side *side);
+bool server_requires_auth(const struct section *server);
 const struct entry *section_next(const struct section *section, const char *name,
 				 const struct entry *previous);
 const char *section_value(const struct section *section, const char *name);

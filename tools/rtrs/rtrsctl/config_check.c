@@ -35,6 +35,9 @@ static int check_server(const struct config *config, const struct section *serve
 	long long bytes = atoll(section_value(server, "max_chunk_size")), depth;
 	const struct entry *rule, *first = section_next(server, "allow", NULL);
 
+	if (!first && !section_value(server, "key"))
+		return fail(STATUS_FAILED,
+			    "this [server] needs a line \"allow = ...\" or \"key = ...\"");
 	for (depth = 1; depth < atoll(section_value(server, "sess_queue_depth")); depth *= 2)
 		bytes *= 2;
 	if (bytes > MAX_SESSION_BYTES)

@@ -8,7 +8,8 @@
 static int control_write(const struct session *session, const char *dir, const char *target,
 			 const char *file, const char *value)
 {
-	char subject[LABEL_SIZE + WORD_SIZE];
+	char *ends = strdupa(dir == session->dir ? "" : target);
+	char subject[LABEL_SIZE + WORD_SIZE + PATH_NAME_SIZE];
 	int err;
 
 	klog_mark();
@@ -24,7 +25,9 @@ static int control_write(const struct session *session, const char *dir, const c
 		return fail(STATUS_FAILED, "%s is connecting or closing; try again", target);
 
 	/* That is how a dropped path's line begins, and the other names a refused text. */
-	snprintf(subject, sizeof(subject), "%s %s <", session->side->name, session->label);
+	if (strchr(ends, '@'))
+		*strchr(ends, '@') = ',';
+	snprintf(subject, sizeof(subject), "%s %s <%s", session->side->name, session->label, ends);
 	return klog_fail(err, err == EINVAL ? file : subject, "write \"%s\" to %s of %s", value,
 			 file, target);
 }

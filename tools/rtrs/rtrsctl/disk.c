@@ -110,13 +110,31 @@ int disk_map(const struct section *disk, const struct section *session, const ch
 	return err;
 }
 
+/* A server that is not ours may come back taking less in a request than the disk was made for. */
+void disk_fit(const char *dir)
+{
+	char session[NAME_MAX + 1], *file, *kib;
+	long long most;
+
+	if (!FILE_READ(dir, "rnbd/session", session))
+		return;
+	file = format("%s/max_io_size", session);
+	most = file_number(CLIENT->sessions, file) / 1024;
+	kib = format("%lld", most);
+	if (most > 0 && file_number(dir, "queue/max_sectors_kb") > most)
+		file_write(dir, "queue/max_sectors_kb", kib);
+	free(kib);
+	free(file);
+}
+
 /* RNBD asks a server that has returned only once, which may be before that has the device. */
 int disk_reopen(const struct section *disk)
 {
 	char dir[DIR_SIZE], state[WORD_SIZE];
 	int err;
 
-	FILE_READ(directory_of(dir, disk), "rnbd/state", state);
+	disk_fit(directory_of(dir, disk));
+	FILE_READ(dir, "rnbd/state", state);
 	err = streq(state, "closed") ? file_write(dir, "rnbd/remap_device", "1") : 0;
 	if (!err || err == EALREADY)
 		return STATUS_OK;
@@ -133,7 +151,7 @@ static void unmap(const struct section *disk)
 		sleep_ns(BUSY_RETRY_NS);
 }
 
-static bool session_has_disks(const char *session)
+bool session_has_disks(const char *session)
 {
 	struct names links = file_list(CONTROL, "devices");
 	char *suffix = format("@%s", session);

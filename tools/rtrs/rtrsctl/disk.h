@@ -10,6 +10,8 @@ bool disk_is_claimed(const struct section *disk);
 int disk_check_mode(const struct section *disk);
 void disk_announce(const struct section *disk);
 int disk_map(const struct section *disk, const struct section *session, const char *path);
+void disk_fit(const char *dir);
+bool session_has_disks(const char *session);
 int disk_reopen(const struct section *disk);
 int disks_unmap(const struct section * const *disks, size_t count);
 

@@ -9,6 +9,8 @@
 
 #include "examine.h"
 #include "file.h"
+#include "keyring.h"
+#include "rule.h"
 
 #define STALL_NS		(5 * NS_PER_SEC)
 #define SLOW_FACTOR		4
@@ -99,7 +101,11 @@ static void examine_down_path(const struct patient *patient)
 {
 	struct drop evidence = about(patient, patient->path->last_error);
 
-	if (evidence.time)
+	if (file_number(patient->session->dir, "evicted") > 0)
+		diagnose(patient, "evicted", "the session was evicted");
+	else if (file_number(patient->path->dir, "hold_down_ms") > 0)
+		diagnose(patient, "held_down", "it last failed with %s", evidence.reason);
+	else if (evidence.time)
 		findings_add_present(patient->findings, patient->side, &evidence);
 	else
 		diagnose(patient, "unknown", "the path is %s", patient->path->state);
@@ -168,6 +174,21 @@ static bool paths_answer(const struct session *session)
 	return session->stats[STAT_UP];
 }
 
+static bool server_wants_keys(void)
+{
+	char value[WORD_SIZE];
+	struct names keys;
+	bool any;
+
+	FILE_READ(SERVER->parameters, "require_auth", value);
+	if (!streq(value, "auto") || sysroot)
+		return streq(value, "1");
+	keyring_list(SERVER, &keys);
+	any = keys.count;
+	names_free(&keys);
+	return any;
+}
+
 static void examine_session(const struct patient *patient)
 {
 	const struct session *session = patient->session;
@@ -177,6 +198,8 @@ static void examine_session(const struct patient *patient)
 	    (session->side == SERVER || paths_answer(session)))
 		diagnose(patient, "stalled_backend", "a request has waited for %s",
 			 text_from_quantity(age, session->stats[STAT_OLDEST_NS], UNIT_NS));
+	if (session->side == SERVER && !*session->identity && server_wants_keys())
+		diagnose(patient, "no_key", "it came before keys were required, and cannot reconnect");
 	if (!session->stats[STAT_UP])
 		diagnose(patient, "no_path", "the session is %s", session->state);
 }
@@ -225,6 +248,9 @@ static void examine_server(const struct patient *patient, const struct sessions 
 
 	if (file_number(SERVER->parameters, "closed") > 0)
 		diagnose(patient, "server_closed", "the parameter closed is set");
+	if (FILE_READ(SERVER->parameters, "allow", word) && streq(word, ALLOW_UNSET) &&
+	    !server_wants_keys())
+		diagnose(patient, "not_configured", "the parameter allow is unset");
 	if (bytes >= nearly_full("memory_limit_mb", 2))
 		diagnose(patient, "limit_reached", "%s nearly fill memory_limit_mb",
 			 text_from_quantity(word, bytes, UNIT_BYTES));

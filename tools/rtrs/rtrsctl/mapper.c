@@ -5,7 +5,11 @@
  * The kernel opens a session only if all its paths connect, and retries only
  * paths that have been up. So a session is opened over one path, and the others
  * are added. Either may block for half a minute, so each session has a process
- * of its own. Those keep no state, and may be ended at any moment.
+ * of its own. Those may be ended at any moment.
+ *
+ * Nothing here takes a disk back that an administrator has taken away: an evicted
+ * session is left alone, and a disk that has been mapped is not mapped again until the
+ * configuration is next applied.
  */
 #include <signal.h>
 #include <sys/param.h>
@@ -27,6 +31,16 @@
 /* How long a worker gets to end. */
 #define LAST_WORD_NS	(3 * NS_PER_SEC)
 
+/**
+ * struct progress - what a session's process has done once, and does not repeat
+ * @mapped: the names of the disks that it has seen mapped
+ * @pruned: it has removed the paths that are not listed
+ */
+struct progress {
+	struct names mapped;
+	bool pruned;
+};
+
 static bool is_open(const struct section *session)
 {
 	return file_exists(CLIENT->sessions, session->name);
@@ -40,6 +54,15 @@ static bool is_resuming(const struct section *session)
 	FILE_READ(CLIENT->sessions, file, state);
 	free(file);
 	return streq(state, "resuming");
+}
+
+static bool is_evicted(const struct section *session)
+{
+	char *file = format("%s/evicted", session->name);
+	bool evicted = file_number(CLIENT->sessions, file) > 0;
+
+	free(file);
+	return evicted;
 }
 
 static bool is_disk_of(const struct section *section, const struct section *session)
@@ -75,14 +98,29 @@ static bool open_session(const struct section *session, const struct section *di
 	return false;
 }
 
-static void map_disks(const struct config *config, const struct section *session)
+static void note_mapped(const struct config *config, const struct section *session,
+			struct names *mapped)
+{
+	const struct section *disk;
+
+	for_each_section(disk, config)
+		if (is_disk_of(disk, session) && disk_is_mapped(disk) &&
+		    !names_find(mapped, disk->name))
+			*APPEND(mapped->of, mapped->count) = format("%s", disk->name);
+}
+
+static void map_disks(const struct config *config, const struct section *session,
+		      const struct names *mapped)
 {
 	const struct section *disk;
 
 	for_each_section(disk, config) {
 		if (!is_disk_of(disk, session) || disk_is_mapped(disk))
 			continue;
-		if (is_resuming(session))
+		if (names_find(mapped, disk->name))
+			fail(STATUS_FAILED, "disk %s has been unmapped; a reload maps it again",
+			     disk->name);
+		else if (is_resuming(session))
 			fail(STATUS_FAILED, "cannot map disk %s: no path is up", disk->name);
 		else if (is_open(session))
 			disk_map(disk, session, NULL);
@@ -159,22 +197,30 @@ static void complete_session(const struct config *config, const struct section *
 }
 
 /* Paths are pruned once, so that one that is added by hand lasts until the next apply. */
-static int run_round(const struct config *config, const struct section *session, bool *pruned)
+static int run_round(const struct config *config, const struct section *session,
+		     struct progress *progress)
 {
 	last_failure = STATUS_OK;
-	map_disks(config, session);
+	note_mapped(config, session, &progress->mapped);
+	if (is_evicted(session))
+		return fail(STATUS_FAILED,
+			    "session %s has been evicted; \"rtrsctl path reconnect\" takes its disks back",
+			    session->name);
+
+	map_disks(config, session, &progress->mapped);
+	note_mapped(config, session, &progress->mapped);
 	if (is_open(session)) {
 		complete_session(config, session);
-		*pruned = *pruned || remove_unlisted_paths(session);
+		progress->pruned = progress->pruned || remove_unlisted_paths(session);
 	}
 	return last_failure;
 }
 
 static int work_once(const struct config *config, const struct section *session)
 {
-	bool pruned = false;
+	struct progress progress = {};
 
-	return run_round(config, session, &pruned);
+	return run_round(config, session, &progress);
 }
 
 /* A round's complaints are printed only if they differ from the last one's. */
@@ -182,12 +228,12 @@ static int work_for_ever(const struct config *config, const struct section *sess
 {
 	long long pause = FIRST_PAUSE_NS;
 	char *said = format("%s", ""), *text;
-	bool pruned = false;
+	struct progress progress = {};
 	size_t length;
 
 	for (;;) {
 		complaints = must(open_memstream(&text, &length));
-		run_round(config, session, &pruned);
+		run_round(config, session, &progress);
 		fclose(complaints);
 		complaints = NULL;
 		if (*text && !streq(text, said))

@@ -29,7 +29,7 @@ static int ask(const char *verb, const char *flag, const char *name, const struc
 	return status ? fail(STATUS_FAILED, "cannot %s the module %s", verb, name) : STATUS_OK;
 }
 
-/* @options may be NULL. Our own install command for rtrs-server ends up here, so is skipped. */
+/* @options may be NULL. */
 int module_load(const char *name, const struct names *options)
 {
 	return module_loaded(name) ? 0 : ask("load", "--ignore-install", name, options);

@@ -9,6 +9,42 @@
 
 #define MAX_NAME_GLOB 254
 
+#define MAPPED_BITS 96
+
+/* Writes "ip:::ffff:192.0.2.0/120" as IPv4, the only way in which a client has it. */
+static char *unmap_source(char *rule)
+{
+	char *rest = strdupa(rule), *length = strsep(&rest, " "), *source = strsep(&length, "/");
+	char v4[INET_ADDRSTRLEN];
+	struct in6_addr bytes;
+	long long bits = 128;
+
+	if (!after(source, "ip:") || inet_pton(AF_INET6, after(source, "ip:"), &bytes) != 1 ||
+	    !IN6_IS_ADDR_V4MAPPED(&bytes) ||
+	    (length && (!text_to_quantity(length, UNIT_NONE, &bits) || bits < MAPPED_BITS)))
+		return rule;
+
+	free(rule);
+	inet_ntop(AF_INET, &bytes.s6_addr32[3], v4, sizeof(v4));
+	if (!length)
+		return format("ip:%s%s%s", v4, rest ? " " : "", rest ?: "");
+	return format("ip:%s/%lld%s%s", v4, bits - MAPPED_BITS, rest ? " " : "", rest ?: "");
+}
+
+/* Takes the quotes from around each word's value. */
+static void unquote_values(char *rule)
+{
+	char *value = rule, *end;
+
+	while ((value = strchr(value, '='))) {
+		end = strchrnul(++value, ' ');
+		if (end - value > 2 && strchr("\"'", *value) && end[-1] == *value) {
+			memmove(end - 1, end, strlen(end) + 1);
+			memmove(value, value + 1, strlen(value));
+		}
+	}
+}
+
 /* Letter case matters only after a word's "=". A source needs no "ip:". */
 char *rule_respell(const char *rule)
 {
@@ -27,7 +63,8 @@ char *rule_respell(const char *rule)
 		*end++ = isspace(c) ? ' ' : keyword ? tolower(c) : c;
 	}
 	*end = '\0';
-	return spelt;
+	unquote_values(spelt);
+	return unmap_source(spelt);
 }
 
 static const char *check_source(char *length)
@@ -73,5 +110,35 @@ const char *rule_check(const char *rule)
 	if (!wrong && ((name && (!*name || strlen(name) > MAX_NAME_GLOB)) ||
 		       (identity && (!*identity || strlen(identity) > MAX_NAME))))
 		wrong = "a glob is empty or too long";
+	return wrong;
+}
+
+/* Returns the glob of a condition such as " name=", for the caller to free; or NULL. */
+char *rule_glob(const char *rule, const char *condition)
+{
+	const char *glob = strstr(rule, condition);
+
+	if (!glob)
+		return NULL;
+	glob += strlen(condition);
+	return must(strndup(glob, strcspn(glob, " ")));
+}
+
+/* Returns why a rule that has passed its check can never admit anybody, or NULL. */
+const char *rule_fault(const char *rule)
+{
+	char *name = rule_glob(rule, " name="), *identity = rule_glob(rule, " identity=");
+	const char *wrong = NULL;
+
+	if (name && strpbrk(name, "/."))
+		wrong = "no session's name has / or .";
+	else if (identity && strchr(identity, ','))
+		wrong = "identity= takes one glob; give each identity a rule of its own";
+	else if (identity && strchr(identity, ':'))
+		wrong = "an identity is the part of a key's name before the colon";
+	else if (identity && strpbrk(identity, "\"'"))
+		wrong = "an identity has no quotes";
+	free(name);
+	free(identity);
 	return wrong;
 }

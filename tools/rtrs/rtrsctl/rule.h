@@ -5,7 +5,12 @@
 
 #include "util.h"
 
+/* The list of a server that has no rule, and admits whoever proves a key. */
+#define ALLOW_UNSET "unset"
+
 char *rule_respell(const char *rule);
 const char *rule_check(const char *rule);
+char *rule_glob(const char *rule, const char *condition);
+const char *rule_fault(const char *rule);
 
 #endif /* RTRSCTL_RULE_H */

@@ -2,9 +2,8 @@
 /*
  * Starting and stopping the server that a [server] section describes.
  *
- * It is closed from the moment that rtrs-server loads until server_open(), so a
- * start that fails at any step admits nobody. A server that is running is never
- * closed for a reload, since a refusal could end a client's wait to resume.
+ * rtrs-server admits nobody until it has a rule or a key, and nothing listens until
+ * RNBD is loaded. So a start that fails at any step lets nobody in.
  */
 #include "applied.h"
 #include "server.h"
@@ -22,25 +21,6 @@ static const struct {
 	{ "dev_search_path", "dev_search_path" },
 	{ "port_nr", "port" },
 };
-
-static bool can_close(void)
-{
-	return file_exists(SERVER->parameters, "closed");
-}
-
-/* Mainline's module would ignore the option, and let everybody in. */
-int server_load_closed(struct names *options)
-{
-	int status;
-
-	*APPEND(options->of, options->count) = format("closed=1");
-	status = module_load(RTRS, options);
-	if (status || can_close())
-		return status;
-	if (!module_loaded(RNBD))
-		module_unload(RTRS);
-	return fail(STATUS_FAILED, "this kernel's rtrs-server is mainline's, with no allow list");
-}
 
 /* Whether a module is loaded with another value than the file's. Booleans read as Y or N. */
 static bool differs(const char *dir, const char *parameter, const char *value)
@@ -63,35 +43,24 @@ static const char *rnbd_mismatch(const struct section *server)
 	return NULL;
 }
 
-static const char *rtrs_mismatch(const struct section *server)
+/* The same for RTRS. A line that @old, which may be NULL, had and @server lacks counts too. */
+static const char *rtrs_mismatch(const struct section *server, const struct section *old)
 {
-	const struct entry *entry;
+	const struct field *field;
 
-	for_each_entry(entry, server)
-		if (entry->field->flags & FIELD_AT_LOAD &&
-		    differs(SERVER->parameters, entry->field->name, entry->value))
-			return entry->field->name;
+	for (field = fields; field->name; field++)
+		if (field->flags & FIELD_AT_LOAD &&
+		    (section_next(server, field->name, NULL) ||
+		     (old && section_next(old, field->name, NULL))) &&
+		    differs(SERVER->parameters, field->name, section_value(server, field->name)))
+			return field->name;
 	return NULL;
 }
 
-/* A server that something else has loaded must not stay open, whatever fails later. */
-int server_secure(const struct section *server)
-{
-	if (applied_exists(SERVER) || !can_close() ||
-	    !streq(section_value(server, "require_auth"), "1"))
-		return STATUS_OK;
-	if (parameter_set("server.closed", "1"))
-		return STATUS_FAILED;
-	if (differs(SERVER->parameters, "require_auth", "1") &&
-	    file_number(SERVER_FILES, "sessions") > 0)
-		return fail(STATUS_FAILED, "clients got in before a key was required; evict them");
-	return STATUS_OK;
-}
-
 /* Modules that something else has loaded are loaded again, unless they have clients. */
-int server_check(const struct section *server)
+int server_check(const struct section *server, const struct section *old)
 {
-	const char *field = rnbd_mismatch(server) ?: rtrs_mismatch(server);
+	const char *field = rnbd_mismatch(server) ?: rtrs_mismatch(server, old);
 	const struct entry *entry;
 
 	if (!field || (!applied_exists(SERVER) && file_number(SERVER_FILES, "sessions") <= 0))
@@ -104,13 +73,14 @@ int server_check(const struct section *server)
 
 static int make_way(const struct section *server)
 {
-	int status = STATUS_OK;
+	if (rtrs_mismatch(server, NULL))
+		return module_unload(RNBD) ?: module_unload(RTRS);
+	return rnbd_mismatch(server) ? module_unload(RNBD) : STATUS_OK;
+}
 
-	if (!applied_exists(SERVER) && can_close())
-		status = parameter_set("server.closed", "1");
-	if (rtrs_mismatch(server))
-		return status ?: module_unload(RNBD) ?: module_unload(RTRS);
-	return status ?: rnbd_mismatch(server) ? module_unload(RNBD) : STATUS_OK;
+static bool has_allow_list(void)
+{
+	return file_exists(SERVER->parameters, "allow");
 }
 
 /* After this the server takes settings and keys. */
@@ -124,13 +94,37 @@ int server_load(const struct section *server)
 		if (entry->field->flags & FIELD_AT_LOAD)
 			*APPEND(options.of, options.count) =
 				format("%s=%s", entry->field->name, entry->value);
-	status = make_way(server) ?: server_load_closed(&options);
+	status = make_way(server) ?: module_load(RTRS, &options);
 	names_free(&options);
-	return status;
+	if (status || has_allow_list())
+		return status;
+	if (!module_loaded(RNBD))
+		module_unload(RTRS);
+	return fail(STATUS_FAILED, "this kernel's rtrs-server is mainline's, with no allow list");
 }
 
-int server_listen(const struct section *server)
+/*
+ * This ends the sessions that have lost their rule, so it cannot be undone. The demand for
+ * a key comes before a new list and goes after it, so that neither widens the old.
+ */
+int server_set_policy(const struct config *config)
 {
+	const struct section *server = config_find(config, SECTION_SERVER, "");
+	bool keyed = server_requires_auth(server);
+	char *list = config_allow_list(config);
+	int status = keyed ? parameter_set("server.require_auth", "1") : STATUS_OK;
+
+	status = status ?: parameter_set("server.allow", list);
+	free(list);
+	if (!keyed)
+		status = status ?: parameter_set("server.require_auth",
+						 section_value(server, "require_auth"));
+	return status ?: parameter_set("server.closed", "0");
+}
+
+int server_listen(const struct config *config)
+{
+	const struct section *server = config_find(config, SECTION_SERVER, "");
 	struct names options = {};
 	int status;
 	size_t i;
@@ -139,7 +133,8 @@ int server_listen(const struct section *server)
 		*APPEND(options.of, options.count) =
 			format("%s=%s", rnbd_fields[i].parameter,
 			       section_value(server, rnbd_fields[i].field));
-	status = module_load(RNBD, &options);
+	status = module_loaded(RNBD) ? STATUS_OK :
+				       server_set_policy(config) ?: module_load(RNBD, &options);
 	names_free(&options);
 	/* Something else may have loaded it meanwhile, to export every disk. */
 	if (!status && rnbd_mismatch(server))
@@ -148,15 +143,25 @@ int server_listen(const struct section *server)
 	return status;
 }
 
-int server_open(void)
+/* The rules were meant for our dev_search_path, not for that of whoever loads RNBD next. */
+int server_forget_policy(void)
 {
-	return parameter_set("server.closed", "0");
+	if (module_loaded(RNBD) || !has_allow_list())
+		return STATUS_OK;
+	return parameter_set("server.allow", "none");
 }
 
 /* Clients are told, so their I/O fails at once. */
 int server_stop(void)
 {
-	int status = can_close() ? parameter_set("server.closed", "1") : STATUS_OK;
+	struct names names = file_list(SERVER->sessions, "");
+	int status = module_unload(RNBD);
+	char label[LABEL_SIZE];
+	size_t i;
 
-	return status ?: module_unload(RNBD);
+	for (i = 0; !status && i < names.count; i++)
+		if (!file_exists(SERVER->sessions, names.of[i]))
+			printf("ended the server's session %s\n", text_label(label, names.of[i]));
+	names_free(&names);
+	return status ?: server_forget_policy();
 }

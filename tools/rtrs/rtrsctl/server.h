@@ -6,12 +6,11 @@
 #include "config.h"
 #include "module.h"
 
-int server_load_closed(struct names *options);
-int server_secure(const struct section *server);
-int server_check(const struct section *server);
+int server_check(const struct section *server, const struct section *old);
 int server_load(const struct section *server);
-int server_listen(const struct section *server);
-int server_open(void);
+int server_listen(const struct config *config);
+int server_set_policy(const struct config *config);
+int server_forget_policy(void);
 int server_stop(void);
 
 #endif /* RTRSCTL_SERVER_H */

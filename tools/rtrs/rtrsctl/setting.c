@@ -87,11 +87,43 @@ static int setting_write(const struct setting *setting, const char *value)
 	return err ? klog_fail(err, setting->file, "set %s to \"%s\"", setting->name, value) : 0;
 }
 
+/* Whether it is a session's, and has no value of its own. */
+static bool follows_parameter(const struct setting *setting)
+{
+	char *own = file_read(setting->dir, "own_settings"), *rest = own, *name;
+	const struct side *side = after(setting->dir, SERVER->sessions) ? SERVER : CLIENT;
+	bool follows = own && file_exists(side->parameters, setting->file);
+
+	while ((name = strsep(&rest, "\n")))
+		follows &= !streq(name, setting->file);
+	free(own);
+	return follows;
+}
+
+/* Most parameters reach live sessions at once. These cannot. */
+static void note_delay(const struct change *change)
+{
+	const struct setting *setting = change->setting;
+	struct names sessions = file_list(CLIENT->sessions, "");
+	char *now = file_read(setting->dir, setting->file);
+
+	if (sessions.count && streq(setting->dir, CLIENT->parameters) && now &&
+	    !streq(now, change->old)) {
+		if (streq(setting->file, "tos"))
+			note("a path that is up keeps its tos until \"rtrsctl path reconnect\"");
+		if (streq(setting->file, "protocol"))
+			note("a session that is up keeps its protocol until it has lost all its paths");
+	}
+	free(now);
+	names_free(&sessions);
+}
+
 static int check_change(struct change *change)
 {
 	const struct setting *setting = change->setting;
 
-	change->old = file_read(setting->dir, setting->file);
+	change->old = follows_parameter(setting) ? format("default") :
+						   file_read(setting->dir, setting->file);
 	if (!change->old)
 		return fail(STATUS_NOT_FOUND, "%s has gone", setting->name);
 	if (!file_is_setting(setting->dir, setting->file))
@@ -122,6 +154,8 @@ int settings_try(struct change *changes, size_t count)
 		settings_undo(changes, made);
 		settings_keep(changes, count);
 	}
+	for (i = 0; !status && i < count; i++)
+		note_delay(&changes[i]);
 	return status;
 }
 

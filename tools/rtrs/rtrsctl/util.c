@@ -10,25 +10,40 @@ enum status last_failure;
 struct place blamed;
 FILE *complaints;
 
-/* Prints one line, which may quote anything, and returns @status. */
-int fail(enum status status, const char *format, ...)
+__printf(1, 0) static void complain(const char *format, va_list args)
 {
 	char message[4096], *c;
 	int used = 0;
-	va_list args;
 
 	if (blamed.line)
 		used = sprintf(message, "%.1024s:%u: ", blamed.file, blamed.line);
-	va_start(args, format);
 	vsnprintf(message + used, sizeof(message) - used, format, args);
-	va_end(args);
 
 	for (c = message; *c; c++)
 		if (!isascii(*c) || !isprint(*c))
 			*c = '?';
 	fprintf(complaints ?: stderr, "rtrsctl: %s\n", message);
+}
+
+/* Prints one line, which may quote anything, and returns @status. */
+int fail(enum status status, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	complain(format, args);
+	va_end(args);
 	last_failure = status;
 	return status;
+}
+
+void note(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	complain(format, args);
+	va_end(args);
 }
 
 void *must(void *allocated)

@@ -45,6 +45,9 @@ extern FILE *complaints;
 
 __printf(2, 3) int fail(enum status status, const char *format, ...);
 
+/* The same for what is no failure. */
+__printf(1, 2) void note(const char *format, ...);
+
 /* These end the program if there is no memory. */
 void *must(void *allocated);
 __printf(1, 2) char *format(const char *format, ...);

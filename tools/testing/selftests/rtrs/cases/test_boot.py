@@ -88,15 +88,7 @@ def the_shipped_file_does_nothing(t):
 
     t.each(install)
     t.server.run("modprobe rnbd-server")
-    assert t.server.read(f"{POLICY}/closed") == "0\n"
-
-
-def a_missing_file_closes_the_server(t):
-    """Nor does a file of options with the obvious name get in the way."""
-    t.client.run("echo 'options rtrs_server max_paths=9' > /etc/modprobe.d/rtrs.conf\n"
-                 "mv /etc/rtrs /etc/away\nmodprobe rnbd-server\nmv /etc/away /etc/rtrs")
-    assert t.client.run(f"cat {POLICY}/closed {POLICY}/max_paths").split() == ["1", "9"]
-    t.client.run("modprobe -r rnbd-server")
+    assert t.server.read(f"{POLICY}/allow") == "unset\n"
 
 
 def a_disk_is_mapped_beside_an_absent_server(t):
@@ -159,7 +151,7 @@ def a_server_with_a_bad_file_admits_nobody(t):
     """Something else has loaded RNBD, and the client is knocking."""
     assert t.server.boot() == "degraded"
     assert f"{CONFIG}:8: " in t.server.run("journalctl -b -u rtrs-server")
-    wait_for(lambda: "server_closed" in t.server.read("/sys/kernel/rtrs-server/recent_drops"),
+    wait_for(lambda: "not_configured" in t.server.read("/sys/kernel/rtrs-server/recent_drops"),
              "the client to be turned away", PATIENCE)
     assert not t.server.glob("/sys/class/rtrs-server/*") and not mounted(t)
 
@@ -241,7 +233,6 @@ def the_disk_is_mounted_when_the_boot_ends(t):
 
 STORY = [
     the_shipped_file_does_nothing,
-    a_missing_file_closes_the_server,
     a_disk_is_mapped_beside_an_absent_server,
     restarting_the_client_leaves_a_mounted_disk,
     the_timer_writes_metrics,

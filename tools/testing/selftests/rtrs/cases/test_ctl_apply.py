@@ -102,32 +102,121 @@ def apply_reload_and_stop(t):
     assert "stays mapped" in admin.error(Status.FAILED, "config", "stop")
     holder.kill()
 
-    admin.apply(server("allow = any") + session(t.links[1:]) + first + second)
+    # The loss of the key would end the session.
+    admin.apply(keyed.replace(first, ""))
+    plain = server("allow = any", "sess_queue_depth = 32", "always_invalidate = no")
+    admin.apply(plain + session(t.links) + first)
+    admin.apply(plain + session(t.links[1:]) + first + second)
     assert paths(t) == [t.links[1].path()] and len(guest.glob("/sys/block/rnbd*")) == 2
-    assert not admin.rows("key", "list") and guest.read(f"{POLICY}/require_auth") == "0\n"
+    assert not admin.rows("key", "list") and guest.read(f"{POLICY}/require_auth") == "auto\n"
     assert "has no disk absent" in admin.refuses(
-        server("allow = any") + session(t.links[1:]) + second + disk("c", "absent"))
+        plain + session(t.links[1:]) + second + disk("c", "absent"))
     assert len(guest.glob("/sys/block/rnbd*")) == 1
 
-    for _ in range(2):
-        admin("config", "stop")
+    assert [admin("config", "stop") for _ in range(2)] == ["ended the client's session s\n", ""]
     assert not guest.glob("/sys/block/rnbd*") and "rnbd_server" not in guest.modules()
-    assert guest.read(f"{POLICY}/closed") == "1\n"
+    assert guest.read(f"{POLICY}/allow") == "none\n"
 
 
-@quick_case(SINGLE, [NATIVE])
-def a_server_that_was_loaded_open(t):
-    """Whatever stops the first apply, nobody else gets in without a key."""
-    admin, stranger = Admin(t, t.client), t.map()
-    keyed = server("allow = any", "require_auth = yes", "key = db:1 key")
-    assert "evict them" in admin.refuses(keyed)
-    assert t.server.read(f"{POLICY}/closed") == "1\n"
+@quick_case(SINGLE, [NATIVE], load=None)
+def a_lost_file_stops_nothing(t):
+    admin, guest = Admin(t, t.client), t.client
+    admin.apply(server("allow = any") + session(t.links) + disk("a", ram_disk(guest)))
+    before = admin.state()
+    for text, side, words in (("", "--server", "configures nothing"),
+                              ("# [server]\r\n", "--client", "configures nothing"),
+                              (session(t.links), "--server", "has no [server]")):
+        guest.create(FILE, text)
+        assert words in admin.error(Status.FAILED, "config", "apply", side, FILE)
+    assert "is missing" in admin.error(Status.FAILED, "config", "apply")
+    assert admin.state() == before and guest.exists("/sys/class/rtrs-server/s")
+    assert admin("config", "stop", "--server") == "ended the server's session s\n"
 
-    stranger.unmap()
-    t.server.wait_for("/sys/kernel/rtrs-server/sessions", "0")
-    t.server.write(f"{POLICY}/closed", 0)
-    assert "absent" in admin.refuses(keyed.replace("db:1 key", "db:1 absent"))
-    assert t.server.read(f"{POLICY}/closed") == "1\n"
+
+@quick_case(SINGLE, [NATIVE], load=None)
+def settings_reach_live_sessions(t):
+    """A session's own line wins over [client], and a line that goes takes its value along."""
+    admin, guest = Admin(t, t.client), t.client
+    mapped = disk("a", ram_disk(guest))
+
+    def apply(client="", own="", served=""):
+        admin.apply(server("allow = any", served) + session(t.links, own) + mapped +
+                    f"[client]\n{client}")
+
+    def live(name="resume_timeout_ms", side="client"):
+        return guest.read(f"/sys/class/rtrs-{side}/s/{name}").split()[0]
+
+    apply()
+    default, policy = live(), live("mpath_policy")
+    apply("resume_timeout_ms = 1111\nmpath_policy = round-robin", "max_reconnect_attempts = 7",
+          "heartbeat_timeout_ms = 44000")
+    assert (live(), live("mpath_policy")) == ("1111", "round-robin")
+    assert live("heartbeat_timeout_ms", "server") == "44000"
+    apply("resume_timeout_ms = 1111", "resume_timeout_ms = 2222")
+    assert (live(), live("mpath_policy"), live("max_reconnect_attempts")) == ("2222", policy, "-1")
+    assert live("heartbeat_timeout_ms", "server") == "30000"
+    admin("set", "client.resume_timeout_ms=3333", "client.suspect_timeout_ms=4444")
+    assert (live(), live("suspect_timeout_ms")) == ("2222", "4444")
+    apply("resume_timeout_ms = 1111")
+    assert live() == "1111"
+    apply()
+    assert live() == default
+    assert "keeps its tos" in admin.attempt("set", "client.tos=32").stderr
+
+
+@quick_case(PAIR, [NATIVE], load=None)
+def an_evicted_disk_is_not_taken_back(t):
+    near, far = Admin(t, t.client), Admin(t, t.server)
+    wanted = session(t.links) + disk("a", ram_disk(t.server))
+    far.apply(server("allow = any"))
+    near.apply(wanted)
+    keeper = near.spawn("config", "keep")
+
+    def said(words):
+        wait_for(lambda: t.server.exists("/sys/class/rtrs-server/s") or
+                 words in keeper.errors(), f"the keeper to say '{words}'", 60)
+        assert not t.server.exists("/sys/class/rtrs-server/s")
+
+    far("evict", "s")
+    wait_for(lambda: not t.server.exists("/sys/class/rtrs-server/s"), "the session to end")
+    said("has been evicted")
+    assert "evicted" in {found["cause"] for found in near.findings("-i0")}
+    t.client.write("/sys/block/rnbd0/rnbd/unmap_device", "force")
+    said("a reload maps it again")
+
+    near.apply(wanted, "--no-map")
+    t.client.wait_for("/sys/block/rnbd0/rnbd/state", "open")
+
+
+# From the first release's quick start and administration page. These never change.
+FIRST_FILES = {
+    "quick-start": ("[server]\ndev_search_path = /dev\nallow = 192.0.2.2\nallow = 198.51.100.2\n",
+                    "[session demo]\npath = 192.0.2.1\npath = 198.51.100.1\n\n"
+                    "[disk data]\nsession = demo\ndevice = vdb\n", "/dev/vdb"),
+    "administration": ("[server]\ndev_search_path = /srv/rtrs\nallow = 192.0.2.0/24\n"
+                       "allow = 198.51.100.0/24\nrequire_auth = yes\nkey = db1:2026 db1.key\n",
+                       "[session db1]\npath = 192.0.2.1\npath = 198.51.100.1\n"
+                       "key = db1:2026 db1.key\n\n[disk data]\nsession = db1\ndevice = volume1\n",
+                       "/srv/rtrs/volume1"),
+}
+FIRST_KEY = "b5c336749f83c6f4fd488499592e6043efd9af07774b78e1eaaf34a05e998b1d\n"
+
+
+@quick_case(PAIR, [NATIVE], load=None)
+def files_of_the_first_release(t):
+    near, far = Admin(t, t.client), Admin(t, t.server)
+    t.each(lambda guest: guest.run(f"umask 077\nprintf '{FIRST_KEY}' >/run/etc/db1.key"))
+    for served, mapped, device in FIRST_FILES.values():
+        t.server.run(f"mkdir -p /srv/rtrs\nln -s {ram_disk(t.server)} {device}")
+        t.defer(t.server.run, f"rm {device}")
+        for admin, text in (far, served), (near, mapped):
+            admin.guest.create(FILE, text)
+            admin("config", "check", FILE)
+            admin("config", "apply", FILE)
+        assert len(t.server.glob("/sys/class/rtrs-server/*/paths/*")) == 2
+        t.client.run("dd if=/dev/rnbd0 of=/dev/null count=1 iflag=direct")
+        near("config", "stop")
+        far("config", "stop")
 
 
 @quick_case(PAIR, [NATIVE], load=None)

@@ -5,6 +5,7 @@ import os
 import random
 import re
 
+from installed import block
 from lab import HOST, case
 from lab.ctl import TOOLS, Status, rtrsctl
 from live_ctl import SECRET
@@ -65,6 +66,7 @@ suspect_timeout_ms = 200
 failover_timeout_ms = 1200
 heartbeat_timeout_ms = 20000
 resume_timeout_ms = 0
+max_hold_down_ms = 60000
 v2_fast_failover = 1
 max_reconnect_attempts = -1
 """
@@ -112,6 +114,14 @@ MISTAKES = [
     (SERVER + f"key = {SECRET}", 4, "IDENTITY:LABEL"),
     (SERVER + f"key = db1:2026 {SECRET}", 4, "only root can read"),
     (SERVER + "key = a:1 one\nkey = a:1 two", 5, "line 4 gives this key another"),
+    (SERVER + "allow = any identity=a,b", 4, "a rule of its own"),
+    (SERVER + "allow = any identity=db1:2026", 4, "before the colon"),
+    (SERVER + "allow = any identity=a'b", 4, "no quotes"),
+    (SERVER + "allow = any name=db1.example.com", 4, "no session's name"),
+    (SERVER + "require_auth = yes", 4, "without a line"),
+    (SERVER + "key = a:1 a.key\nprotocol = v2", 5, "cannot prove"),
+    ("[server]\nallow = any\ndev_search_path = /absent", 3, "No such file"),
+    ("[server]\nallow = any\ndev_search_path = /absent/%SESSNAME%", 3, "No such file"),
     (SERVER + "#" * 1001, 4, "longer than 1000"),
     ("[server]\ndev_search_path = srv", 2, "beginning with /"),
     ("[server]\ndev_search_path = /srv port_nr=1", 2, "a space"),
@@ -121,6 +131,11 @@ MISTAKES = [
     (SESSION + "path = 192.0.2.1, 198.51.100.1", 3, "a line of its own"),
     (SESSION + "path = fe80::1%eth0 access_mode=rw", 3, "expected one"),
     (SESSION + "".join(f"path = 10.0.0.{n}\n" for n in range(128)), 130, "at most 128"),
+    (SESSION + "path = ::ffff:192.0.2.1", 3, "already at line 2"),
+    (SESSION + "path = fe80::9", 3, "needs %INTERFACE"),
+    (SESSION + "path = 192.0.2.9%d0", 3, "only a link-local"),
+    (SESSION + "path = 192.0.2.2@2001:db8::1", 3, "both be IPv4"),
+    (SESSION + "key = a:1 a.key\n[client]\nprotocol = v2", 3, "cannot prove"),
     (SESSION + "mpath_policy = fastest", 3, "round-robin"),
     ("".join(f"[session {n:060}]\npath = ::1\nkey = a:1 k\n" for n in range(60)), 180, "4000"),
     (DISK, 3, '"device = ..."'),
@@ -143,6 +158,7 @@ class Machine(Sysroot):
     def __init__(self):
         super().__init__()
         self.file = fill(self.root / "etc/rtrs", {}) / "rtrs.conf"
+        fill(self.root / "srv", {})
 
     def write(self, text):
         self.file.write_bytes(text if isinstance(text, bytes) else text.encode())
@@ -193,6 +209,29 @@ def read_as_typed(t):
     assert machine.understood(EVERYTHING) == EVERYTHING
     for seed in seeds(60):
         assert machine.understood(retyped(EVERYTHING, random.Random(seed))) == EVERYTHING, seed
+
+
+@case(HOST)
+def respelt_so_that_it_works(t):
+    machine = Machine()
+    for head, typed, meant in (
+            (SERVER, 'allow = any identity="a" name=\'b*\'', "allow = any identity=a name=b*"),
+            (SERVER, "allow = ::ffff:192.0.2.0/120", "allow = ip:192.0.2.0/24"),
+            (SERVER, "allow = ::FFFF:c000:201 name=a", "allow = ip:192.0.2.1 name=a"),
+            (SESSION, "path = 192.0.2.2@::ffff:192.0.2.9", "path = ip:192.0.2.2@ip:192.0.2.9")):
+        assert machine.understood(head + typed) == f"{head}{meant}\n"
+        machine("config", "check")
+
+
+@case(HOST)
+def the_quick_start_is_safe(t):
+    """It exports one disk, by a name that lasts, to the holder of a key. A soak types it all."""
+    commands = block("quick-start", "Export a disk", "[server]")
+    machine = Machine()
+    shown = machine.understood(re.search(r"<<END\n(.*)^END", commands, re.S | re.M)[1])
+    directory, = re.findall(r"^dev_search_path = (.*)", shown, re.M)
+    assert re.search(f"^ln -s /dev/disk/by-id/\\S+ {directory}/\\w+$", commands, re.M), commands
+    assert "\nkey = " in shown and "require_auth" not in shown
 
 
 @case(HOST)
@@ -272,6 +311,17 @@ def udev_gets_the_applied_name(t):
     for disk, device in ("rnbd3", "by-id/Disk#1"), ("rnbd4", "other"):
         fill(machine.sys / f"block/{disk}/rnbd", {"session": "Db1@a", "mapping_path": device})
     assert [machine("hook", "udev", f"rnbd{n}") for n in (3, 4, 5)] == ["RTRS_DISK=Data\n", "", ""]
+
+
+@case(HOST)
+def udev_fits_a_disk_to_its_server(t):
+    machine = Machine()
+    fill(machine.session(name="s")[0], {"max_io_size": 28672})
+    for before, after in (124, 28), (16, 16):
+        disk = fill(machine.sys / "block/rnbd0", {"rnbd/session": "s", "rnbd/mapping_path": "a",
+                                                  "queue/max_sectors_kb": before})
+        machine("hook", "udev", "rnbd0")
+        assert int((disk / "queue/max_sectors_kb").read_text()) == after
 
 
 @case(HOST)

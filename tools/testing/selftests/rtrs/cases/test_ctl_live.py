@@ -148,7 +148,7 @@ def keys_and_rules(t):
     assert "hex digits" in ctl.error(Status.FAILED, "key", "add", "-S", "db:2", "/run/short")
     ctl("key", "remove", "--server", "db:1")
     ctl.error(Status.NOT_FOUND, "key", "remove", "--server", "db:1")
-    assert "unknown_key" in ctl.error(Status.FAILED, "path", "reconnect", "s", second.path())
+    assert "unknown_key" in ctl.error(Status.FAILED, "path", "reconnect", "-f", "s", second.path())
 
 
 @quick_case(SINGLE, [NATIVE_CLIENT])

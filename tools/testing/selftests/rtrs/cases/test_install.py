@@ -14,7 +14,7 @@ CONFIG = "etc/rtrs/rtrs.conf"
 UNDER_PREFIX = """
     include/rtrs/rdma/rtrs.h include/rtrs/rdma/rtrs_perf.h
     include/rtrs/rtrs.h include/rtrs/rtrs-clt.h include/rtrs/rtrs-srv.h
-    lib/modprobe.d/rtrs-closed-until-applied.conf lib/udev/rules.d/60-rtrs.rules
+    lib/udev/rules.d/60-rtrs.rules
     lib/systemd/system/rtrs-client.service lib/systemd/system/rtrs-server.service
     lib/systemd/system/rtrs-metrics.service lib/systemd/system/rtrs-metrics.timer
     lib/systemd/system/rtrs-mount.service lib/systemd/system/rtrs-shutdown.service

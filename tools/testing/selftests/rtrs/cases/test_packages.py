@@ -7,7 +7,7 @@ An emulated CPU is slow to compile, so one guest installs, and both ends start f
 import re
 
 from installed import MODULES, block, blocks, driver
-from lab import HOST, MAINLINE, ROOT, VERIFY, Fio, Machine, case, scratch, wait_for
+from lab import HOST, MAINLINE, MAP_DEVICE, ROOT, VERIFY, Fio, Machine, case, scratch, wait_for
 from lab.cache import once
 from lab.debian import install
 from lab.host import make, run, step
@@ -90,6 +90,10 @@ def follow_quick_start(pair):
     machines = {"the server": [pair.server], "the client": [pair.client], "both": pair.guests}
     for section in ("Export a disk", "Map and mount it", "Watch it"):
         for lead, commands in blocks("quick-start", section):
+            if copied := re.match(r"scp -p \S+:(\S+) \S+\n", commands):
+                # The guests have no ssh.
+                key = pair.server.read(copied[1])
+                commands = f"(umask 077; printf '{key}' >{copied[1]})\n{commands[copied.end():]}"
             for guest in machines[re.search(r"On (the \w+|both)", lead)[1]]:
                 result = guest.attempt(commands, 600)
                 # A busy host gives doctor slow paths to report.
@@ -146,6 +150,9 @@ def quick_start(t):
         follow_quick_start(pair)
         check_disk(pair)
         pair.each(check_metrics)
+        stranger = f"sessname=stranger path=ip:{pair.links[0].server.ip4} device_path=volume1"
+        assert pair.client.write_errno(MAP_DEVICE, stranger)
+        assert "auth_required" in pair.server.read("/sys/kernel/rtrs-server/recent_drops")
         pair.client.shut_down()
         pair.server.shut_down()
         pair.boot()
