@@ -6,18 +6,15 @@ PREFIX ?= /usr/local
 BUILD ?= build
 
 rtrs := $(CURDIR)/drivers/infiniband/ulp/rtrs
+symvers := $(CURDIR)/Module.symvers
 build := $(abspath $(BUILD))
 
-kbuild = -C $(KDIR) M=$(rtrs) \
-	 CONFIG_INFINIBAND_RTRS=m \
-	 CONFIG_INFINIBAND_RTRS_CLIENT=m \
-	 CONFIG_INFINIBAND_RTRS_SERVER=m \
-	 CONFIG_INFINIBAND_RTRS_PERF=m
+kbuild = -C $(KDIR) M=$(CURDIR)
 tools = -C tools/rtrs O=$(build)/tools PREFIX=$(PREFIX)
 
-# depmod prefers what is under updates/ to a kernel's own modules.
 release = $(or $(shell scripts/kernel-release $(KDIR)),$(error no kernel in KDIR))
 module-dir = $(DESTDIR)/lib/modules/$1/updates/rtrs
+overrides = $(DESTDIR)/lib/depmod.d/zz99-rtrs.conf
 include-dir = $(DESTDIR)$(PREFIX)/include/rtrs
 data-dir = $(DESTDIR)$(PREFIX)/share/rtrs
 
@@ -27,10 +24,11 @@ lab-goals := demo shell test lint soak coverage bench profile
 	uninstall deb htmldocs install-in-tree help $(lab-goals)
 
 modules:
+	@scripts/kernel-release $(KDIR) >/dev/null
 	$(MAKE) $(kbuild) modules
 
 rnbd: modules
-	+scripts/build-rnbd $(KDIR) $(rtrs) $(build)/rnbd $(KSRC)
+	+scripts/build-rnbd $(KDIR) $(rtrs) $(symvers) $(build)/rnbd $(KSRC)
 
 tools:
 	$(MAKE) $(tools)
@@ -46,8 +44,9 @@ install: all
 	$(MAKE) install-modules install-headers install-tools
 
 install-modules:
-	install -D -m 644 -t $(call module-dir,$(release)) $(rtrs)/Module.symvers \
+	install -D -m 644 -t $(call module-dir,$(release)) $(symvers) \
 		$(patsubst %,$(rtrs)/rtrs-%.ko,core client server perf) $(build)/rnbd/*.ko
+	scripts/depmod-overrides updates/rtrs | install -D -m 644 /dev/stdin $(overrides)
 	$(if $(DESTDIR),,depmod $(release))
 
 install-headers:
@@ -61,7 +60,7 @@ install-tools:
 
 uninstall:
 	$(MAKE) $(tools) uninstall
-	$(RM) -r $(include-dir) $(data-dir)
+	$(RM) -r $(include-dir) $(data-dir) $(overrides)
 	set -e; for modules in $(wildcard $(call module-dir,*)); do \
 		$(RM) -r $$modules; \
 		rmdir --ignore-fail-on-non-empty $${modules%/*}; \
@@ -72,8 +71,8 @@ uninstall:
 deb:
 	$(RM) -r $(build)/deb $(build)/rtrs-*.deb
 	mkdir -p $(build)/deb/rtrs
-	cp -r --parents Makefile README.rst CHANGELOG.rst Documentation/infiniband \
-		Documentation/ABI debian drivers include scripts tools/rtrs $(build)/deb/rtrs
+	cp -r --parents Makefile Kbuild README.rst CHANGELOG.rst Documentation/infiniband \
+		Documentation/ABI compat debian drivers include scripts tools/rtrs $(build)/deb/rtrs
 	cd $(build)/deb/rtrs && env -u MAKEFLAGS -u BUILD dpkg-buildpackage --build=binary --no-sign
 	cd $(build)/deb && cp rtrs-dev_*.deb rtrs-dkms_*.deb rtrs-tools_*.deb ..
 
@@ -88,6 +87,7 @@ $(lab-goals):
 
 help:
 	@echo 'make [KDIR=dir]  build the modules for a kernel (default: the running one)'
+	@echo '                 OFA_DIR=dir or none overrides the search for DOCA or MOFED'
 	@echo 'make all         also RNBD, from linux-source or KSRC=dir, and the tools'
 	@echo 'make install     install all that, and the headers; takes DESTDIR and PREFIX'
 	@echo 'make uninstall   remove it, for every kernel; takes the same'

@@ -41,7 +41,7 @@ def _describe(summary: re.Match[str], rest: str, code: str) -> Iterator[str]:
 
 def _expand(directive: re.Match[str]) -> str:
     source = (ROOT / directive[1]).read_text()
-    exported = re.findall(r"^EXPORT_SYMBOL(?:_GPL)?\((\w+)\)", source, re.MULTILINE)
+    exported = re.findall(r"^EXPORT_SYMBOL\w*\((\w+)", source, re.MULTILINE)
     entries = []
     for comment, code in ENTRY.findall(source):
         first, rest = re.sub(r"(?m)^ \* ?", "", comment).split("\n", 1)

@@ -9,9 +9,18 @@
 #ifndef _RDMA_RTRS_H
 #define _RDMA_RTRS_H
 
+#include <linux/module.h>
 #include <linux/scatterlist.h>
 #include <linux/socket.h>
 #include <linux/types.h>
+
+/*
+ * Another RTRS has the same functions, but other structures. Even a kernel without symbol
+ * versions refuses a mix: the other's users lack this namespace, and its core this symbol.
+ */
+MODULE_INFO(import_ns, "RTRS");
+extern const bool rtrs_modules_must_match;
+static const bool *const rtrs_modules_match __used = &rtrs_modules_must_match;
 
 struct kvec;
 struct rtrs_clt_sess;

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
-# The project's include/ is four levels up, inside a kernel tree or outside one.
-ccflags-y += -I$(src)/../../../../include
+# What the modules export to each other. The API names its own namespace.
+ccflags-y += -DDEFAULT_SYMBOL_NAMESPACE='"RTRS_INTERNAL"'
 
 obj-$(CONFIG_INFINIBAND_RTRS)		+= rtrs-core.o
 obj-$(CONFIG_INFINIBAND_RTRS_CLIENT)	+= rtrs-client.o

@@ -74,16 +74,13 @@ static bool rtrs_clt_prove(struct rtrs_clt_conn *conn, const struct key *key,
 			   struct rtrs_transcript *transcript)
 {
 	struct rtrs_wire_proof proof = { .challenge = rtrs_clt_path_of(conn)->auth.challenge };
-	int err;
 
 	strscpy(proof.key_name, key->description, sizeof(proof.key_name));
 	get_random_bytes(proof.nonce, sizeof(proof.nonce));
 	rtrs_path_step(conn->core.path, "proving the key");
 
-	err = rtrs_proof_make(&proof, transcript, rtrs_key_hmac(key));
-	if (err)
-		rtrs_path_lacks(conn->core.path, err, "the proof");
-	return err || rtrs_chan_send_record(&conn->chan, RTRS_NATIVE_PROOF, &proof, sizeof(proof));
+	rtrs_proof_make(&proof, transcript, rtrs_key_hmac(key));
+	return rtrs_chan_send_record(&conn->chan, RTRS_NATIVE_PROOF, &proof, sizeof(proof));
 }
 
 /* Answers a challenge. The caller holds the connection's lock. */

@@ -297,7 +297,7 @@ static int rtrs_clt_alloc_mrs(struct rtrs_clt_path *path)
 				      READ_ONCE(rtrs_clt_sess_of(path)->permits.depth));
 	int err = 0;
 
-	path->mrs = kvcalloc(depth, sizeof(*path->mrs), GFP_KERNEL);
+	path->mrs = kvzalloc_objs(*path->mrs, depth);
 	if (path->mrs)
 		path->nr_mrs = depth;
 	else
@@ -326,7 +326,7 @@ static int rtrs_clt_agree(struct rtrs_clt_path *path, unsigned int offer)
 
 static struct rtrs_clt_conn *rtrs_clt_conn_alloc(struct rtrs_clt_path *path, u32 cid)
 {
-	struct rtrs_clt_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+	struct rtrs_clt_conn *conn = kzalloc_obj(*conn);
 
 	if (!conn)
 		return NULL;

@@ -22,7 +22,7 @@ static int rtrs_v2_path_init(struct rtrs_clt_path *path)
 		rtrs_path_violation(&path->core, "queue depth and chunk size exceed 28 bits");
 		return -ECONNRESET;
 	}
-	path->chunks = kvcalloc(path->terms.queue_depth, sizeof(*path->chunks), GFP_KERNEL);
+	path->chunks = kvzalloc_objs(*path->chunks, path->terms.queue_depth);
 	return path->chunks ? 0 : rtrs_path_lacks(&path->core, -ENOMEM, "the table of chunks");
 }
 

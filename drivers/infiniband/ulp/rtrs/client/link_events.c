@@ -57,7 +57,7 @@ static void rtrs_clt_sess_path_up(struct rtrs_clt_sess *sess, struct rtrs_clt_pa
 	rtrs_clt_resume_path_up(path);
 	rtrs_quarantine_lift(path);
 	rtrs_clt_sess_wake_paths(sess);
-	queue_work(system_unbound_wq, &sess->link_work);
+	queue_work(system_dfl_wq, &sess->link_work);
 }
 
 void rtrs_clt_state_changed(struct rtrs_path *core, enum rtrs_state old)
@@ -89,7 +89,7 @@ void rtrs_clt_sess_put_live(struct rtrs_clt_sess *sess)
 {
 	sess->nr_live--;
 	rtrs_clt_sess_wake_paths(sess);
-	queue_work(system_unbound_wq, &sess->link_work);
+	queue_work(system_dfl_wq, &sess->link_work);
 }
 
 /* Waits until the user has heard of what has happened so far. */

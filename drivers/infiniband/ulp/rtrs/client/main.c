@@ -59,4 +59,5 @@ module_init(rtrs_clt_init);
 module_exit(rtrs_clt_exit);
 
 MODULE_DESCRIPTION("RDMA transport (RTRS) client");
+MODULE_IMPORT_NS("RTRS_INTERNAL");
 MODULE_LICENSE("GPL");

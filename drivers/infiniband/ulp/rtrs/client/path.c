@@ -48,7 +48,7 @@ static void rtrs_clt_path_free(struct rtrs_clt_path *path)
 static struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_sess *sess,
 						 const struct rtrs_addr *addr, int tos)
 {
-	struct rtrs_clt_path *path = kzalloc(sizeof(*path), GFP_KERNEL);
+	struct rtrs_clt_path *path = kzalloc_obj(*path);
 
 	if (!path)
 		return NULL;

@@ -11,7 +11,7 @@
 
 int rtrs_permits_init(struct rtrs_permits *permits, u32 depth)
 {
-	struct rtrs_clt_req *reqs = kvcalloc(depth, sizeof(*reqs), GFP_KERNEL);
+	struct rtrs_clt_req *reqs = kvzalloc_objs(*reqs, depth);
 	u32 tag;
 
 	if (!reqs)
@@ -96,7 +96,7 @@ struct rtrs_permit *rtrs_clt_get_permit(struct rtrs_clt_sess *sess,
 	permit->cpu_id = raw_smp_processor_id();
 	return permit;
 }
-EXPORT_SYMBOL(rtrs_clt_get_permit);
+EXPORT_SYMBOL_NS(rtrs_clt_get_permit, "RTRS");
 
 /**
  * rtrs_clt_put_permit() - give a permit back
@@ -117,4 +117,4 @@ void rtrs_clt_put_permit(struct rtrs_clt_sess *sess, struct rtrs_permit *permit)
 		wake_up(&permits->wait);
 	rcu_read_unlock();
 }
-EXPORT_SYMBOL(rtrs_clt_put_permit);
+EXPORT_SYMBOL_NS(rtrs_clt_put_permit, "RTRS");

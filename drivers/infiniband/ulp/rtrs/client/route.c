@@ -174,7 +174,7 @@ void rtrs_route_changed(struct rtrs_clt_path *path)
 {
 	if (rtrs_state_active(path->core.state) && rtrs_route_chooses_source(path) &&
 	    path->core.server_addr.ss_family != AF_IB)
-		mod_delayed_work(system_unbound_wq, &path->route.check, RTRS_ROUTE_SETTLING_TIME);
+		mod_delayed_work(system_dfl_wq, &path->route.check, RTRS_ROUTE_SETTLING_TIME);
 }
 
 /* Gives a new path its addresses. */

@@ -33,7 +33,7 @@ static const struct rtrs_side rtrs_clt_side = {
 
 static struct rtrs_clt_sess *rtrs_clt_sess_alloc(const struct rtrs_clt_ops *ops)
 {
-	struct rtrs_clt_sess *sess = kzalloc(sizeof(*sess), GFP_KERNEL);
+	struct rtrs_clt_sess *sess = kzalloc_obj(*sess);
 
 	if (!sess)
 		return NULL;
@@ -125,7 +125,7 @@ struct rtrs_clt_sess *rtrs_clt_open(struct rtrs_clt_ops *ops, const char *pathna
 	rtrs_clt_close(sess);
 	return ERR_PTR(err);
 }
-EXPORT_SYMBOL(rtrs_clt_open);
+EXPORT_SYMBOL_NS(rtrs_clt_open, "RTRS");
 
 /* Returns a reference to some path of a session that will get no more, or NULL. */
 static struct rtrs_path *rtrs_clt_sess_any_path(struct rtrs_clt_sess *sess)
@@ -180,7 +180,7 @@ void rtrs_clt_close(struct rtrs_clt_sess *clt)
 	free_percpu(clt->last_choice);
 	rtrs_sess_put(&clt->core);
 }
-EXPORT_SYMBOL(rtrs_clt_close);
+EXPORT_SYMBOL_NS(rtrs_clt_close, "RTRS");
 
 /**
  * rtrs_clt_query() - get the limits of a session
@@ -200,4 +200,4 @@ int rtrs_clt_query(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr)
 	attr->max_io_size = rtrs_clt_max_io_size(sess);
 	return 0;
 }
-EXPORT_SYMBOL(rtrs_clt_query);
+EXPORT_SYMBOL_NS(rtrs_clt_query, "RTRS");

@@ -24,7 +24,7 @@ int rtrs_clt_slots_resize(struct rtrs_clt_sess *sess, u32 depth)
 	if (scarce == slots->scarce)
 		return 0;
 	if (!slots->of)
-		slots->of = kvcalloc(sess->permits.depth, sizeof(*slots->of), GFP_KERNEL);
+		slots->of = kvzalloc_objs(*slots->of, sess->permits.depth);
 	if (!slots->of)
 		return -ENOMEM;
 

@@ -334,7 +334,7 @@ int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops, struct rtrs_clt_sess
 	rcu_read_unlock();
 	return err;
 }
-EXPORT_SYMBOL(rtrs_clt_request);
+EXPORT_SYMBOL_NS(rtrs_clt_request, "RTRS");
 
 static int rtrs_clt_poll_path(struct rtrs_clt_path *path, unsigned int index)
 {
@@ -375,4 +375,4 @@ int rtrs_clt_rdma_cq_direct(struct rtrs_clt_sess *clt, unsigned int index)
 	rcu_read_unlock();
 	return handled;
 }
-EXPORT_SYMBOL(rtrs_clt_rdma_cq_direct);
+EXPORT_SYMBOL_NS(rtrs_clt_rdma_cq_direct, "RTRS");

@@ -162,7 +162,7 @@ int rtrs_addr_to_sockaddr(const char *str, size_t len, u16 port, struct rtrs_add
 	*addr->dst = dst;
 	return 0;
 }
-EXPORT_SYMBOL(rtrs_addr_to_sockaddr);
+EXPORT_SYMBOL_NS(rtrs_addr_to_sockaddr, "RTRS");
 
 /**
  * sockaddr_to_str() - print an address, without its port or scope
@@ -186,7 +186,7 @@ int sockaddr_to_str(const struct sockaddr *addr, char *buf, size_t len)
 		return scnprintf(buf, len, "<invalid address family>");
 	}
 }
-EXPORT_SYMBOL(sockaddr_to_str);
+EXPORT_SYMBOL_NS(sockaddr_to_str, "RTRS");
 
 /**
  * rtrs_addr_to_str() - print a path's addresses as "src@dst"
@@ -204,4 +204,4 @@ int rtrs_addr_to_str(const struct rtrs_addr *addr, char *buf, size_t len)
 	n += scnprintf(buf + n, len - n, "@");
 	return n + sockaddr_to_str((struct sockaddr *)addr->dst, buf + n, len - n);
 }
-EXPORT_SYMBOL(rtrs_addr_to_str);
+EXPORT_SYMBOL_NS(rtrs_addr_to_str, "RTRS");

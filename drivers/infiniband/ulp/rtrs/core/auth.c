@@ -20,8 +20,7 @@
  *
  * Nothing here sleeps or allocates.
  */
-#include <crypto/algapi.h>
-#include <crypto/hash.h>
+#include <crypto/utils.h>
 
 #include "addr.h"
 #include "auth.h"
@@ -52,58 +51,62 @@ EXPORT_SYMBOL_GPL(rtrs_transcript_begin);
 /* The transcript can go on afterwards. */
 static void rtrs_transcript_digest(const struct rtrs_transcript *transcript, u8 *digest)
 {
-	struct sha256_state hash = transcript->hash;
+	struct sha256_ctx hash = transcript->hash;
 
 	sha256_final(&hash, digest);
 }
 
-static int rtrs_mac(struct crypto_shash *hmac, const char *role, const void *data, u32 len, u8 *mac)
+static void rtrs_mac(const struct hmac_sha256_key *hmac, const char *role, const void *data,
+		     u32 len, u8 *mac)
 {
-	SHASH_DESC_ON_STACK(desc, hmac);
-	int err;
+	struct hmac_sha256_ctx ctx;
 
-	desc->tfm = hmac;
-	err = crypto_shash_init(desc) ?: crypto_shash_update(desc, role, strlen(role)) ?:
-	      crypto_shash_finup(desc, data, len, mac);
-	shash_desc_zero(desc);
-	return err;
+	hmac_sha256_init(&ctx, hmac);
+	hmac_sha256_update(&ctx, role, strlen(role));
+	hmac_sha256_update(&ctx, data, len);
+	hmac_sha256_final(&ctx, mac);
 }
 
-static int rtrs_client_mac(const struct rtrs_wire_proof *proof, struct crypto_shash *hmac, u8 *mac)
+/* Tells whether the MAC that was @given is the @right one, and wipes that. */
+static bool rtrs_mac_matches(u8 *right, const u8 *given)
 {
-	return rtrs_mac(hmac, RTRS_CLIENT_ROLE, proof, offsetof(struct rtrs_wire_proof, mac), mac);
+	bool matches = !crypto_memneq(right, given, RTRS_MAC_SIZE);
+
+	memzero_explicit(right, RTRS_MAC_SIZE);
+	return matches;
+}
+
+static void rtrs_client_mac(const struct rtrs_wire_proof *proof,
+			    const struct hmac_sha256_key *hmac, u8 *mac)
+{
+	rtrs_mac(hmac, RTRS_CLIENT_ROLE, proof, offsetof(struct rtrs_wire_proof, mac), mac);
 }
 
 /* Completes a proof that has its key's name and both nonces, and adds it to the transcript. */
-int rtrs_proof_make(struct rtrs_wire_proof *proof, struct rtrs_transcript *transcript,
-		    struct crypto_shash *hmac)
+void rtrs_proof_make(struct rtrs_wire_proof *proof, struct rtrs_transcript *transcript,
+		     const struct hmac_sha256_key *hmac)
 {
-	int err;
-
 	rtrs_transcript_digest(transcript, proof->transcript);
-	err = rtrs_client_mac(proof, hmac, proof->mac);
+	rtrs_client_mac(proof, hmac, proof->mac);
 	rtrs_transcript_add(transcript, proof, sizeof(*proof));
-	return err;
 }
 EXPORT_SYMBOL_GPL(rtrs_proof_make);
 
 /* Returns whether @proof was made with the secret of @hmac. */
-bool rtrs_proof_is_genuine(const struct rtrs_wire_proof *proof, struct crypto_shash *hmac)
+bool rtrs_proof_is_genuine(const struct rtrs_wire_proof *proof, const struct hmac_sha256_key *hmac)
 {
 	u8 mac[RTRS_MAC_SIZE];
-	bool genuine;
 
-	genuine = !rtrs_client_mac(proof, hmac, mac) &&
-		  !crypto_memneq(mac, proof->mac, sizeof(mac));
-	memzero_explicit(mac, sizeof(mac));
-	return genuine;
+	rtrs_client_mac(proof, hmac, mac);
+	return rtrs_mac_matches(mac, proof->mac);
 }
 EXPORT_SYMBOL_GPL(rtrs_proof_is_genuine);
 
 /* Returns why @proof does not answer @challenge, or no reason. Adds it to the transcript. */
 enum rtrs_reason rtrs_proof_judge(const struct rtrs_wire_proof *proof,
 				  const struct rtrs_wire_challenge *challenge,
-				  struct rtrs_transcript *transcript, struct crypto_shash *hmac)
+				  struct rtrs_transcript *transcript,
+				  const struct hmac_sha256_key *hmac)
 {
 	u8 digest[SHA256_DIGEST_SIZE];
 
@@ -119,38 +122,34 @@ enum rtrs_reason rtrs_proof_judge(const struct rtrs_wire_proof *proof,
 }
 EXPORT_SYMBOL_GPL(rtrs_proof_judge);
 
-static int rtrs_server_mac(const void *welcome, u16 len, struct rtrs_transcript *transcript,
-			   struct crypto_shash *hmac, u8 *mac)
+static void rtrs_server_mac(const void *welcome, u16 len, struct rtrs_transcript *transcript,
+			    const struct hmac_sha256_key *hmac, u8 *mac)
 {
 	u8 digest[SHA256_DIGEST_SIZE];
 
 	rtrs_transcript_add(transcript, welcome, len);
 	rtrs_transcript_digest(transcript, digest);
-	return rtrs_mac(hmac, RTRS_SERVER_ROLE, digest, sizeof(digest), mac);
+	rtrs_mac(hmac, RTRS_SERVER_ROLE, digest, sizeof(digest), mac);
 }
 
 /* Of the @len bytes of a welcome's records, fills the last %RTRS_MAC_SIZE. */
-int rtrs_welcome_sign(void *records, u16 len, struct rtrs_transcript *transcript,
-		      struct crypto_shash *hmac)
+void rtrs_welcome_sign(void *records, u16 len, struct rtrs_transcript *transcript,
+		       const struct hmac_sha256_key *hmac)
 {
 	len -= RTRS_MAC_SIZE;
-	memset(records + len, 0, RTRS_MAC_SIZE);
-	return rtrs_server_mac(records, len, transcript, hmac, records + len);
+	rtrs_server_mac(records, len, transcript, hmac, records + len);
 }
 EXPORT_SYMBOL_GPL(rtrs_welcome_sign);
 
 bool rtrs_welcome_verify(const void *records, u16 len, struct rtrs_transcript *transcript,
-			 struct crypto_shash *hmac)
+			 const struct hmac_sha256_key *hmac)
 {
 	u8 mac[RTRS_MAC_SIZE];
-	bool genuine;
 
 	if (len < RTRS_MAC_SIZE)
 		return false;
 	len -= RTRS_MAC_SIZE;
-	genuine = !rtrs_server_mac(records, len, transcript, hmac, mac) &&
-		  !crypto_memneq(mac, records + len, sizeof(mac));
-	memzero_explicit(mac, sizeof(mac));
-	return genuine;
+	rtrs_server_mac(records, len, transcript, hmac, mac);
+	return rtrs_mac_matches(mac, records + len);
 }
 EXPORT_SYMBOL_GPL(rtrs_welcome_verify);

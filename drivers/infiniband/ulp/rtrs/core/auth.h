@@ -13,8 +13,6 @@
 #define RTRS_NONCE_SIZE	32
 #define RTRS_MAC_SIZE	SHA256_DIGEST_SIZE
 
-struct crypto_shash;
-
 struct rtrs_wire_challenge {
 	u8	nonce[RTRS_NONCE_SIZE];
 } __packed;
@@ -31,7 +29,7 @@ static_assert(sizeof(struct rtrs_wire_proof) == 192);
 
 /* A running hash of what the two ends have told each other in one attempt to connect. */
 struct rtrs_transcript {
-	struct sha256_state hash;
+	struct sha256_ctx hash;
 };
 
 void rtrs_transcript_begin(struct rtrs_transcript *transcript,
@@ -39,15 +37,16 @@ void rtrs_transcript_begin(struct rtrs_transcript *transcript,
 			   const struct sockaddr_storage *server);
 void rtrs_transcript_add(struct rtrs_transcript *transcript, const void *item, u16 len);
 
-int rtrs_proof_make(struct rtrs_wire_proof *proof, struct rtrs_transcript *transcript,
-		    struct crypto_shash *hmac);
-bool rtrs_proof_is_genuine(const struct rtrs_wire_proof *proof, struct crypto_shash *hmac);
+void rtrs_proof_make(struct rtrs_wire_proof *proof, struct rtrs_transcript *transcript,
+		     const struct hmac_sha256_key *hmac);
+bool rtrs_proof_is_genuine(const struct rtrs_wire_proof *proof, const struct hmac_sha256_key *hmac);
 enum rtrs_reason rtrs_proof_judge(const struct rtrs_wire_proof *proof,
 				  const struct rtrs_wire_challenge *challenge,
-				  struct rtrs_transcript *transcript, struct crypto_shash *hmac);
-int rtrs_welcome_sign(void *records, u16 len, struct rtrs_transcript *transcript,
-		      struct crypto_shash *hmac);
+				  struct rtrs_transcript *transcript,
+				  const struct hmac_sha256_key *hmac);
+void rtrs_welcome_sign(void *records, u16 len, struct rtrs_transcript *transcript,
+		       const struct hmac_sha256_key *hmac);
 bool rtrs_welcome_verify(const void *records, u16 len, struct rtrs_transcript *transcript,
-			 struct crypto_shash *hmac);
+			 const struct hmac_sha256_key *hmac);
 
 #endif /* RTRS_CORE_AUTH_H */

@@ -102,7 +102,7 @@ EXPORT_SYMBOL_GPL(rtrs_conn_attach);
 static bool rtrs_conn_fit(const struct ib_device_attr *dev, const struct rtrs_conn_shape *shape,
 			  struct ib_qp_cap *cap)
 {
-	int send_wrs = shape->send_wrs + 1;
+	u32 send_wrs = shape->send_wrs + 1;
 
 	if (!(dev->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) ||
 	    dev->max_send_sge < RTRS_MIN_SGE || dev->max_qp_wr < send_wrs ||
@@ -110,8 +110,8 @@ static bool rtrs_conn_fit(const struct ib_device_attr *dev, const struct rtrs_co
 		return false;
 
 	cap->max_send_wr = send_wrs;
-	cap->max_recv_wr = min3((int)shape->recv_wrs + 1, dev->max_qp_wr, dev->max_cqe - send_wrs);
-	cap->max_send_sge = min_t(int, shape->send_sge, dev->max_send_sge);
+	cap->max_recv_wr = min3(shape->recv_wrs + 1, (u32)dev->max_qp_wr, dev->max_cqe - send_wrs);
+	cap->max_send_sge = min_t(u32, shape->send_sge, dev->max_send_sge);
 	cap->max_recv_sge = 1;
 	return true;
 }

@@ -108,8 +108,8 @@ static inline unsigned int rtrs_conn_home_cpu(const struct rtrs_conn *conn)
 /* How many RDMA reads we could issue, and answer, on this connection. */
 static inline u8 rtrs_conn_max_reads(const struct rtrs_conn *conn)
 {
-	return min3(conn->ib->attrs.max_qp_rd_atom, conn->ib->attrs.max_qp_init_rd_atom,
-		    RTRS_MAX_READS);
+	return min_t(u32, RTRS_MAX_READS,
+		     min(conn->ib->attrs.max_qp_rd_atom, conn->ib->attrs.max_qp_init_rd_atom));
 }
 
 struct rdma_cm_id *rtrs_create_id(rdma_cm_event_handler handler, void *context,

@@ -112,7 +112,7 @@ static const struct kobj_type rtrs_counters_type = {
 /* The counters go with the last kobject_put(). */
 struct rtrs_counters *rtrs_counters_alloc(void)
 {
-	struct rtrs_counters *counters = kzalloc(sizeof(*counters), GFP_KERNEL);
+	struct rtrs_counters *counters = kzalloc_obj(*counters);
 
 	if (counters)
 		kobject_init(&counters->kobj, &rtrs_counters_type);

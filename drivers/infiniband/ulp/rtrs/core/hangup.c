@@ -57,7 +57,7 @@ static bool rtrs_hangups_ending;
 void rtrs_hangups_kick(void)
 {
 	if (atomic_read(&rtrs_nr_hangups))
-		mod_delayed_work(system_unbound_wq, &rtrs_hangups_work, 0);
+		mod_delayed_work(system_dfl_wq, &rtrs_hangups_work, 0);
 }
 
 static int rtrs_hangup_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
@@ -78,7 +78,7 @@ static int rtrs_hangup_handler(struct rdma_cm_id *id, struct rdma_cm_event *even
 /* Takes over an identity, if it can. The caller holds its handler's lock. */
 bool rtrs_hangup_adopt(struct rdma_cm_id *id)
 {
-	struct rtrs_hangup *hangup = kzalloc(sizeof(*hangup), GFP_NOWAIT | __GFP_NOWARN);
+	struct rtrs_hangup *hangup = kzalloc_obj(*hangup, GFP_NOWAIT | __GFP_NOWARN);
 
 	if (!hangup || !atomic_add_unless(&rtrs_nr_hangups, 1, RTRS_MAX_HANGUPS)) {
 		kfree(hangup);
@@ -129,7 +129,7 @@ static void rtrs_hangups_run(struct work_struct *work)
 		if (rtrs_hangup_advance(hangup))
 			rtrs_hangup_free(hangup);
 	if (!list_empty(&rtrs_hangups))
-		queue_delayed_work(system_unbound_wq, &rtrs_hangups_work, RTRS_HANGUP_INTERVAL);
+		queue_delayed_work(system_dfl_wq, &rtrs_hangups_work, RTRS_HANGUP_INTERVAL);
 }
 
 /* No path is left, and no link event can come. */

@@ -2,17 +2,16 @@
 /*
  * The key type "rtrs", and the keyrings of the client and the server.
  *
- * A key's payload is an HMAC that has been given the secret. So a handshake
- * allocates nothing and loads no module, though I/O may be waiting for it, and
- * nothing here can hand the secret back. A payload never changes: adding a key
- * again replaces it in the keyring, and a handshake that has the old one ends
- * with that.
+ * A key's payload is an HMAC that has been given the secret, so nothing here
+ * can hand the secret back. A payload never changes: adding a key again replaces
+ * it in the keyring, and a handshake that has the old one ends with that.
  */
-#include <crypto/hash.h>
 #include <crypto/sha2.h>
 #include <keys/user-type.h>
 #include <linux/cred.h>
+#include <linux/hex.h>
 #include <linux/key-type.h>
+#include <linux/slab.h>
 
 #include "keys.h"
 #include "limits.h"
@@ -21,39 +20,26 @@
 #define RTRS_SECRET_MIN		SHA256_DIGEST_SIZE
 #define RTRS_SECRET_MAX		SHA256_BLOCK_SIZE
 
-static struct crypto_shash *rtrs_hmac_with(const u8 *secret, size_t size)
+/* Gives @hmac the secret that @hex spells. Returns false if it spells none. */
+bool rtrs_hmac_parse(struct hmac_sha256_key *hmac, const char *hex, size_t len)
 {
-	struct crypto_shash *hmac = crypto_alloc_shash("hmac(sha256)", 0, 0);
-	int err;
-
-	if (IS_ERR(hmac))
-		return hmac;
-	err = crypto_shash_setkey(hmac, secret, size);
-	if (!err)
-		return hmac;
-	crypto_free_shash(hmac);
-	return ERR_PTR(err);
-}
-
-/* Returns an HMAC with the secret that @hex spells, or an ERR_PTR(): -EINVAL if it spells none. */
-struct crypto_shash *rtrs_hmac_create(const char *hex, size_t len)
-{
-	struct crypto_shash *hmac = ERR_PTR(-EINVAL);
 	u8 secret[RTRS_SECRET_MAX];
+	bool valid;
 
 	hex = rtrs_text_trim(hex, &len);
-	if (len % 2 == 0 && len >= 2 * RTRS_SECRET_MIN && len <= 2 * RTRS_SECRET_MAX &&
-	    !hex2bin(secret, hex, len / 2))
-		hmac = rtrs_hmac_with(secret, len / 2);
+	valid = len % 2 == 0 && len >= 2 * RTRS_SECRET_MIN && len <= 2 * RTRS_SECRET_MAX &&
+		!hex2bin(secret, hex, len / 2);
+	if (valid)
+		hmac_sha256_preparekey(hmac, secret, len / 2);
 	memzero_explicit(secret, sizeof(secret));
-	return hmac;
+	return valid;
 }
-EXPORT_SYMBOL_GPL(rtrs_hmac_create);
+EXPORT_SYMBOL_GPL(rtrs_hmac_parse);
 
 static int rtrs_key_preparse(struct key_preparsed_payload *prep)
 {
 	const char *name = prep->orig_description ?: "";
-	struct crypto_shash *hmac;
+	struct hmac_sha256_key *hmac;
 
 	if (!capable(CAP_NET_ADMIN))
 		return -EPERM;
@@ -63,25 +49,25 @@ static int rtrs_key_preparse(struct key_preparsed_payload *prep)
 		return -EINVAL;
 	}
 
-	hmac = rtrs_hmac_create(prep->data, prep->datalen);
-	if (IS_ERR(hmac)) {
-		pr_err("rtrs: key %s refused: %s\n", name, hmac == ERR_PTR(-EINVAL) ?
-		       "a secret is an even number of hex digits, from 64 to 128" :
-		       "cannot set up hmac(sha256)");
-		return PTR_ERR(hmac);
-	}
+	hmac = kmalloc_obj(*hmac);
+	if (!hmac)
+		return -ENOMEM;
 	prep->payload.data[0] = hmac;
-	return 0;
+	if (rtrs_hmac_parse(hmac, prep->data, prep->datalen))
+		return 0;
+	pr_err("rtrs: key %s refused: a secret is an even number of hex digits, from 64 to 128\n",
+	       name);
+	return -EINVAL;
 }
 
 static void rtrs_key_free_preparse(struct key_preparsed_payload *prep)
 {
-	crypto_free_shash(prep->payload.data[0]);
+	kfree_sensitive(prep->payload.data[0]);
 }
 
 static void rtrs_key_destroy(struct key *key)
 {
-	crypto_free_shash(rtrs_key_hmac(key));
+	kfree_sensitive(rtrs_key_hmac(key));
 }
 
 static bool rtrs_key_has_identity(const struct key *key, const struct key_match_data *match)
@@ -178,7 +164,7 @@ EXPORT_SYMBOL_GPL(rtrs_keyring_forget_use);
 int rtrs_keyring_init(struct rtrs_keyring *keyring, const char *name)
 {
 	key_perm_t perm = (KEY_POS_ALL | KEY_USR_ALL) & ~(KEY_POS_SETATTR | KEY_USR_SETATTR);
-	struct rtrs_keyring_gate *gate = kzalloc(sizeof(*gate), GFP_KERNEL);
+	struct rtrs_keyring_gate *gate = kzalloc_obj(*gate);
 	struct key *keys;
 
 	if (!gate)

@@ -3,9 +3,8 @@
 #ifndef RTRS_CORE_KEYS_H
 #define RTRS_CORE_KEYS_H
 
+#include <crypto/sha2.h>
 #include <linux/key.h>
-
-struct crypto_shash;
 
 /* One side's keys. @serial is for a parameter, through which user space finds them. */
 struct rtrs_keyring {
@@ -14,12 +13,12 @@ struct rtrs_keyring {
 };
 
 /* The HMAC-SHA-256 with the key's secret. It may be used in any context, by several at once. */
-static inline struct crypto_shash *rtrs_key_hmac(const struct key *key)
+static inline const struct hmac_sha256_key *rtrs_key_hmac(const struct key *key)
 {
 	return key->payload.data[0];
 }
 
-struct crypto_shash *rtrs_hmac_create(const char *hex, size_t len);
+bool rtrs_hmac_parse(struct hmac_sha256_key *hmac, const char *hex, size_t len);
 struct key *rtrs_key_find(struct rtrs_keyring *keyring, const char *name);
 bool rtrs_identity_has_key(struct rtrs_keyring *keyring, const char *identity);
 bool rtrs_keyring_was_used(const struct rtrs_keyring *keyring);

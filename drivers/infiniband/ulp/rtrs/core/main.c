@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /* rtrs-core: what the RTRS client and server share. */
 #include <linux/module.h>
+#include <rdma/rtrs.h>
 
 #include "device.h"
 #include "fault.h"
 #include "hangup.h"
 #include "keys.h"
 #include "path.h"
+
+const bool rtrs_modules_must_match = true;
+EXPORT_SYMBOL_NS(rtrs_modules_must_match, "RTRS");
 
 struct workqueue_struct *rtrs_wq;
 EXPORT_SYMBOL_GPL(rtrs_wq);

@@ -337,7 +337,7 @@ EXPORT_SYMBOL_GPL(rtrs_path_set_key_name);
 
 int rtrs_path_alloc_conns(struct rtrs_path *path, u32 nr_conns)
 {
-	path->conns = kcalloc(nr_conns + 1, sizeof(*path->conns), GFP_KERNEL);
+	path->conns = kzalloc_objs(*path->conns, nr_conns + 1);
 	if (!path->conns)
 		return -ENOMEM;
 	path->nr_conns = nr_conns;

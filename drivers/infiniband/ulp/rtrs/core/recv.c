@@ -33,7 +33,7 @@ static void rtrs_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 
 static struct rtrs_recv *rtrs_recv_alloc(struct rtrs_conn *conn, u32 size, gfp_t gfp)
 {
-	struct rtrs_recv *recv = kzalloc(sizeof(*recv), gfp);
+	struct rtrs_recv *recv = kzalloc_obj(*recv, gfp);
 
 	if (!recv)
 		return NULL;

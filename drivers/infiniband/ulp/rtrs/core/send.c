@@ -79,7 +79,7 @@ int rtrs_send_init(struct rtrs_conn *conn, u32 depth, u32 max_sge)
 	sq->max_sge = max_sge;
 	sq->quiet.done = rtrs_quiet_done;
 
-	sq->signals = kcalloc(depth, sizeof(*sq->signals), GFP_KERNEL);
+	sq->signals = kzalloc_objs(*sq->signals, depth);
 	if (!sq->signals)
 		return -ENOMEM;
 	for (i = 0; i < depth; i++) {

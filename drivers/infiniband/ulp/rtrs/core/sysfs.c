@@ -309,7 +309,7 @@ static int rtrs_path_add_dirs(struct rtrs_path *path)
 	if (rtrs_path_name_taken(path->sess, name))
 		return -EEXIST;
 
-	stats_dir = kzalloc(sizeof(*stats_dir), GFP_KERNEL);
+	stats_dir = kzalloc_obj(*stats_dir);
 	if (!stats_dir)
 		return -ENOMEM;
 	kobject_init(stats_dir, &rtrs_stats_type);

@@ -43,7 +43,7 @@ void rtrs_uevents_init(struct rtrs_sess *sess)
 /* Reports the present state of a published path. The caller holds the session's lock. */
 void rtrs_path_uevent(struct rtrs_path *path)
 {
-	struct rtrs_uevent *event = kzalloc(sizeof(*event), GFP_ATOMIC | __GFP_NOWARN);
+	struct rtrs_uevent *event = kzalloc_obj(*event, GFP_ATOMIC | __GFP_NOWARN);
 	bool up = path->state == RTRS_PATH_UP;
 
 	if (!event)
@@ -58,5 +58,5 @@ void rtrs_path_uevent(struct rtrs_path *path)
 			 rtrs_reason_name(path->drop.reason));
 
 	llist_add(&event->node, &path->sess->uevents);
-	queue_work(system_unbound_wq, &path->sess->uevent_work);
+	queue_work(system_dfl_wq, &path->sess->uevent_work);
 }

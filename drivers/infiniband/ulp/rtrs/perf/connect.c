@@ -42,7 +42,7 @@ static struct rtrs_clt_sess *rtrs_perf_open(const struct rtrs_perf_connect *to,
 /* Returns a session for rtrs_clt_close(), with its limits in @to; or an ERR_PTR(). */
 struct rtrs_clt_sess *rtrs_perf_connect(struct rtrs_perf_connect *to)
 {
-	struct rtrs_perf_paths *paths = kzalloc(sizeof(*paths), GFP_KERNEL);
+	struct rtrs_perf_paths *paths = kzalloc_obj(*paths);
 	struct rtrs_clt_sess *sess;
 	struct rtrs_attrs attrs;
 	int err;

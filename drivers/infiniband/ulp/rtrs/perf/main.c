@@ -72,7 +72,7 @@ static int rtrs_perf_ioctl_run(struct rtrs_perf_file *perf, struct rtrs_perf_run
 		return -ENOTCONN;
 	if (copy_from_user(&job, &arg->job, sizeof(job)))
 		return -EFAULT;
-	result = kzalloc(sizeof(*result), GFP_KERNEL);
+	result = kzalloc_obj(*result);
 	if (!result)
 		return -ENOMEM;
 
@@ -103,7 +103,7 @@ static int rtrs_perf_file_open(struct inode *inode, struct file *file)
 
 	if (!capable(CAP_NET_ADMIN))
 		return -EPERM;
-	perf = kzalloc(sizeof(*perf), GFP_KERNEL);
+	perf = kzalloc_obj(*perf);
 	if (!perf)
 		return -ENOMEM;
 	mutex_init(&perf->mutex);

@@ -218,16 +218,12 @@ void rtrs_srv_auth_sign(struct rtrs_srv_conn *conn, struct rtrs_outgoing *out)
 {
 	struct rtrs_native_wire_welcome *welcome = (void *)(out->header + 1);
 	struct rtrs_srv_auth *auth = rtrs_auth_of(conn);
-	int err;
 
 	if (!auth->key)
 		return;
 	welcome->features |= cpu_to_le64(RTRS_NATIVE_AUTH);
 	rtrs_chan_add_record(&conn->chan, out, RTRS_MAC_SIZE, 0, 0, 0);
-	err = rtrs_welcome_sign(welcome, out->records_len, &auth->transcript,
-				rtrs_key_hmac(auth->key));
-	if (err)
-		rtrs_path_lacks(conn->core.path, err, "the proof");
+	rtrs_welcome_sign(welcome, out->records_len, &auth->transcript, rtrs_key_hmac(auth->key));
 }
 
 void rtrs_srv_auth_end(struct rtrs_srv_path *path)

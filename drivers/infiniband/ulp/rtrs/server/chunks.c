@@ -135,7 +135,7 @@ int rtrs_chunks_create(struct rtrs_srv_path *path)
 	int err = 0;
 	u32 tag;
 
-	path->chunks = kvcalloc(rtrs_nr_chunks(path), sizeof(*path->chunks), GFP_KERNEL);
+	path->chunks = kvzalloc_objs(*path->chunks, rtrs_nr_chunks(path));
 	if (!path->chunks)
 		err = -ENOMEM;
 	for (tag = 0; !err && tag < rtrs_nr_chunks(path); tag++) {

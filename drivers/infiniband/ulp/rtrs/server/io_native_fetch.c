@@ -40,7 +40,7 @@ int rtrs_native_sinks_create(struct rtrs_srv_conn *conn)
 	struct rtrs_fetch *fetch = &conn->fetch;
 	int i, err = 0;
 
-	fetch->sinks = kcalloc(RTRS_NATIVE_SINKS, sizeof(*fetch->sinks), GFP_KERNEL);
+	fetch->sinks = kzalloc_objs(*fetch->sinks, RTRS_NATIVE_SINKS);
 	if (!fetch->sinks)
 		return -ENOMEM;
 	for (i = 0; !err && i < RTRS_NATIVE_SINKS; i++)

@@ -76,7 +76,7 @@ void __init rtrs_srv_listen_init(int status)
  */
 struct rtrs_srv_ctx *rtrs_srv_open(struct rtrs_srv_ops *ops, u16 port)
 {
-	struct rtrs_srv_ctx *ctx = kzalloc(sizeof(*ctx), GFP_KERNEL);
+	struct rtrs_srv_ctx *ctx = kzalloc_obj(*ctx);
 	int err = 0;
 
 	if (!ctx)
@@ -96,7 +96,7 @@ struct rtrs_srv_ctx *rtrs_srv_open(struct rtrs_srv_ops *ops, u16 port)
 	rtrs_srv_close(ctx);
 	return ERR_PTR(err);
 }
-EXPORT_SYMBOL(rtrs_srv_open);
+EXPORT_SYMBOL_NS(rtrs_srv_open, "RTRS");
 
 /**
  * rtrs_srv_close() - stop serving, and free the context
@@ -119,4 +119,4 @@ void rtrs_srv_close(struct rtrs_srv_ctx *ctx)
 	rtrs_srv_close_sessions(ctx);
 	kfree(ctx);
 }
-EXPORT_SYMBOL(rtrs_srv_close);
+EXPORT_SYMBOL_NS(rtrs_srv_close, "RTRS");

@@ -67,8 +67,8 @@ static void rtrs_srv_destroy_wqs(void)
  */
 static int __init rtrs_srv_create_wqs(void)
 {
-	rtrs_srv_io_wq = alloc_workqueue("rtrs-srv-io", WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
-	rtrs_srv_run_wq = alloc_workqueue("rtrs-srv-run", WQ_HIGHPRI, WQ_MAX_ACTIVE);
+	rtrs_srv_io_wq = alloc_workqueue("rtrs-srv-io", WQ_PERCPU | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
+	rtrs_srv_run_wq = alloc_workqueue("rtrs-srv-run", WQ_PERCPU | WQ_HIGHPRI, WQ_MAX_ACTIVE);
 	rtrs_srv_greet_wq = alloc_workqueue("rtrs-srv-greet", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
 	rtrs_srv_release_wq = alloc_workqueue("rtrs-srv-release", WQ_UNBOUND,
 					      WQ_UNBOUND_MAX_ACTIVE);
@@ -113,4 +113,5 @@ module_init(rtrs_srv_init);
 module_exit(rtrs_srv_exit);
 
 MODULE_DESCRIPTION("RDMA transport (RTRS) server");
+MODULE_IMPORT_NS("RTRS_INTERNAL");
 MODULE_LICENSE("GPL");

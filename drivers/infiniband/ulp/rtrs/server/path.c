@@ -77,7 +77,7 @@ static bool rtrs_srv_path_link(struct rtrs_srv_path *path, struct rtrs_srv_sess 
 struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rdma_cm_id *id,
 					   const struct rtrs_connect *req)
 {
-	struct rtrs_srv_path *path = kzalloc(sizeof(*path), GFP_KERNEL);
+	struct rtrs_srv_path *path = kzalloc_obj(*path);
 	int err;
 
 	lockdep_assert_held(&rtrs_srv_mutex);
@@ -107,7 +107,7 @@ struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rd
 /* The caller holds the path, and the mutex, which keeps @cid free. */
 struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid)
 {
-	struct rtrs_srv_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+	struct rtrs_srv_conn *conn = kzalloc_obj(*conn);
 
 	if (!conn)
 		return NULL;

@@ -190,7 +190,7 @@ bool rtrs_srv_resp_rdma(struct rtrs_srv_op *id, int errno)
 		rtrs_srv_req_hand_in(waiter);
 	return rtrs_srv_req_reply(req);
 }
-EXPORT_SYMBOL(rtrs_srv_resp_rdma);
+EXPORT_SYMBOL_NS(rtrs_srv_resp_rdma, "RTRS");
 
 void rtrs_srv_queues_init(struct rtrs_srv_conn *conn)
 {

@@ -157,7 +157,7 @@ static int rtrs_srv_alloc_slots(struct rtrs_srv_sess *sess)
 {
 	int tag;
 
-	sess->slots = kvcalloc(sess->queue_depth, sizeof(*sess->slots), GFP_KERNEL);
+	sess->slots = kvzalloc_objs(*sess->slots, sess->queue_depth);
 	if (!sess->slots)
 		return -ENOMEM;
 	for (tag = 0; tag < sess->queue_depth; tag++) {
@@ -186,7 +186,7 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
 					   const struct rtrs_connect *req,
 					   enum rtrs_protocol protocol)
 {
-	struct rtrs_srv_sess *sess = kzalloc(sizeof(*sess), GFP_KERNEL);
+	struct rtrs_srv_sess *sess = kzalloc_obj(*sess);
 
 	lockdep_assert_held(&rtrs_srv_mutex);
 	if (!sess)
@@ -263,7 +263,7 @@ void rtrs_srv_set_sess_priv(struct rtrs_srv_sess *sess, void *priv)
 {
 	WRITE_ONCE(sess->priv, priv);
 }
-EXPORT_SYMBOL(rtrs_srv_set_sess_priv);
+EXPORT_SYMBOL_NS(rtrs_srv_set_sess_priv, "RTRS");
 
 /**
  * rtrs_srv_get_path_name() - get the name of a session
@@ -281,7 +281,7 @@ int rtrs_srv_get_path_name(struct rtrs_srv_sess *sess, char *pathname, size_t le
 	strscpy(pathname, sess->core.name, len);
 	return 0;
 }
-EXPORT_SYMBOL(rtrs_srv_get_path_name);
+EXPORT_SYMBOL_NS(rtrs_srv_get_path_name, "RTRS");
 
 /**
  * rtrs_srv_get_queue_depth() - get how many requests a session may have in flight
@@ -294,4 +294,4 @@ int rtrs_srv_get_queue_depth(struct rtrs_srv_sess *sess)
 {
 	return sess->queue_depth;
 }
-EXPORT_SYMBOL(rtrs_srv_get_queue_depth);
+EXPORT_SYMBOL_NS(rtrs_srv_get_queue_depth, "RTRS");

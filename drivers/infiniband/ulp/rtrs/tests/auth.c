@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Tests of the proofs. The known answers are those of protocol-native.rst, from Python's hmac. */
-#include <crypto/hash.h>
+#include <linux/hex.h>
 #include <linux/in.h>
 
 #include "../core/auth.h"
@@ -14,7 +14,7 @@
 
 /* The two ends, at the moment that the client has made its proof. */
 struct exchange {
-	struct crypto_shash *hmac;
+	struct hmac_sha256_key hmac;
 	struct rtrs_transcript client;
 	struct rtrs_transcript server;
 	struct rtrs_wire_challenge challenge;
@@ -39,9 +39,8 @@ static int exchange_init(struct kunit *test)
 
 	if (!x)
 		return -ENOMEM;
-	x->hmac = rtrs_hmac_create(SECRET, strlen(SECRET));
-	if (IS_ERR(x->hmac))
-		return PTR_ERR(x->hmac);
+	if (!rtrs_hmac_parse(&x->hmac, SECRET, strlen(SECRET)))
+		return -EINVAL;
 	test->priv = x;
 
 	begin(&x->client, 2, 1, "hello");
@@ -50,15 +49,8 @@ static int exchange_init(struct kunit *test)
 	x->proof = (struct rtrs_wire_proof){ .key_name = "host:1", .challenge = x->challenge };
 	memset(x->proof.nonce, 0x22, sizeof(x->proof.nonce));
 	memcpy(x->welcome, WELCOME, strlen(WELCOME));
-	return rtrs_proof_make(&x->proof, &x->client, x->hmac);
-}
-
-static void exchange_exit(struct kunit *test)
-{
-	struct exchange *x = test->priv;
-
-	if (x)
-		crypto_free_shash(x->hmac);
+	rtrs_proof_make(&x->proof, &x->client, &x->hmac);
+	return 0;
 }
 
 /* Both work on a copy of the transcript, so that a test can ask again. */
@@ -66,23 +58,21 @@ static enum rtrs_reason judge(struct exchange *x)
 {
 	struct rtrs_transcript server = x->server;
 
-	return rtrs_proof_judge(&x->proof, &x->challenge, &server, x->hmac);
+	return rtrs_proof_judge(&x->proof, &x->challenge, &server, &x->hmac);
 }
 
 static bool verify(struct exchange *x, u16 len)
 {
 	struct rtrs_transcript client = x->client;
 
-	return rtrs_welcome_verify(x->welcome, len, &client, x->hmac);
+	return rtrs_welcome_verify(x->welcome, len, &client, &x->hmac);
 }
 
 static void welcome(struct kunit *test, struct exchange *x)
 {
-	KUNIT_ASSERT_EQ(test, rtrs_proof_judge(&x->proof, &x->challenge, &x->server, x->hmac),
+	KUNIT_ASSERT_EQ(test, rtrs_proof_judge(&x->proof, &x->challenge, &x->server, &x->hmac),
 			RTRS_REASON_NONE);
-	KUNIT_ASSERT_EQ(test,
-			rtrs_welcome_sign(x->welcome, sizeof(x->welcome), &x->server, x->hmac),
-			0);
+	rtrs_welcome_sign(x->welcome, sizeof(x->welcome), &x->server, &x->hmac);
 }
 
 static void expect_mac(struct kunit *test, const u8 *mac, const char *hex)
@@ -145,7 +135,7 @@ static void a_welcome_suits_one_nonce(struct kunit *test)
 	welcome(test, x);
 	begin(&x->client, 2, 1, "hello");
 	x->proof.nonce[0]++;
-	KUNIT_ASSERT_EQ(test, rtrs_proof_make(&x->proof, &x->client, x->hmac), 0);
+	rtrs_proof_make(&x->proof, &x->client, &x->hmac);
 	KUNIT_EXPECT_FALSE(test, verify(x, sizeof(x->welcome)));
 }
 
@@ -173,28 +163,25 @@ static void a_proof_cannot_be_sent_back(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, verify(x, sizeof(x->welcome)));
 }
 
-static void expect_secret(struct kunit *test, const char *hex, int err, enum rtrs_reason verdict)
+static void expect_secret(struct kunit *test, const char *hex, bool valid, enum rtrs_reason verdict)
 {
 	struct exchange other = *(struct exchange *)test->priv;
 
-	other.hmac = rtrs_hmac_create(hex, strlen(hex));
-	KUNIT_EXPECT_EQ_MSG(test, PTR_ERR_OR_ZERO(other.hmac), err, "%s", hex);
-	if (IS_ERR(other.hmac))
-		return;
-	KUNIT_EXPECT_EQ_MSG(test, judge(&other), verdict, "%s", hex);
-	crypto_free_shash(other.hmac);
+	KUNIT_EXPECT_EQ_MSG(test, rtrs_hmac_parse(&other.hmac, hex, strlen(hex)), valid, "%s", hex);
+	if (valid)
+		KUNIT_EXPECT_EQ_MSG(test, judge(&other), verdict, "%s", hex);
 }
 
 static void a_secret_has_32_to_64_bytes_in_hex(struct kunit *test)
 {
-	expect_secret(test, " " SECRET "\r\n", 0, RTRS_REASON_NONE);
-	expect_secret(test, SECRET "Ff", 0, RTRS_REASON_WRONG_KEY);
-	expect_secret(test, SECRET SECRET, 0, RTRS_REASON_WRONG_KEY);
-	expect_secret(test, SECRET SECRET "00", -EINVAL, 0);
-	expect_secret(test, &SECRET[2], -EINVAL, 0);
-	expect_secret(test, SECRET "0", -EINVAL, 0);
-	expect_secret(test, SECRET "0g", -EINVAL, 0);
-	expect_secret(test, "", -EINVAL, 0);
+	expect_secret(test, " " SECRET "\r\n", true, RTRS_REASON_NONE);
+	expect_secret(test, SECRET "Ff", true, RTRS_REASON_WRONG_KEY);
+	expect_secret(test, SECRET SECRET, true, RTRS_REASON_WRONG_KEY);
+	expect_secret(test, SECRET SECRET "00", false, 0);
+	expect_secret(test, &SECRET[2], false, 0);
+	expect_secret(test, SECRET "0", false, 0);
+	expect_secret(test, SECRET "0g", false, 0);
+	expect_secret(test, "", false, 0);
 }
 
 static struct kunit_case rtrs_auth_cases[] = {
@@ -212,7 +199,6 @@ static struct kunit_case rtrs_auth_cases[] = {
 static struct kunit_suite rtrs_auth_suite = {
 	.name		= "rtrs_auth",
 	.init		= exchange_init,
-	.exit		= exchange_exit,
 	.test_cases	= rtrs_auth_cases,
 };
 

@@ -3,4 +3,5 @@
 #include <linux/module.h>
 
 MODULE_DESCRIPTION("KUnit tests for RTRS");
+MODULE_IMPORT_NS("RTRS_INTERNAL");
 MODULE_LICENSE("GPL");

@@ -76,8 +76,8 @@ static void a_bad_rule_is_pointed_out(struct kunit *test)
 		"192.0.2.1", "ip:192.0.2", "ip:192.0.2.1/24", "ip:192.0.2.0/33", "ip:192.0.2.0/",
 		"ip:192.0.2.0/-1", "ip:::/129", "ip:fe80::1%lo", "ip:192.0.2.1,ip:192.0.2.2",
 		"ip:192.0.2.1 ip:192.0.2.2", "any/0", "none", "name=a", "any name=", "any name= a",
-		"any name=a name=b", "any colour=red", "ip:::ffff:192.0.2.0/120", "any identity=a,b",
-		"any identity=db1:2026", "any identity=\"a\"",
+		"any name=a name=b", "any colour=red", "ip:::ffff:192.0.2.0/120",
+		"any identity=a,b", "any identity=db1:2026", "any identity=\"a\"",
 	};
 	const char *list;
 	char text[64];

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from lab import WAIT_SECONDS, LabError
 from lab.cache import CACHE, digest
-from lab.debian import FLAVOURS
+from lab.debian import flavour_of
 from lab.guest import Guest
 from lab.kernel import Kernel
 from lab.stack import get_stack
@@ -44,12 +44,12 @@ class Remote:
     def __init__(self, destination: str, build: Path | None) -> None:
         self._destination = destination
         release = self.run("uname -r").strip()
-        series = ".".join(release.split(".")[:2])
         build = (build or Path(f"/lib/modules/{release}/build")).resolve()
-        if series not in FLAVOURS or not (build / "Makefile").exists():
-            raise LabError(f"{destination} runs {release}. It must be one of {', '.join(FLAVOURS)},"
-                           f" with its headers here, in {build} or where KDIR says.")
-        self._kernel = Kernel(release, series, CACHE / "kernel" / release, digest(str(build)))
+        if not (build / "Makefile").exists():
+            raise LabError(f"{destination} runs {release}. Its headers must be here, in {build} "
+                           "or where KDIR says.")
+        self._kernel = Kernel(release, flavour_of(release), CACHE / "kernel" / release,
+                              digest(str(build)))
         self._kernel.home.mkdir(parents=True, exist_ok=True)
         self._kernel.build.unlink(missing_ok=True)
         self._kernel.build.symlink_to(build)

@@ -5,10 +5,9 @@ import os
 import re
 
 from fuzz_seeds import TEXT, WIRE
-from lab import HOST, SOURCE, Variant, build_program, case, say
+from lab import HOST, NEWEST, SOURCE, Variant, build_program, case, say
 from lab.cache import CACHE
 from lab.debian import source
-from lab.kernel import DEBUG_SERIES
 
 # The longest inputs are a byte over a native message, and over a page of sysfs, after the letter.
 FUZZERS = [Variant(name="wire", args={"seeds": WIRE, "longest": 32770}),
@@ -17,7 +16,7 @@ FUZZERS = [Variant(name="wire", args={"seeds": WIRE, "longest": 32770}),
 
 def run(t, *arguments):
     """Returns how often each subject accepted and refused, and libFuzzer's last words."""
-    programs = build_program("fuzz", f"SOURCE={SOURCE}", f"KERNEL={source(DEBUG_SERIES)}")
+    programs = build_program("fuzz", f"SOURCE={SOURCE}", f"KERNEL={source(NEWEST)}")
     (CACHE / "logs").mkdir(exist_ok=True)
     result = t.run(programs / f"fuzz-{t.variant.name}", "-timeout=60",
                    f"-max_len={t.variant.args['longest']}",

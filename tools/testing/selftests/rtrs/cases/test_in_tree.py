@@ -6,7 +6,7 @@ import re
 import shutil
 from contextlib import contextmanager
 
-from lab import HOST, ROOT, SUITE, Variant, case, debian, scratch
+from lab import HOST, NEWEST, ROOT, SUITE, Variant, case, debian
 from lab.cache import CACHE, digest, locked, refresh
 from lab.debian import RNBD, RTRS
 from lab.host import step
@@ -22,7 +22,7 @@ BOOT_SECONDS = 300
 
 BEFORE, AFTER = "RTL DRIVER\nF:\trtl/\n\n", "RUST\nF:\trust/\n"
 MOCK = {
-    "Makefile": "VERSION = 6\nPATCHLEVEL = 12\n",
+    "Makefile": "VERSION = 7\nPATCHLEVEL = 3\n",
     "MAINTAINERS": f"{BEFORE}RTRS TRANSPORT DRIVERS\nM:\tformer\nF:\t{RTRS}/\n\n{AFTER}",
     "drivers/infiniband/Kconfig": f'source "{RTRS}/Kconfig"\n',
     "drivers/infiniband/ulp/Makefile": "obj-$(CONFIG_INFINIBAND_RTRS)\t+= rtrs/\n",
@@ -34,10 +34,11 @@ MOCK = {
     f"{RTRS}/only-there.c": "former\n",
 }
 
-# The kernel's ARCH, its source, the compiler's prefix, and what shows that the target is right.
+# The kernel's ARCH, the compiler's prefix, and the option that chooses the target.
 TARGETS = {
-    "32-bit": ("i386", "6.1", "", "CONFIG_X86_32=y"),
-    "big-endian": ("powerpc", "6.12", "powerpc-linux-gnu-", "CONFIG_CPU_BIG_ENDIAN=y"),
+    "32-bit": ("i386", "", "CONFIG_X86_32=y"),
+    "big-endian": ("powerpc", "powerpc-linux-gnu-", "CONFIG_CPU_BIG_ENDIAN=y"),
+    "64k-pages": ("arm64", "aarch64-linux-gnu-", "CONFIG_ARM64_64K_PAGES=y"),
 }
 MODULES = [f"{RTRS}/rtrs-{name}" for name in ("core", "client", "server", "perf", "kunit")] + [
     f"{RNBD}/rnbd-{name}" for name in ("client", "server")]
@@ -112,29 +113,23 @@ def refuses(t):
 
 
 @case(HOST)
-def warns_of_other_series(t):
+def minds_the_series(t):
     tree = mock_tree(t)
-    (tree / "Makefile").write_text("VERSION = 6\nPATCHLEVEL = 6\n")
-    assert "Linux 6.6; only 6.1 and 6.12 are tested" in t.run(INSTALL, tree).stderr
+    (tree / "Makefile").write_text("VERSION = 6\nPATCHLEVEL = 12\n")
+    result = t.run(INSTALL, tree, check=False)
+    assert result.returncode and "Linux 6.12" in result.stderr, result
+    assert (tree / RTRS / "only-there.c").exists()
+    (tree / "Makefile").write_text("VERSION = 7\nPATCHLEVEL = 10\n")
+    assert "Linux 7.10; only 7.3 is tested" in t.run(INSTALL, tree).stderr
 
 
 @contextmanager
-def installed(t, series):
-    """A copy of Debian's source with our code in it. Builds beside it stay for the next run."""
-    tree = CACHE / "in-tree" / series / "linux"
-
-    def unpack():
-        with step(f"unpacking Linux {series}"):
-            files = scratch()
-            debian.unpack([f"linux-source-{series}"], files)
-            shutil.rmtree(tree)
-            tree.mkdir()
-            t.run("nice", "tar", "-C", tree, "--strip-components=1", "-I", "xz -T0", "-xf",
-                  files / f"usr/src/linux-source-{series}.tar.xz", "--exclude=*/drivers/gpu/*.[ch]")
-            shutil.rmtree(files)
-
+def installed(t):
+    """A copy of the newest source with our code in it. Builds beside it stay for the next run."""
+    tree = CACHE / "in-tree" / NEWEST / "linux"
     with locked(tree):
-        refresh(tree, digest(INSTALL), unpack)
+        refresh(tree, digest(INSTALL),
+                lambda: debian.unpack_source(NEWEST, tree, "--exclude=*/drivers/gpu/*.[ch]"))
         t.run(INSTALL, tree)
         yield tree
 
@@ -151,15 +146,15 @@ class Build:
             return self.t.run("nice", "make", "-s", f"-j{JOBS}", "-C", self.tree, *self.options,
                               *args)
 
-    def configure(self, *fragments, ours):
+    def configure(self, *fragments, ours, more=""):
         """Make the smallest configuration with these fragments, and RTRS and RNBD y or m."""
         text = "".join((CONFIGS / f"{name}.config").read_text() for name in ("common", *fragments))
+        text += more
         wanted = [re.sub("=m$", f"={ours}", line) for line in re.findall("^CONFIG.*", text, re.M)]
         (self.t.tmp / "wanted").write_text("\n".join(wanted) + "\n")
         self.make(f"KCONFIG_ALLCONFIG={self.t.tmp / 'wanted'}", "allnoconfig")
         config = (self.directory / ".config").read_text().splitlines()
         assert not set(wanted) - set(config), f"Kconfig dropped {set(wanted) - set(config)}"
-        return config
 
     def kunit_build(self):
         """Given the whole configuration, kunit.py adds no defaults to it."""
@@ -215,7 +210,7 @@ def check_boot(t, build):
 @case(HOST, soak=True, timeout=BUILD_SECONDS)
 def x86_64(t):
     """One output directory serves for all: little else depends on whether we are modules."""
-    with installed(t, "6.12") as tree:
+    with installed(t) as tree:
         build = Build(t, tree, "x86_64")
         build.configure("boot", ours="y")
         build.kunit_build()
@@ -232,12 +227,12 @@ def x86_64(t):
 @case(HOST, soak=True, timeout=BUILD_SECONDS, variants=[Variant(name=name) for name in TARGETS])
 def compiles(t):
     """Nothing is linked, so look for calls of the compiler's helpers that the kernel lacks."""
-    arch, series, prefix, proof = TARGETS[t.variant.name]
+    arch, prefix, proof = TARGETS[t.variant.name]
     if prefix:
         debian.install(f"gcc-{prefix.rstrip('-')}")
-    with installed(t, series) as tree:
+    with installed(t) as tree:
         build = Build(t, tree, arch, prefix)
-        assert proof in build.configure("compile", ours="m")
+        build.configure("compile", ours="m", more=proof)
         build.make("prepare")
         warnings = build.make("W=1", f"{RTRS}/", f"{RNBD}/").stderr
         assert not warnings, f"\n{warnings}"
@@ -248,16 +243,15 @@ def compiles(t):
     assert not helpers, "\n" + "\n".join(helpers)
 
 
-@case(HOST, soak=True, timeout=BUILD_SECONDS,
-      variants=[Variant(name=series) for series in debian.FLAVOURS])
+@case(HOST, soak=True, timeout=BUILD_SECONDS)
 def documentation(t):
     """The kernel's own build takes the manual and the ABI files. Its other warnings are its own."""
     debian.install("python3-yaml")
-    with installed(t, t.variant.name) as tree:
+    with installed(t) as tree:
         with step("making the kernel's pages on InfiniBand"):
             log = t.run("nice", "make", "-C", tree, f"O={t.tmp}", "SPHINXDIRS=infiniband",
                         "htmldocs").stderr
-        abi = t.run("scripts/get_abi.pl", "validate", cwd=tree)
+        abi = t.run("tools/docs/get_abi.py", "validate", cwd=tree)
     assert not re.search("rtrs", log + abi.stdout + abi.stderr), f"\n{log}{abi}"
     output = t.tmp / "Documentation/output/infiniband"
     assert 'href="rtrs/index.html"' in (output / "index.html").read_text()

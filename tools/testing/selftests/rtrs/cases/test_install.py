@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """make install and uninstall into a directory, and the search for RNBD's source."""
 
+import shutil
+
 from installed import MODULES, driver
-from lab import HOST, OURS, ROOT, Variant, case
+from lab import HOST, MAINLINE, OURS, ROOT, Variant, case
 from lab.debian import RNBD, RTRS, source
 from lab.host import make
 from lab.kernel import get_kernel
@@ -45,7 +47,8 @@ def uninstall(t, *args):
 def leaves_exactly_its_files(t):
     prefix, args = t.variant.args["prefix"], t.variant.args["make"]
     modules = install(t, *args).relative_to(t.tmp) / "updates/rtrs"
-    expected = {CONFIG, f"{modules}/Module.symvers", *(f"{modules}/{m}.ko" for m in MODULES),
+    expected = {CONFIG, "lib/depmod.d/zz99-rtrs.conf", f"{modules}/Module.symvers",
+                *(f"{modules}/{m}.ko" for m in MODULES),
                 *(f"{prefix}/{name}" for name in UNDER_PREFIX)}
     assert files(t.tmp) == expected, files(t.tmp) ^ expected
     unit = (t.tmp / prefix / "lib/systemd/system/rtrs-client.service").read_text()
@@ -71,11 +74,24 @@ def spares_what_is_not_its_own(t):
 
 
 @case(HOST)
+def wins_in_depmod(t):
+    """Over the kernel's own modules, and over a vendor's that have overrides too."""
+    modules = install(t)
+    for place in "kernel", "extra/vendor", "updates/dkms":
+        shutil.copytree(get_stack(get_kernel(SERIES), MAINLINE).modules, modules / place)
+    (t.tmp / "lib/depmod.d/zz01-vendor.conf").write_text(
+        "".join(f"override {name} * extra/vendor\n" for name in MODULES))
+    t.run("depmod", "-b", t.tmp, "-C", t.tmp / "lib/depmod.d", modules.name)
+    chosen = set((modules / "modules.dep").read_text().replace(":", "").split())
+    assert chosen == {f"updates/rtrs/{name}.ko" for name in MODULES}, chosen
+
+
+@case(HOST)
 def headers_build_a_driver(t):
     symbols = install(t, "PREFIX=/usr") / "updates/rtrs/Module.symvers"
     directory = driver(t.tmp / "usr")
     make(get_kernel(SERIES).build, f"M={directory}", f"KBUILD_EXTRA_SYMBOLS={symbols}")
-    assert t.run("modinfo", "-F", "depends", directory / "user.ko").stdout == "rtrs-client\n"
+    assert "rtrs-client" in t.run("modinfo", "-F", "depends", directory / "user.ko").stdout
 
 
 @case(HOST)
@@ -119,7 +135,7 @@ def finds_rnbd_in_the_tree_of_a_kernel(t):
 def takes_rnbd_alone_from_an_archive(t):
     tree, archive = source(SERIES), t.tmp / "linux.tar"
     t.run("tar", "-C", tree.parent, "-cf", archive,
-          *(f"{tree.name}/{part}" for part in ("Makefile", RNBD, "drivers/block/null_blk")))
+          *(f"{tree.name}/{part}" for part in ("drivers/infiniband/sw", RNBD)))
     t.run("env", "MAKE=true", ROOT / "scripts/build-rnbd", get_kernel(SERIES).build, t.tmp,
-          t.tmp / "rnbd", archive)
+          "absent", t.tmp / "rnbd", archive)
     assert files(t.tmp / "rnbd") == files(tree / RNBD) | {".origin"}

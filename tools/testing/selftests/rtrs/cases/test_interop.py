@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Our client with mainline's server, and mainline's client with our server."""
 
-from lab import ALL_KERNELS, DEBUG, PAIR, case
+from contextlib import suppress
+
+from lab import ALL_KERNELS, DEBUG, MAINLINE, OURS, PAIR, case
 from paths import paths_of
 from variants import INTEROP, by_hand
 from workloads import caching_disk, every_size, flushes_and_discards, round_trip
@@ -41,3 +43,21 @@ def several_descriptors(t):
     t.load_client()
     disk = t.map(paths=t.links[:1])
     assert t.verify(disk, bsrange="4k-64k", iodepth=128, size="6m")["read"]["io_bytes"] > 0
+
+
+@case(load=None)
+def a_mix_on_one_machine_is_refused(t):
+    """The debug kernel has no symbol versions, which would otherwise tell the stacks apart."""
+    guest = t.client
+    for below, above, message in ((OURS, MAINLINE, "from namespace RTRS"),
+                                  (MAINLINE, OURS, "Unknown symbol rtrs_modules_must_match")):
+        t.load_client(below, rnbd=False)
+        t.load_server(below, rnbd=False)
+        guest.use_stack(above)
+        for module in "rnbd-client", "rnbd-server":
+            mark = guest.mark()
+            with suppress(OSError):
+                guest.insmod(module)
+            assert module.replace("-", "_") not in guest.modules(), (below, module)
+            assert message in str(guest.dmesg(mark)), guest.dmesg(mark)
+        guest.unload()

@@ -3,11 +3,11 @@
 
 import re
 
-from lab import HOST, OURS, ROOT, SUITE, Variant, case
+from lab import HOST, NEWEST, OURS, ROOT, SUITE, Variant, case, toolchain
 from lab.cache import CACHE, locked
 from lab.debian import FLAVOURS, source
 from lab.host import make
-from lab.kernel import DEBUG_SERIES, get_kernel
+from lab.kernel import get_kernel
 from lab.stack import STRICT, get_stack
 
 # What checkpatch says of any macro that turns one list into an enum and its names.
@@ -30,6 +30,7 @@ def sources(suffix, interpreter=None):
     paths = [path for top in ROOT.iterdir() if top.name not in (".git", "build")
              for path in (top, *top.rglob("*")) if path.is_file()]
     found = sorted(path.relative_to(ROOT) for path in paths if not path.name.endswith(".mod.c")
+                   if path.parent.name != "generated"
                    if re.fullmatch(suffix, path.suffix)
                    or interpreter and re.match(rf"#!.*\b{interpreter}\b", first_line(path)))
     assert found, f"no file ends in {suffix}"
@@ -37,7 +38,7 @@ def sources(suffix, interpreter=None):
 
 
 def kernel_script(name):
-    return source(DEBUG_SERIES) / "scripts" / name
+    return source(NEWEST) / "scripts" / name
 
 
 def silent(t, *argv):
@@ -72,7 +73,7 @@ def sparse(t):
     stack = get_stack(get_kernel(t.variant.name), OURS)
     with locked(stack.home):
         output = make(stack.home, f"KDIR={stack.kernel.build}", *STRICT, "C=2",
-                      "CF=-D__CHECK_ENDIAN__").stderr
+                      f"CHECK={toolchain.sparse()}", "CF=-D__CHECK_ENDIAN__").stderr
     findings = [line.removeprefix(f"{stack.home}/") for line in output.splitlines()
                 if "error:" in line or ("warning:" in line and str(stack.kernel.home) not in line)]
     assert not findings, "\n" + "\n".join(findings)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The shortest way from nothing to verified data, on every kernel."""
 
-from lab import ALL_KERNELS, PAIR, SINGLE, case
+from lab import ALL_KERNELS, NEWEST, PAIR, SINGLE, case
 
 
 def carries_data(t):
@@ -18,6 +18,6 @@ def one_guest(t):
     carries_data(t)
 
 
-@case(PAIR, kernels=["6.12", "6.1"])
+@case(PAIR, kernels=[NEWEST, "6.12", "6.1"])
 def two_guests(t):
     carries_data(t)

@@ -8,10 +8,10 @@ rtrs := $(SOURCE)/drivers/infiniband/ulp/rtrs
 
 subjects := $(addprefix core/, addr.c debug_parse.c rules.c text.c wire_cm.c wire_native.c \
 	    wire_v2.c)
-borrowed := lib/ctype.c lib/glob.c lib/kstrtox.c
-borrowed_headers := linux/ctype.h linux/glob.h linux/kstrtox.h linux/sizes.h
+borrowed := lib/ctype.c lib/glob.c lib/kstrtox.c lib/math/int_pow.c
+borrowed_headers := linux/args.h linux/ctype.h linux/glob.h linux/kstrtox.h linux/sizes.h
 
-CC := clang-14
+CC := clang
 sanitizers := -fsanitize=address,undefined -fno-sanitize-recover=all
 CFLAGS := -O1 -g -Wall -Werror -Wno-pointer-sign -Wno-address-of-packed-member -D_GNU_SOURCE \
 	  $(sanitizers) -fsanitize=fuzzer-no-link -MMD -MP -include shim.h -iquote $(rtrs) \
@@ -52,4 +52,4 @@ headers:
 			$(addprefix $(KERNEL)/,$(borrowed)) $(O)/include/*/*.h | sort -u); do \
 		mkdir -p $(O)/include/$${header%/*} && : >>$(O)/include/$$header; done
 
--include $(wildcard $(O)/*.d $(O)/*/*.d)
+-include $(wildcard $(O)/*.d $(O)/*/*.d $(O)/*/*/*.d)

@@ -35,6 +35,7 @@ typedef struct { u8 b[16]; } uuid_t;
 #define __pure
 #define __printf(format, first)
 #define noinline
+#define __used			__attribute__((__unused__))
 #define __packed		__attribute__((__packed__))
 #define fallthrough		__attribute__((__fallthrough__))
 #define likely(x)		(x)
@@ -43,6 +44,8 @@ typedef struct { u8 b[16]; } uuid_t;
 #define static_assert(x)	_Static_assert(x, #x)
 #define EXPORT_SYMBOL(name)	extern int exported
 #define EXPORT_SYMBOL_GPL(name)	extern int exported
+#define EXPORT_SYMBOL_NS(...)	extern int exported
+#define MODULE_INFO(...)	extern int exported
 #define MODULE_DESCRIPTION(x)	extern int exported
 #define MODULE_LICENSE(x)	extern int exported
 
@@ -61,6 +64,8 @@ typedef struct { u8 b[16]; } uuid_t;
 #define ilog2(n)		(63 - __builtin_clzl(n))
 #define order_base_2(n)		((n) > 1 ? 64 - __builtin_clzl((n) - 1UL) : 0)
 #define div_u64(a, b)		((a) / (b))
+#define check_add_overflow	__builtin_add_overflow
+#define check_mul_overflow	__builtin_mul_overflow
 #define FIELD_GET(mask, word)	(((word) & (mask)) >> __builtin_ctzl(mask))
 #define FIELD_PREP(mask, value)	(((u64)(value) << __builtin_ctzl(mask)) & (mask))
 
@@ -99,6 +104,7 @@ extern char last_logged[1024];
 int string_escape_mem(const char *src, size_t isz, char *dst, size_t osz, unsigned int flags,
 		      const char *only);
 void memcpy_and_pad(void *to, size_t size, const void *from, size_t len, int pad);
+u64 int_pow(u64 base, unsigned int exp);
 int hex_to_bin(unsigned char c);
 int scnprintf(char *buf, size_t size, const char *format, ...);
 struct new_utsname *init_utsname(void);

@@ -50,7 +50,7 @@ static void answer_late(struct work_struct *work)
 static int rdma_ev(void *priv, struct rtrs_srv_op *id, void *data, size_t len,
 		   const void *usr, size_t usr_len)
 {
-	struct served *op = kmalloc(sizeof(*op), GFP_KERNEL | __GFP_NOFAIL);
+	struct served *op = kmalloc_obj(*op, GFP_KERNEL | __GFP_NOFAIL);
 
 	*op = (struct served){
 		.unanswered = priv, .id = id, .data = data, .len = len,
@@ -71,7 +71,7 @@ static int server_link_ev(struct rtrs_srv_sess *sess, enum rtrs_srv_link_ev ev, 
 	atomic_t *unanswered = priv;
 
 	if (ev == RTRS_SRV_LINK_EV_CONNECTED) {
-		unanswered = kzalloc(sizeof(*unanswered), GFP_KERNEL | __GFP_NOFAIL);
+		unanswered = kzalloc_obj(*unanswered, GFP_KERNEL | __GFP_NOFAIL);
 		rtrs_srv_set_sess_priv(sess, unanswered);
 	} else {
 		WARN_ON(atomic_read(unanswered));
@@ -203,7 +203,7 @@ static int __init partner_init(void)
 {
 	struct rtrs_srv_ops ops = { .rdma_ev = rdma_ev, .link_ev = server_link_ev };
 
-	answer_wq = alloc_workqueue("rtrs-partner", 0, 0);
+	answer_wq = alloc_workqueue("rtrs-partner", WQ_PERCPU, 0);
 	if (!answer_wq)
 		return -ENOMEM;
 	server = rtrs_srv_open(&ops, port);

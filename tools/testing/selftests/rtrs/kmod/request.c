@@ -49,7 +49,7 @@ static void build_list(struct test_request *req)
 
 struct test_request *request_create(struct test_client *clt, struct shape shape)
 {
-	struct test_request *req = kzalloc(sizeof(*req), MUST_ALLOC);
+	struct test_request *req = kzalloc_obj(*req, MUST_ALLOC);
 
 	req->clt = clt;
 	req->shape = shape;

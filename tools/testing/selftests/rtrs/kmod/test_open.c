@@ -20,7 +20,7 @@ static int open_result(struct test_server *srv, const char *name,
 
 static void open_path_count(struct test_server *srv)
 {
-	struct rtrs_addr *addrs = kcalloc(MAX_PATHS + 1, sizeof(*addrs), GFP_KERNEL);
+	struct rtrs_addr *addrs = kzalloc_objs(*addrs, MAX_PATHS + 1);
 	struct test_path path;
 	unsigned int i;
 

@@ -4,6 +4,7 @@
 from .cache import scratch
 from .case import case
 from .checks import rdma_resources
+from .debian import NEWEST
 from .errors import GuestDied, LabError, Timeout
 from .fio import UNTIL_STOPPED, VERIFY, Fio
 from .host import ROOT, SUITE, WAIT_SECONDS, say, wait_for
@@ -19,8 +20,8 @@ from .variant import Variant
 HOST, SINGLE, PAIR = Topology.HOST, Topology.SINGLE, Topology.PAIR
 
 __all__ = [
-    "ALL_KERNELS", "DEBUG", "HOST", "MAINLINE", "MAP_DEVICE", "OURS", "PAIR", "RELEASED", "ROOT",
-    "RXE", "SINGLE", "SIW", "SOURCE", "SUITE", "UNTIL_STOPPED", "VERIFY", "WAIT_SECONDS",
+    "ALL_KERNELS", "DEBUG", "HOST", "MAINLINE", "MAP_DEVICE", "NEWEST", "OURS", "PAIR", "RELEASED",
+    "ROOT", "RXE", "SINGLE", "SIW", "SOURCE", "SUITE", "UNTIL_STOPPED", "VERIFY", "WAIT_SECONDS",
     "Fio", "GuestDied", "LabError", "Machine", "Outcome", "Timeout", "Variant",
     "build_program", "case", "null_disk", "ram_disk", "rdma_resources", "say", "scratch",
     "wait_for",

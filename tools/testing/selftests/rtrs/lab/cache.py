@@ -111,7 +111,8 @@ def mirror(source: Path, copy: Path) -> str:
     """Copy the sources that changed, so that make rebuilds no more. Returns their digest."""
     names = sorted(str(path.relative_to(source))
                    for pattern in SOURCE_PATTERNS for path in source.rglob(pattern)
-                   if not path.name.endswith(".mod.c"))
+                   if not path.name.endswith(".mod.c")
+                   and "generated" not in path.relative_to(source).parts)
     copy.mkdir(parents=True, exist_ok=True)
     manifest = copy / ".mirrored"
     if manifest.exists():

@@ -71,8 +71,8 @@ def run(*argv: object, cwd: Path | None = None, stdin: str = "", check: bool = T
 
 
 def make(directory: Path, *args: object) -> subprocess.CompletedProcess[str]:
-    """Run make quietly, on every core."""
-    return run("make", "-s", JOBS, "-C", directory, *args)
+    """Run make quietly, on every core, with the time that guests leave."""
+    return run("nice", "-n19", "make", "-s", JOBS, "-C", directory, *args)
 
 
 def wait_for(condition: Callable[[], T], what: str, timeout: float = WAIT_SECONDS,

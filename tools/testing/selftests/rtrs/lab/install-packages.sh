@@ -1,17 +1,23 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # Installs the Debian packages that the lab needs and the host lacks, or else
-# those that are named. None of them is a kernel. With --update, only refreshes
-# the package lists.
+# those that are named. None of them is a kernel.
 set -eu
 
 packages="
 	bc binutils bison flex gcc libc6-dev libelf-dev libssl-dev make perl xz-utils
-	busybox-static cpio kmod python3 qemu-system-x86 util-linux
+	busybox-static cpio kmod patchelf python3 qemu-system-x86 util-linux
 	dmsetup e2fsprogs fio iproute2 keyutils trace-cmd
 	ibverbs-providers ibverbs-utils libibverbs-dev librdmacm-dev rdmacm-utils
 	libkeyutils-dev libsmartcols-dev libtraceevent-dev libtracefs-dev pkgconf groff-base
-	clang-14 libclang-rt-14-dev flake8 mypy python3-sphinx shellcheck sparse spin
+	clang libclang-rt-dev flake8 mypy python3-sphinx shellcheck spin
+"
+
+# What those provide, for a host that has other packages. apt only fetches Debian's kernels.
+programs="
+	apt-get dpkg-deb bc bison flex gcc make perl xz busybox cpio depmod patchelf python3
+	qemu-system-x86_64 setpriv dmsetup mke2fs fio ip rdma keyctl trace-cmd pkg-config groff
+	clang flake8 mypy sphinx-build shellcheck spin
 "
 
 apt_get() {
@@ -19,14 +25,14 @@ apt_get() {
 	if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
 }
 
-if ! command -v apt-get >/dev/null; then
-	echo "The lab needs Debian 12: it takes its kernels from Debian's archive." >&2
+if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+	lacking=
+	for program in $programs; do
+		(PATH=$PATH:/usr/sbin && command -v "$program") >/dev/null ||
+			lacking="$lacking $program"
+	done
+	echo "The lab runs on Debian 12 and 13. This host lacks:${lacking:- dpkg-query}" >&2
 	exit 1
-fi
-
-if [ "${1-}" = --update ]; then
-	apt_get update
-	exit
 fi
 
 [ $# -eq 0 ] || packages=$*

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from . import debian
 from .cache import CACHE, digest, locked, once, refresh, scratch
+from .debian import FLAVOURS, NEWEST, Release
 from .errors import LabError
 from .host import SUITE, make, run, step
+from .toolchain import TRIPLET, bind, toolchain
 
 DEBUG = "debug"
-ALL_KERNELS = (DEBUG, *debian.FLAVOURS)
+ALL_KERNELS = (*FLAVOURS, DEBUG)
 
-DEBUG_SERIES = "6.12"
 DEBUG_CONFIG = SUITE / "debug.config"
 
 # rxe looks a queue pair up under RCU, and the core frees it with no grace period, so KASAN would
@@ -23,11 +24,19 @@ RXE_POOL = "drivers/infiniband/sw/rxe/rxe_pool.c"
 RXE_MEND = ("\txa_ret = xa_erase(xa, elem->index);\n",
             "\tif (pool->type == RXE_TYPE_QP)\n\t\tsynchronize_rcu_expedited();\n")
 
-# The modules of Debian's kernels that guests can load, with all that they depend on.
+# KASAN checks the accesses of these, which handle our objects, and of modules that are built
+# later. To check the rest too would double the time of the build, and of many tests.
+CHECKED = """
+    drivers/infiniband/% drivers/base drivers/block% block fs/configfs fs/kernfs fs/sysfs
+    kernel kernel/locking kernel/time lib security/keys
+""".split()
+
+# The modules of Debian's kernels that guests can load, with all that they depend on. The newest
+# has its checksums built in.
 GUEST_MODULES = """
     virtio_pci virtio_console virtio_net 9pnet_virtio 9p configfs
     dummy veth bonding sch_netem sch_prio sch_ingress cls_matchall cls_u32 act_gact
-    rdma_rxe rdma_ucm crc32_generic crc32_pclmul crc32c_generic crc32c_intel
+    rdma_rxe rdma_ucm crc32_generic crc32_pclmul crc32c_generic crc32c_intel libcrc32c
     null_blk brd loop dm_delay dm_flakey raid1 ext4 nvme_rdma nvmet_rdma
 """.split()
 
@@ -37,7 +46,7 @@ class Kernel:
     """A kernel that is ready to boot, and to build modules for."""
 
     name: str
-    series: str
+    flavour: str
     home: Path
     key: str
 
@@ -69,13 +78,14 @@ def _mend_rxe(file: Path) -> None:
 
 
 def _build_debug(kernel: Kernel) -> None:
-    tree, output = debian.source(kernel.series), f"O={kernel.build}"
+    tree, output = debian.source(kernel.flavour), f"O={kernel.build}"
     with step("building the debug kernel, once; about 12 minutes on two cores",
               lambda: f"({sum(1 for _ in kernel.build.rglob('*.o'))} of about 1400 files)"):
         _mend_rxe(tree / RXE_POOL)
         make(tree, output, f"KCONFIG_ALLCONFIG={DEBUG_CONFIG}", "allnoconfig")
         _check_config(kernel.build / ".config")
-        make(tree, output, "bzImage", "modules")
+        make(tree, output, f"KASAN_SANITIZE=$(if $(filter {' '.join(CHECKED)},$(obj)),,n)",
+             "bzImage", "modules")
         make(tree, output, f"INSTALL_MOD_PATH={kernel.root}", "modules_install")
         shutil.copy(kernel.build / "arch/x86/boot/bzImage", kernel.image)
 
@@ -96,34 +106,43 @@ def _install_modules(source: Path, target: Path) -> None:
             wanted += depends.strip().replace("-", "_").split(",")
 
 
-def _fetch_image(kernel: Kernel, package: str) -> None:
-    files = scratch()
-    debian.unpack([package], files)
-    release = package.removeprefix("linux-image-")
-    shutil.copy(files / f"boot/vmlinuz-{release}", kernel.image)
-    _install_modules(files / "lib/modules" / release, kernel.root / "lib/modules" / release)
-    run("depmod", "-b", kernel.root, release)
+def _fetch_image(kernel: Kernel, release: Release, package: str) -> None:
+    files, name = scratch(), package.removeprefix("linux-image-")
+    release.unpack([package, *release.dependencies(package, r"linux-(?:base|binary|modules)-\d")],
+                   files)
+    modules, = files.glob(f"**/lib/modules/{name}")
+    image, = (file for file in (files / f"boot/vmlinuz-{name}", modules / "vmlinuz")
+              if file.is_file())
+    shutil.copy(image, kernel.image)
+    _install_modules(modules, kernel.root / "lib/modules" / name)
+    run("depmod", "-b", kernel.root, name)
     shutil.rmtree(files)
 
 
-def _fetch_headers(kernel: Kernel, package: str) -> None:
-    files = kernel.home / "headers"
-    debian.unpack([package, *debian.dependencies(package, "linux-(?:headers|kbuild)")], files)
-    kernel.build.symlink_to(files / "usr/src" / package)
-    makefile = kernel.build / "Makefile"
+def fetch_headers(release: Release, package: str, home: Path) -> Path:
+    """Returns a KDIR that brings its own compiler."""
+    files, tools = home / "headers", toolchain(release)
+    release.unpack([package, *release.dependencies(package, "linux-(?:headers|kbuild)")], files)
+    bind(files / "usr/lib", tools)
+    build = home / "build"
+    build.symlink_to(files / "usr/src" / package)
+    makefile = build / "Makefile"
     makefile.write_text(makefile.read_text().replace("/usr/src/", f"{files}/usr/src/"))
+    with open(build / ".kernelvariables", "a") as variables:
+        variables.write(f"override CROSS_COMPILE = {tools}/usr/bin/{TRIPLET}-\n")
     # Without it kbuild makes no BTF, and so needs no pahole.
-    (kernel.build / "vmlinux").unlink(missing_ok=True)
+    (build / "vmlinux").unlink(missing_ok=True)
+    return build
 
 
 def _fetch_debian(kernel: Kernel) -> None:
-    with step(f"fetching Debian's Linux {kernel.series}"):
+    with step(f"fetching Debian's Linux: {kernel.flavour}"):
         shutil.rmtree(kernel.home)
         kernel.home.mkdir()
-        flavour = debian.FLAVOURS[kernel.series]
-        image, = debian.dependencies(f"linux-image-{flavour}", "linux-image")
-        _fetch_image(kernel, image)
-        _fetch_headers(kernel, image.replace("linux-image", "linux-headers"))
+        flavour = FLAVOURS[kernel.flavour]
+        image, = flavour.release.dependencies(flavour.image, "linux-image")
+        _fetch_image(kernel, flavour.release, image)
+        fetch_headers(flavour.release, image.replace("linux-image", "linux-headers"), kernel.home)
 
 
 @once
@@ -131,10 +150,10 @@ def get_kernel(name: str) -> Kernel:
     """Fetch or build one of ALL_KERNELS, unless the cache has it."""
     home = CACHE / "kernel" / name
     if name == DEBUG:
-        key = digest(DEBUG_CONFIG, *RXE_MEND)
-        kernel, prepare = Kernel(name, DEBUG_SERIES, home, key), _build_debug
+        key = digest(DEBUG_CONFIG, *RXE_MEND, *CHECKED)
+        kernel, prepare = Kernel(name, NEWEST, home, key), _build_debug
     else:
-        kernel, prepare = Kernel(name, name, home, digest(*GUEST_MODULES)), _fetch_debian
+        kernel, prepare = Kernel(name, name, home, digest(TRIPLET, *GUEST_MODULES)), _fetch_debian
     with locked(home):
         refresh(home, kernel.key, lambda: prepare(kernel))
     return kernel

@@ -114,7 +114,8 @@ class Rig(Ends):
                   "echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad\n"
                   "ifconfig lo up\n"
                   f"modprobe {network}\n"
-                  "modprobe -a crc32_pclmul rdma_rxe rdma_ucm ext4\n" +
+                  "modprobe -qa crc32_pclmul crc32c_intel libcrc32c || :\n"
+                  "modprobe -a rdma_rxe rdma_ucm ext4\n" +
                   "".join(link.set_up_script(end)
                           for link in self.links for end in link.ends if end.guest is guest))
         self._provide_devices(guest, RXE)
@@ -123,7 +124,7 @@ class Rig(Ends):
         ends = [end for link in self.links for end in link.ends if end.guest is guest]
         known = guest in self._resources and ends[0].driver == driver
         if driver == SIW and self.kernel.name != DEBUG and SIW not in guest.modules():
-            guest.run(f"modprobe crc32c_intel\ninsmod {siw_module(self.kernel)}")
+            guest.run(f"insmod {siw_module(self.kernel)}")
         for end in ends:
             end.provide(driver)
         if not known:

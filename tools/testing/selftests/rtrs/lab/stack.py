@@ -31,6 +31,9 @@ COVERAGE = bool(os.environ.get("RTRS_COVERAGE"))
 # The modules are stripped, so debug information would only slow the build.
 STRICT = ("W=1", "KCFLAGS=-Werror -g0")
 
+# This project's authors must not read mainline's source, so no error may quote it.
+UNQUOTED = "-fno-diagnostics-show-caret"
+
 BUILD_RNBD = ROOT / "scripts/build-rnbd"
 
 
@@ -46,6 +49,10 @@ class Stack:
     @property
     def profiled(self) -> bool:
         return COVERAGE and self.name == OURS and self.kernel.name == DEBUG
+
+    @property
+    def symvers(self) -> Path:
+        return self.home / ("" if (self.home / "Kbuild").exists() else RTRS) / "Module.symvers"
 
     @property
     def snapshot(self) -> Path:
@@ -69,9 +76,13 @@ def _collect(build: Path, modules: Path) -> None:
 
 def mirror_ours(home: Path, source: Path = SOURCE) -> str:
     """Bring a buildable copy of our sources up to date. Returns their digest."""
-    shutil.copy(ROOT / "Makefile", home)
-    return digest(home / "Makefile",
-                  *(mirror(source / part, home / part) for part in ("drivers", "include")))
+    files = [name for name in ("Makefile", "Kbuild") if (source / name).exists()]
+    for name in files:
+        shutil.copy2(source / name, home)
+    shutil.copytree(source / "scripts", home / "scripts", dirs_exist_ok=True)
+    return digest(*(home / name for name in files),
+                  *(mirror(source / part, home / part)
+                    for part in ("compat", "drivers", "include")))
 
 
 @once
@@ -102,7 +113,8 @@ def _build_rtrs(stack: Stack) -> None:
              *(["GCOV_PROFILE=y"] if stack.profiled else []))
         return
     try:
-        make(stack.home, "-f", ROOT / "Makefile", f"KDIR={kernel.build}")
+        make(kernel.build, f"M={stack.home / RTRS}", "KCFLAGS=-g0", "modules",
+             *(f"CONFIG_INFINIBAND_RTRS{part}=m" for part in ("", "_CLIENT", "_SERVER")))
     except LabError:
         # The compiler would quote source that this project's authors must not read.
         raise LabError(f"mainline RTRS does not build for {kernel.name}") from None
@@ -111,8 +123,8 @@ def _build_rtrs(stack: Stack) -> None:
 def _build_stack(stack: Stack, tree: Path) -> None:
     with step(f"building {stack.name} and RNBD for {stack.kernel.name}"):
         _build_rtrs(stack)
-        run("env", f"MAKEFLAGS=-s {JOBS}", BUILD_RNBD, stack.kernel.build, stack.home / RTRS,
-            stack.home / "rnbd", tree)
+        run("nice", "-n19", "env", f"MAKEFLAGS=-s {JOBS}", f"KCFLAGS=-g0 {UNQUOTED}", BUILD_RNBD,
+            stack.kernel.build, stack.home / RTRS, stack.symvers, stack.home / "rnbd", tree)
 
 
 def build_directory(kernel: Kernel, name: str) -> Path:
@@ -123,7 +135,7 @@ def build_directory(kernel: Kernel, name: str) -> Path:
 @once
 def get_stack(kernel: Kernel, name: str) -> Stack:
     """Build OURS, RELEASED or MAINLINE, and the kernel's own RNBD against it."""
-    tree = debian.source(kernel.series)
+    tree = debian.source(kernel.flavour)
     home = build_directory(kernel, name)
     stack = Stack(name, kernel, home if name == OURS else home.with_name(name), scratch())
     if stack.profiled:
@@ -144,14 +156,17 @@ def install_stack(stack: Stack, *args: str) -> None:
     """Run "make install" with these variables, on modules that are built already."""
     with locked(stack.home):
         make(ROOT, "install", "--assume-old=modules", "--assume-old=rnbd", f"BUILD={stack.home}",
-             f"rtrs={stack.home / RTRS}", f"KDIR={stack.kernel.build}", *args)
+             f"rtrs={stack.home / RTRS}", f"symvers={stack.symvers}",
+             f"KDIR={stack.kernel.build}", *args)
 
 
 def _build_kmod(stack: Stack, directory: Path) -> None:
     # Kbuild would not notice that the stack's symbol versions have changed.
     (directory / "Module.symvers").unlink(missing_ok=True)
-    make(stack.kernel.build, f"M={directory}", f"KCPPFLAGS=-I{stack.home / RTRS}",
-         f"KBUILD_EXTRA_SYMBOLS={stack.home / RTRS}/Module.symvers", *STRICT, "modules")
+    compat = get_stack(stack.kernel, OURS).home / "compat"
+    make(stack.kernel.build, f"M={directory}", f"KBUILD_EXTRA_SYMBOLS={stack.symvers}", *STRICT,
+         f"KCPPFLAGS=-I{stack.home / RTRS} -include {compat}/compat.h "
+         f"-idirafter {compat}/generated", "modules")
 
 
 @once
@@ -169,7 +184,7 @@ def siw_module(kernel: Kernel) -> Path:
     """Soft-iWARP for a kernel of Debian's, which comes without it."""
     home = build_directory(kernel, "siw").with_name("siw")
     with locked(home):
-        key = mirror(debian.source(kernel.series) / "drivers/infiniband/sw/siw", home)
+        key = mirror(debian.source(kernel.flavour) / "drivers/infiniband/sw/siw", home)
         refresh(home, key, lambda: make(kernel.build, f"M={home}", "CONFIG_RDMA_SIW=m",
                                         "KCFLAGS=-g0", "modules"))
     return home / "siw.ko"

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .cache import once, scratch
+from .debian import flavour_of
 from .errors import GuestDied, LabError
 from .guest import Guest
 from .host import run, wait_for
@@ -32,9 +33,7 @@ DATA_DISK = "/dev/vdb"
 DATA_MIB = 256
 
 ARGUMENTS = ("root=/dev/vda", "rw", "net.ifnames=0", "systemd.show_status=1",
-             "systemd.log_color=0", "systemd.getty_auto=0")
-# These spare an emulated CPU. QEMU translates a program anew for each address that it runs at.
-THRIFT = ("norandmaps", "mitigations=off", "init_on_alloc=0", "systemd.mask=e2scrub_reap.service")
+             "systemd.log_color=0", "systemd.getty_auto=0", "systemd.mask=e2scrub_reap.service")
 
 # QEMU dies with the thread that started it, and this one stays.
 _starter = ThreadPoolExecutor(1)
@@ -73,7 +72,7 @@ class System(Guest):
 
     def _connect(self, script: Path) -> list[Nic]:
         """Plug into the links, and write what lab-network.service runs."""
-        commands, nics = "modprobe -a crc32_pclmul rdma_rxe\n", []
+        commands, nics = "modprobe -q crc32_pclmul || :\nmodprobe rdma_rxe\n", []
         for link in self.links:
             end = self._end(link)
             commands += f"{link.set_up_script(end)}{end.add_command}\n"
@@ -84,11 +83,11 @@ class System(Guest):
     def power_on(self, series: str = "") -> None:
         """Start the newest kernel, or the newest of a series. Commands wait for the agent."""
         self.release = self._release(series)
-        kernel = get_kernel(".".join(self.release.split(".")[:2]))
+        kernel = get_kernel(flavour_of(self.release))
         script = scratch() / "network"
         options = [*_drive("root", self._image.disk), *_drive("SPARE", self._data),
                    "-fw_cfg", f"name=opt/lab/network,file={script}"]
-        arguments = [*ARGUMENTS, *THRIFT, f"systemd.hostname={self.name}"]
+        arguments = [*ARGUMENTS, f"systemd.hostname={self.name}"]
         if self._packages:
             options += _drive("packages", self._packages, "format=raw,readonly=on")
         boot = Boot(self._image.boot / f"vmlinuz-{self.release}",

@@ -40,7 +40,7 @@ def empty_disk(mib: int) -> Path:
 
 
 def _make_repository(directory: Path, status: Path, packages: tuple[str, ...]) -> None:
-    debian.download(packages, status, directory)
+    debian.BOOKWORM.download(packages, directory, status)
     (directory / "Packages").write_text(
         run("apt-ftparchive", "packages", ".", cwd=directory).stdout)
 
@@ -71,7 +71,7 @@ def _image(packages: tuple[str, ...]) -> Image:
 
 def debian_image(*series: str, packages: tuple[str, ...] = ()) -> Image:
     """Debian 12 with the kernels of these series, and these further packages."""
-    kernels = (f"linux-image-{debian.FLAVOURS[one]}" for one in series)
+    kernels = (debian.FLAVOURS[one].image for one in series)
     return _image((*BASE, *kernels, *packages))
 
 
