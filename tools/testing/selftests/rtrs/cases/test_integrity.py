@@ -4,7 +4,7 @@
 import time
 from dataclasses import replace
 
-from lab import PAIR, RELEASED, VERIFY, Fio, Variant, case, ram_disk, say, wait_for
+from lab import PAIR, RELEASED, VERIFY, Fio, Machine, Variant, case, ram_disk, say, wait_for
 from paths import paths_of
 from variants import NATIVE, NATIVE_ON_SIW, quick_case, shallow
 from workloads import largest_request
@@ -16,8 +16,9 @@ FAULTS = {
     "loss-1": lambda link, sender: link.lose(1, sender),
     "loss-5": lambda link, sender: link.lose(5, sender),
 }
-ROUND_MIB = 128
 HOURS = 3600
+# Emulated CPUs share one thread, so a second would only add its overhead.
+LONG = {"kernels": ["6.12"], "soak": True, "timeout": 4 * HOURS, "machine": Machine(cpus=1)}
 
 
 def suffering(variant, faults=FAULTS, senders=("client", "server")):
@@ -28,23 +29,23 @@ def suffering(variant, faults=FAULTS, senders=("client", "server")):
 
 def write_and_read(t, mib, sessions=1):
     """With the default settings, over one path each. Returns the paths."""
-    link, share = t.links[0], min(mib, ROUND_MIB) // sessions
-    disks = [t.map(f"s{number}", [link], ram_disk(t.server, share)) for number in range(sessions)]
+    link, share = t.links[0], mib // sessions
+    disks = [t.map(f"s{number}", [link], ram_disk(t.server, share + 1))
+             for number in range(sessions)]
     FAULTS[t.variant.args["fault"]](link, getattr(link, t.variant.args["sender"]))
+    job = {**VERIFY, "rw": "write", "size": f"{share + 1}m", "verify": "xxhash",
+           "bsrange": f"4k-{largest_request(disks[0])}"}
 
     def run(guest, device, **options):
-        jobs = [Fio(guest, getattr(disk, device), **job, **options) for disk in disks]
+        jobs = [Fio(guest, getattr(disk, device), **{**job, **options}, randseed=seed)
+                for seed, disk in enumerate(disks, 1)]
         return [fio.wait(HOURS) for fio in jobs]
 
-    for seed in range(1, max(mib // ROUND_MIB, 1) + 1):
-        job = {**VERIFY, "rw": "write", "size": f"{share}m", "verify_backlog": None,
-               "bsrange": f"4k-{largest_request(disks[0])}", "randseed": seed}
-        written = [report["write"]["io_bytes"] for report in run(t.client, "dev", do_verify=0)]
-        for guest, device in ((t.server, "backing"), (t.client, "dev")):
-            checked = [report["read"]["io_bytes"] for report in run(guest, device, verify_only=1)]
-            assert checked == written and min(written) > (share << 20) * 0.95, (checked, written)
-        for disk in disks:
-            t.server.run(f"busybox blkdiscard {disk.backing}")
+    reports = run(t.client, "dev", verify_backlog=128)
+    written = [report["write"]["io_bytes"] for report in reports]
+    assert min(written) >= share << 20, written
+    for checks in reports, run(t.server, "backing", verify_backlog=None, verify_only=1):
+        assert [report["read"]["io_bytes"] for report in checks] == written, (checks, written)
     return [paths_of(t, disk)[0] for disk in disks]
 
 
@@ -63,11 +64,12 @@ def without_a_fetch_connection(t):
     write_and_read(t, 64)
 
 
-@case(PAIR, kernels=["6.12"], variants=suffering(NATIVE), soak=True, timeout=4 * HOURS)
-@case(PAIR, kernels=["6.12"], variants=suffering(NATIVE_ON_SIW), soak=True, timeout=4 * HOURS)
+@case(PAIR, variants=suffering(NATIVE), **LONG)
+@case(PAIR, variants=suffering(NATIVE_ON_SIW), **LONG)
 def a_gibibyte(t):
     """Several sessions share the link, so that one's wait to resend is another's turn."""
     start = time.monotonic()
+    t.links[0].set_mtu(9000)
     paths = write_and_read(t, 1024, sessions=4)
     say(f"# {t.variant.label}: {time.monotonic() - start:.0f} s, "
         f"{sum(path.reconnects for path in paths)} reconnects")

@@ -171,8 +171,14 @@ class Link:
             self._cures["carrier", end.guest.name] = partial(_set_carrier, end, up=True)
             _set_carrier(end, up=False)
 
+    def set_mtu(self, mtu: int) -> None:
+        for end in self._chosen(None):
+            file = f"/sys/class/net/{end.netdev}/mtu"
+            self._cures["mtu", end.guest.name] = partial(end.guest.write, file, MTU)
+            end.guest.write(file, mtu)
+
     def heal(self) -> None:
-        """Undo every cut, delay, loss and unplugging."""
+        """Undo every cut, delay, loss, unplugging and change of MTU."""
         while self._cures:
             self._cures.popitem()[1]()
 

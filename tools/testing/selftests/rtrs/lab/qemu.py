@@ -20,18 +20,23 @@ from .kernel import Kernel
 # setpriv makes QEMU die with the thread that started it. The default machine computes its PCI
 # interrupt routes in an ACPI loop, which takes the debug kernel minutes; q35 has a table.
 QEMU = ("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "-no-user-config",
-        "-no-reboot", "-machine", "q35", "-display", "none", "-nic", "none", "-cpu", "max,-la57")
+        "-no-reboot", "-machine", "q35", "-display", "none", "-nic", "none")
 
 # With a thread for each CPU, a guest can oops when its kernel patches its own text.
-TCG = ("-accel", "tcg,thread=single")
-KVM = ("-accel", "kvm")
-ICOUNT = (*TCG, "-icount", "shift=0,sleep=off")
+_EMULATION = ("-accel", "tcg,thread=single")
+# Without ERMS and FSRM a guest copies memory by words, which an emulator does faster than by bytes.
+TCG = (*_EMULATION, "-cpu", "max,-la57,-erms,-fsrm")
+KVM = ("-accel", "kvm", "-cpu", "max")
+# Measurements keep the CPU and the kernel's defences that users have.
+ICOUNT = (*_EMULATION, "-cpu", "max,-la57", "-icount", "shift=0,sleep=off")
+THRIFT = ("mitigations=off", "init_on_alloc=0", "norandmaps")
 
 # Any report ends the guest. A busy host is not a reason for one.
 COMMAND_LINE = """
     console=ttyS0 loglevel=5 log_buf_len=4M printk.devkmsg=on nokaslr no_timer_check tsc=reliable
     panic=-1 oops=panic panic_on_warn=1 kasan.fault=panic sysctl.kernel.hung_task_panic=1
     rcupdate.rcu_cpu_stall_timeout=120 nosoftlockup cryptomgr.notests lockdep.lock_stat=0
+    dma_debug=off
 """.split()
 
 
@@ -81,7 +86,8 @@ def _machine_options(boot: Boot, machine: Machine) -> list[str]:
             *(["-plugin", machine.plugin] if machine.plugin else []),
             "-smp", str(machine.cpus), "-m", str(machine.memory_mib),
             "-kernel", str(boot.image), "-initrd", str(boot.initrd),
-            "-append", " ".join([*COMMAND_LINE, *boot.arguments]),
+            "-append", " ".join([*COMMAND_LINE, *(() if machine.icount else THRIFT),
+                                 *boot.arguments]),
             "-device", "virtio-serial-pci",
             "-device", "virtserialport,chardev=agent,nr=1",
             "-device", "virtconsole,chardev=terminal,nr=0",
@@ -109,7 +115,7 @@ class Qemu:
         with open(self._console, "w") as console:
             self._process = subprocess.Popen(
                 [*QEMU, *options], stdin=subprocess.DEVNULL, stdout=console, stderr=console,
-                pass_fds=[end.fileno() for end in given], start_new_session=True)
+                pass_fds=[end.fileno() for end in given], process_group=0)
         for end in given:
             end.close()
         self.agent, self.terminal, monitor = (near for near, _ in lines.values())
