@@ -46,14 +46,16 @@ def main() -> int:
     args = parse_arguments()
     tests, broken = discover()
     tests = choose(tests, args)
-    report = Report()
+    if not tests and not broken:
+        say("No test matches. LIST=1 shows their names.")
+        return 1
+    if args.list and not broken:
+        say("\n".join(test.name for test in tests))
+        return 0
+    tests = [] if args.list else tests
+    report = Report(len(tests) + len(broken))
     for name, error in broken.items():
         report.add(Outcome(f"importing {name}", False, explain(error)))
-    if not tests:
-        say("No test matches. LIST=1 shows their names.")
-    elif args.list:
-        say("\n".join(test.name for test in tests))
-        return bool(broken)
     coverage = Coverage() if COVERAGE and tests else None
     run_tests(tests, Options(args.leaks, args.verbose, coverage), report)
     if coverage:

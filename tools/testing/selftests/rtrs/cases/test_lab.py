@@ -6,7 +6,9 @@ import re
 import sys
 from pathlib import Path
 
-from lab import HOST, MAINLINE, PAIR, ROOT, SUITE, VERIFY, Fio, Variant, case, ram_disk, wait_for
+from lab import (HOST, MAINLINE, NEWEST, PAIR, ROOT, SUITE, VERIFY, Fio, Variant, case, ram_disk,
+                 wait_for)
+from lab.debian import source
 
 # These cases test no RTRS, and so need not wait for ours to build.
 ANY_STACK = [Variant(MAINLINE, MAINLINE, name="self")]
@@ -71,10 +73,41 @@ def nothing_else_knows_of_kvm(t):
     found = [(file.name, word) for file in scripts for word in re.findall(
         r"""\bkvm\b|qemu-system-x86_64|(?:KUNIT|kunit\.py)\W+(?:run|exec)\b""",
         file.read_text(errors="replace"))]
-    assert found == [("qemu.py", "qemu-system-x86_64"), ("qemu.py", "kvm")], found
+    assert sorted(found) == [("install-packages.sh", "qemu-system-x86_64"), ("qemu.py", "kvm"),
+                             ("qemu.py", "qemu-system-x86_64")], found
 
 
 @case(variants=ANY_STACK, load=None)
 def a_guest_has_no_kvm(t):
     files = {os.readlink(link) for link in Path(f"/proc/{t.client.qemu.pid}/fd").iterdir()}
     assert files and any("kvm" in name for name in files) == (os.environ.get("KVM") == "1"), files
+
+
+@case(HOST)
+def another_distribution_is_told_what_it_lacks(t):
+    (t.tmp / "gcc").symlink_to("/usr/bin/gcc")
+    result = t.run("env", f"PATH={t.tmp}", SUITE / "lab/install-packages.sh", check=False)
+    lacking = result.stderr.partition("lacks:")[2].split()
+    assert result.returncode and "fio" in lacking and "gcc" not in lacking, result
+
+
+REPORT = """
+from lab.report import Outcome, Report
+report = Report(4)
+report.add(Outcome("good", True), 1.5)
+report.add(Outcome("bad", False, "ok 2 a line of a log\\n\\n1..9"))
+report.add(Outcome("suite", True), parts=[Outcome("first", True), Outcome("second", False)])
+raise SystemExit(not report.finish())
+"""
+
+
+@case(HOST)
+def the_kernel_reads_the_report(t):
+    """Its parser of KTAP sees each result, and that one test never ran."""
+    report = t.run(sys.executable, "-Bc", REPORT, cwd=SUITE, check=False)
+    assert report.returncode and report.stdout.endswith("\n3 passed, 3 failed\n"), report
+    parsed = t.run(sys.executable, "-B", "tools/testing/kunit/kunit.py", "parse",
+                   stdin=report.stdout, cwd=source(NEWEST), check=False).stdout
+    assert re.findall(r"\[(PASSED|FAILED|ERROR)\] (\S+)", parsed) == [
+        ("PASSED", "good"), ("FAILED", "bad"), ("PASSED", "first"), ("FAILED", "second"),
+        ("FAILED", "suite"), ("FAILED", "lab.checks"), ("ERROR", "Test:")], parsed

@@ -3,14 +3,16 @@
 
 import re
 import textwrap
+import threading
 import traceback
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from .cache import CACHE
 from .errors import LabError
 from .host import LAB, say
 
+VERSION = "KTAP version 1"
 LOG_LINES = 100
 LOG_HEADING = "\n--- "
 # The totals repeat this much of each failure, since CI may keep only the end of the output.
@@ -49,23 +51,49 @@ def excerpt(test: str, logs: Mapping[str, list[str]]) -> str:
     return text
 
 
+def _result(number: int, outcome: Outcome, note: str = "") -> str:
+    detail = textwrap.indent(outcome.detail.rstrip(), "# ", lambda _: True)
+    return f"{detail}\n{'ok' if outcome.passed else 'not ok'} {number} {outcome.name}{note}".strip()
+
+
+def _subtests(name: str, parts: Sequence[Outcome]) -> str:
+    lines = [VERSION, f"# Subtest: {name}", f"1..{len(parts)}",
+             *(_result(number, part) for number, part in enumerate(parts, 1))]
+    return textwrap.indent("\n".join(lines), "    ") + "\n" if parts else ""
+
+
 class Report:
-    """The results of a run."""
+    """The results of a run, in KTAP. The last stands for the checks that belong to no test."""
 
-    def __init__(self) -> None:
+    def __init__(self, tests: int) -> None:
+        self._planned = tests + 1
+        self._reported = 0
         self._outcomes: list[Outcome] = []
+        self._checks: list[Outcome] = []
+        self._lock = threading.Lock()
+        say(f"{VERSION}\n1..{self._planned}")
 
-    def add(self, outcome: Outcome, seconds: float | None = None) -> None:
-        self._outcomes.append(outcome)
-        duration = "" if seconds is None else f"{seconds:.1f} s"
-        line = f"{'ok' if outcome.passed else 'FAIL':4} {duration:>8}  {outcome.name}"
-        say(f"{line}\n{textwrap.indent(outcome.detail, '    ')}".rstrip())
+    def add(self, outcome: Outcome, seconds: float | None = None,
+            parts: Sequence[Outcome] = ()) -> None:
+        """A test fails with any of its parts."""
+        whole = replace(outcome, passed=all(one.passed for one in (outcome, *parts)))
+        with self._lock:
+            self._reported += 1
+            self._outcomes += [*parts, outcome]
+            say(_subtests(outcome.name, parts) +
+                _result(self._reported, whole, "" if seconds is None else f" # {seconds:.1f} s"))
+
+    def add_check(self, outcome: Outcome) -> None:
+        self._checks.append(outcome)
 
     def finish(self) -> bool:
-        """Print the totals. True if there were tests, and all passed."""
+        """Print the totals. True if every test ran, and passed."""
+        lost = self._planned - 1 - self._reported
+        self.add(Outcome("lab.checks", not lost, f"{lost} tests did not run" if lost else ""),
+                 parts=self._checks)
         failed = [outcome for outcome in self._outcomes if not outcome.passed]
         for outcome in failed:
             cause = outcome.detail.partition(LOG_HEADING)[0].splitlines()[:CAUSE_LINES]
-            say("\n    ".join([f"failed: {outcome.name}", *cause]))
+            say("\n#     ".join([f"# failed: {outcome.name}", *cause]))
         say(f"{len(self._outcomes) - len(failed)} passed, {len(failed)} failed")
-        return bool(self._outcomes) and not failed
+        return not failed

@@ -44,19 +44,19 @@ def _succeeds(action: Callable[[], object], problems: list[str]) -> bool:
     return True
 
 
-def _call(test: Test, context: HostContext | GuestContext, report: Report) -> None:
+def _call(test: Test, context: HostContext | GuestContext, parts: list[Outcome]) -> None:
     returned = test.case.function(context)
     if inspect.isgenerator(returned):
-        for outcome in returned:
-            report.add(outcome)
+        parts.extend(returned)
 
 
 def _run_on_host(tests: list[Test], report: Report) -> None:
     for test in tests:
         start = time.monotonic()
         problems: list[str] = []
-        passed = _succeeds(lambda: _call(test, HostContext(test), report), problems)
-        report.add(Outcome(test.name, passed, "".join(problems)), time.monotonic() - start)
+        parts: list[Outcome] = []
+        passed = _succeeds(lambda: _call(test, HostContext(test), parts), problems)
+        report.add(Outcome(test.name, passed, "".join(problems)), time.monotonic() - start, parts)
 
 
 @contextmanager
@@ -159,7 +159,7 @@ class Batch:
     def _collect(self, rig: GuestContext, coverage: Coverage) -> None:
         problems: list[str] = []
         if not _succeeds(lambda: rig.each(coverage.add), problems):
-            self._report.add(Outcome(f"coverage:{self._name}", False, problems[0]))
+            self._report.add_check(Outcome(f"coverage:{self._name}", False, problems[0]))
 
     def _boot_and_run(self, test: Test) -> None:
         try:
@@ -171,23 +171,25 @@ class Batch:
         start = time.monotonic()
         problems: list[str] = []
         marks: dict[Guest, int] = {}
+        parts: list[Outcome] = []
         with _watchdog(rig, test.case.timeout, problems):
-            _succeeds(lambda: self._exercise(rig, test, marks), problems)
+            _succeeds(lambda: self._exercise(rig, test, marks, parts), problems)
             healthy = self._recover(rig, test, problems)
         detail = "".join(problems)
         if problems or self._options.verbose:
             detail += excerpt(test.name, {guest.name: rig.log(guest, marks.get(guest, 0))
                                           for guest in rig.guests})
-        self._report.add(Outcome(test.name, not problems, detail), time.monotonic() - start)
+        self._report.add(Outcome(test.name, not problems, detail), time.monotonic() - start, parts)
         if not healthy:
             self._shut_down()
 
-    def _exercise(self, rig: GuestContext, test: Test, marks: dict[Guest, int]) -> None:
+    def _exercise(self, rig: GuestContext, test: Test, marks: dict[Guest, int],
+                  parts: list[Outcome]) -> None:
         marks.update({guest: guest.mark() for guest in rig.guests})
         rig.choose(test.variant)
         if test.case.load:
             rig.load(rnbd=test.case.load == "rnbd")
-        _call(test, rig, self._report)
+        _call(test, rig, parts)
 
     def _recover(self, rig: GuestContext, test: Test, problems: list[str]) -> bool:
         """Clean up after a test. False if the guests are unfit for another."""
@@ -203,19 +205,18 @@ class Batch:
         return _succeeds(lambda: rig.each(checks.check_log), problems)
 
     def _final_scan(self, rig: GuestContext) -> None:
-        start = time.monotonic()
         problems: list[str] = []
         if not _succeeds(lambda: checks.check_memory(rig.guests), problems):
             problems.append("LEAKS=1 scans after each test, to show which one leaks.\n")
-        self._report.add(Outcome(f"kmemleak:{self._name}", not problems, "".join(problems)),
-                         time.monotonic() - start)
+        self._report.add_check(Outcome(f"kmemleak:{self._name}", not problems, "".join(problems)))
 
 
 def _batches(tests: list[Test]) -> list[deque[Test]]:
-    """Group tests by the boot that they need: single guests first, and Debian's kernels last."""
+    """Group tests by the boot that they need: the debug kernel's last, while it is built."""
     groups = defaultdict(list)
     for test in sorted(tests, key=lambda test: (
-            test.case.topology, ALL_KERNELS.index(test.kernel), test.variant.driver)):
+            test.kernel == DEBUG, test.case.topology, ALL_KERNELS.index(test.kernel),
+            test.variant.driver)):
         groups[test.case.topology, test.kernel, test.case.machine,
                test.case.alone and test.name].append(test)
     batches = []
@@ -237,8 +238,16 @@ def run_tests(tests: list[Test], options: Options, report: Report) -> None:
         for item in queue:
             problems: list[str] = []
             if not _succeeds(item, problems):
-                report.add(Outcome("the lab itself", False, problems[0]))
+                report.add_check(Outcome("the lab itself", False, problems[0]))
 
+    def build_ahead() -> None:
+        """With the time that guests leave. A failure is reported when its test's turn comes."""
+        for test in sorted(tests, key=lambda test: test.kernel == DEBUG):
+            if test.case.topology:
+                with suppress(LabError):
+                    _build(test)
+
+    threading.Thread(target=build_ahead, daemon=True).start()
     # Daemons, so that an interrupt ends the run, and with it the guests.
     threads = [threading.Thread(target=worker, daemon=True) for _ in range(SLOTS)]
     for thread in threads:
