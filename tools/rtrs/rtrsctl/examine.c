@@ -9,6 +9,7 @@
 
 #include "examine.h"
 #include "file.h"
+#include "kernel.h"
 #include "keyring.h"
 #include "rule.h"
 
@@ -259,8 +260,26 @@ static void examine_server(const struct patient *patient, const struct sessions 
 	examine_pool(*patient, sessions);
 }
 
+/* Built into a kernel's tree, or loaded by hand, the modules are nobody's to rebuild. */
+static void examine_modules(const struct patient *patient)
+{
+	struct names lacking;
+
+	if (!kernels_installed_for())
+		return;
+	if (!file_exists(patient->side->parameters, "protocol"))
+		diagnose(patient, "other_modules", "the loaded rtrs-%s is not the installed one",
+			 patient->side->name);
+	lacking = kernels_lacking(patient->side);
+	if (lacking.count)
+		diagnose(patient, "no_modules", "Linux %s has no rnbd-%s for these modules",
+			 lacking.of[lacking.count - 1], patient->side->name);
+	names_free(&lacking);
+}
+
 static void examine_side(const struct patient *patient, const struct sample *now)
 {
+	examine_modules(patient);
 	if (!now->ports.count)
 		diagnose(patient, "no_device", "this machine has no RDMA device");
 	if (patient->side == SERVER)

@@ -174,3 +174,39 @@ def recording(t):
     assert all(before <= found["first"] <= found["last"] <= after for found in findings)
     ctl("doctor", "-i0", "--record", "--since=0")
     assert not verdict(ctl)
+
+
+def install_kernel(ctl, release, place=None, needs=True):
+    core = f" {place}/rtrs-core.ko.xz kernel/ib_core.ko.xz" * needs
+    names = ["rnbd-client", "rnbd-server", *["rtrs-perf"] * (needs and place != "kernel")]
+    lines = [f"{place}/{name}.ko.xz:{core}" for name in names if place]
+    fill(ctl.root / "lib/modules" / release,
+         {"kernel/other": "", "modules.dep": "\n".join(["kernel/ib_core.ko.xz:", *lines])})
+
+
+@case(HOST)
+def warns_before_a_reboot(t):
+    ctl = Sysroot()
+    fill(ctl.root, {"proc/sys/kernel/osrelease": "6.12.9-amd64"})
+    install_kernel(ctl, "6.12.9-amd64", "kernel")
+    assert not verdict(ctl), "the modules may be part of the kernel's tree"
+    install_kernel(ctl, "6.12.9-amd64", "updates/dkms")
+    install_kernel(ctl, "6.1.0-50-amd64")
+    fill(ctl.root / "lib/modules/7.0.1-only-headers", {"build/Makefile": ""})
+    assert not verdict(ctl)
+
+    # None, the kernel's own, and a vendor's empty ones.
+    for place, needs in (None, True), ("kernel", True), ("updates/dkms", False):
+        install_kernel(ctl, "6.12.10-amd64", place, needs)
+        found, = ctl.findings("-i0", "--client")
+        assert found["cause"] == "no_modules" and "6.12.10-amd64" in found["detail"], found
+    install_kernel(ctl, "6.12.10-amd64", "updates/rtrs")
+    assert not verdict(ctl)
+
+
+@case(HOST)
+def says_whose_modules_are_loaded(t):
+    ctl = Sysroot(mainline=True)
+    assert not verdict(ctl)
+    install_kernel(ctl, "6.12.9-amd64", "updates/dkms")
+    assert verdict(ctl, "--server") == [("now", "other_modules", "server", None)]

@@ -41,7 +41,7 @@ def offered():
 @once
 def built():
     """The directory in which "make deb" has left the packages."""
-    install("build-essential", "debhelper", "dh-dkms")
+    install("build-essential", "debhelper")
     build = scratch()
     make(ROOT, "deb", f"BUILD={build}")
     return build
@@ -167,7 +167,7 @@ def kernel_upgrade(t):
         output = typed(guest, "apt install -y linux-image-6.12-amd64 2>&1")
         release = re.search(r"\*\*\* +apt install linux-headers-(6\.12\S+)", output)[1]
 
-        output = typed(guest, "! apt install -y linux-headers-6.12-amd64 2>&1")
+        output = typed(guest, "apt install -y linux-headers-6.12-amd64 2>&1")
         assert f"*** RTRS and RNBD cannot be built for Linux {release}" in output, output
         assert re.search(r"\*\*\* +apt install linux-source-6\.12\s", output), output
 
