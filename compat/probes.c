@@ -47,5 +47,6 @@ PROBE(queue_work(system_dfl_wq, NULL))
 #include <linux/export.h>
 #undef __EXPORT_SYMBOL
 #define __EXPORT_SYMBOL(sym, license, ns) static_assert(sizeof(ns) == sizeof("NS"))
+int probe;
 EXPORT_SYMBOL_NS(probe, "NS");
 #endif

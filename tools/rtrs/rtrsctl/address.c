@@ -83,7 +83,7 @@ const char *address_path_fault(const char *name)
 	if (family_of(src) != family_of(dst))
 		return "the source and the destination must both be IPv4, both IPv6 or both GIDs";
 	if ((strchr(src, '%') && !is_link_local(src)) || (strchr(dst, '%') && !is_link_local(dst)))
-		return "only a link-local IPv6 address takes %INTERFACE; to choose an interface, put its address and @ first";
+		return "only a link-local IPv6 address takes %INTERFACE; write SOURCE@ADDRESS";
 	if ((is_link_local(src) || is_link_local(dst)) && !strchr(name, '%'))
 		return "a link-local address needs %INTERFACE after it";
 	return NULL;

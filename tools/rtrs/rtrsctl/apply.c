@@ -178,7 +178,8 @@ static int check_not_lost(const struct plan *plan)
 	if (config_has_side(plan->config, plan->side) ||
 	    (plan->side == CLIENT && plan->config->nr_sections))
 		return STATUS_OK;
-	return fail(STATUS_FAILED, "the %s is running, but %s %s; \"rtrsctl config stop --%s\" stops it",
+	return fail(STATUS_FAILED,
+		    "the %s is running, but %s %s; \"rtrsctl config stop --%s\" stops it",
 		    name, plan->config->path ?: CONFIG_FILE,
 		    !plan->config->path ? "is missing" :
 		    plan->config->nr_sections ? "has no [server]" : "configures nothing", name);
@@ -186,7 +187,8 @@ static int check_not_lost(const struct plan *plan)
 
 static int check(struct plan *plan)
 {
-	int status = check_not_lost(plan) ?: applied_read(&plan->old, plan->side) ?: read_keys(plan);
+	int status = check_not_lost(plan) ?: applied_read(&plan->old, plan->side) ?:
+		     read_keys(plan);
 
 	if (plan->side == CLIENT)
 		return status ?: check_disks(plan);

@@ -104,7 +104,8 @@ static int edit_list(int (*edit)(struct names *, const char *), char **words)
 		status = fail(STATUS_USAGE, "no rule was given");
 	for (i = 0; edit != remove_rule && !status && i < given.count; i++)
 		if (rule_fault(given.of[i]))
-			status = fail(STATUS_FAILED, "%s: %s", given.of[i], rule_fault(given.of[i]));
+			status = fail(STATUS_FAILED, "%s: %s", given.of[i],
+				      rule_fault(given.of[i]));
 	for (i = 0; edit && !status && i < given.count; i++)
 		status = edit(&rules, given.of[i]);
 	status = status ?: rules_write(edit ? &rules : &given);

@@ -47,7 +47,8 @@ static int check_server(const struct section *server)
 
 	blamed.line = entry ? entry->line : server->line;
 	if (server_requires_auth(server) && !section_value(server, "key"))
-		return fail(STATUS_FAILED, "require_auth admits nobody without a line \"key = ...\"");
+		return fail(STATUS_FAILED,
+			    "require_auth admits nobody without a line \"key = ...\"");
 	if (server_requires_auth(server) && speaks_only_v2(server)) {
 		blamed.line = section_next(server, "protocol", NULL)->line;
 		return fail(STATUS_FAILED, "a key is required, and v2 cannot prove one");
@@ -104,7 +105,8 @@ int config_check_search_path(const struct config *config)
 	dir = strndupa(entry->value, strcspn(entry->value, "%"));
 	blamed.line = entry->line;
 	if (stat(file_path(path, dir, "."), &found))
-		status = fail(STATUS_FAILED, "dev_search_path: no disk can be found in %s: %m", dir);
+		status = fail(STATUS_FAILED, "dev_search_path: no disk can be found in %s: %m",
+			      dir);
 	blamed.line = 0;
 	return status;
 }

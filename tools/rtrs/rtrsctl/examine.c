@@ -200,7 +200,8 @@ static void examine_session(const struct patient *patient)
 		diagnose(patient, "stalled_backend", "a request has waited for %s",
 			 text_from_quantity(age, session->stats[STAT_OLDEST_NS], UNIT_NS));
 	if (session->side == SERVER && !*session->identity && server_wants_keys())
-		diagnose(patient, "no_key", "it came before keys were required, and cannot reconnect");
+		diagnose(patient, "no_key",
+			 "it came before keys were required, and cannot reconnect");
 	if (!session->stats[STAT_UP])
 		diagnose(patient, "no_path", "the session is %s", session->state);
 }

@@ -112,7 +112,7 @@ static void note_delay(const struct change *change)
 		if (streq(setting->file, "tos"))
 			note("a path that is up keeps its tos until \"rtrsctl path reconnect\"");
 		if (streq(setting->file, "protocol"))
-			note("a session that is up keeps its protocol until it has lost all its paths");
+			note("a session keeps its protocol until it has lost all its paths");
 	}
 	free(now);
 	names_free(&sessions);
