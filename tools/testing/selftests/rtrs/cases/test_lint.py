@@ -75,7 +75,8 @@ def sparse(t):
         output = make(stack.home, f"KDIR={stack.kernel.build}", *STRICT, "C=2",
                       f"CHECK={toolchain.sparse()}", "CF=-D__CHECK_ENDIAN__").stderr
     findings = [line.removeprefix(f"{stack.home}/") for line in output.splitlines()
-                if "error:" in line or ("warning:" in line and str(stack.kernel.home) not in line)]
+                if "error:" in line or "not up to date" in line
+                or (": warning:" in line and str(stack.kernel.home) not in line)]
     assert not findings, "\n" + "\n".join(findings)
 
 
