@@ -10,7 +10,7 @@ from lab.host import run, step
 
 SUDO = ["sudo"] * bool(os.getuid())
 BASE = ("apt", "build-essential", "debhelper", "pkgconf", "libkeyutils-dev", "libsmartcols-dev",
-        "libtraceevent-dev", "libtracefs-dev", "dkms", "udev", "tiny-initramfs")
+        "libtraceevent-dev", "libtracefs-dev", "dkms", "udev", "tiny-initramfs", "usr-is-merged")
 STUB = "/usr/src/ofa_kernel/stub"
 
 
