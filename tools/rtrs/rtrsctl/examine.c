@@ -201,7 +201,7 @@ static void examine_session(const struct patient *patient)
 			 text_from_quantity(age, session->stats[STAT_OLDEST_NS], UNIT_NS));
 	if (session->side == SERVER && !*session->identity && server_wants_keys())
 		diagnose(patient, "no_key",
-			 "it came before keys were required, and cannot reconnect");
+			 "a path came before keys were required, and needs one to reconnect");
 	if (!session->stats[STAT_UP])
 		diagnose(patient, "no_path", "the session is %s", session->state);
 }

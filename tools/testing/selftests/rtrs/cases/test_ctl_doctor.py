@@ -97,7 +97,7 @@ def no_listener(t):
 
 @quick_case(SINGLE, [NATIVE_CLIENT])
 def wrong_key(t):
-    ctl, (path, _) = GuestCtl(t.client), paths_of(t, t.map())
+    ctl, (path, other) = GuestCtl(t.client), paths_of(t, t.map())
     add_key(ctl, "server", "db:1")
     add_key(ctl, "client", "db:1", "ab" * 32)
     ctl("set", "auth_keys=db:1")
@@ -107,6 +107,8 @@ def wrong_key(t):
     fault.is_named("server", "earlier")
     add_key(ctl, "client", "db:1")
     path.wait_for_state("up")
+    assert "no_key" in [found["cause"] for found in ctl.findings("--server", "-i0")]
+    ctl("path", "reconnect", "s", other.name)
     fault.is_remembered()
 
 

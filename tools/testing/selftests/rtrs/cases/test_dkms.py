@@ -96,7 +96,7 @@ def never_breaks_a_kernel(t):
         root.run(f"sed -i '/^#error/d' {broken}; dpkg-reconfigure rtrs-dkms")
         assert root.serves(release)
         root.run(f"grep rtrs_clt_open /var/lib/dkms/rtrs/kernel-{release}-*/Module.symvers")
-        assert "Building" not in root.apt("install", "--reinstall", image)
+        assert "Building module" not in root.apt("install", "--reinstall", image)
 
         # As a vendor's package does with its empty module.
         root.run(f"cd /lib/modules/{release}\ntruncate -s 0 updates/dkms/rnbd-client.ko*")

@@ -2,6 +2,7 @@
 """Static checks of every source file. "make lint" runs these alone."""
 
 import re
+import shutil
 
 from lab import HOST, NEWEST, OURS, ROOT, SUITE, Variant, case, toolchain
 from lab.cache import CACHE, locked
@@ -72,6 +73,8 @@ def sparse(t):
     """The build itself has W=1 and -Werror. Sparse's warnings about the kernel are not ours."""
     stack = get_stack(get_kernel(t.variant.name), OURS)
     with locked(stack.home):
+        # Debian's headers lack the script with which kbuild tries sparse.
+        shutil.copy(kernel_script("checker-valid.sh"), stack.kernel.build / "scripts")
         output = make(stack.home, f"KDIR={stack.kernel.build}", *STRICT, "C=2",
                       f"CHECK={toolchain.sparse()}", "CF=-D__CHECK_ENDIAN__").stderr
     findings = [line.removeprefix(f"{stack.home}/") for line in output.splitlines()

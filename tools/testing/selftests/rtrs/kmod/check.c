@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Expectations, event logs and background calls. */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include <linux/kthread.h>
 #include <linux/preempt.h>
 

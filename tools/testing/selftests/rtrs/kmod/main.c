@@ -5,8 +5,6 @@
  * Reading the parameter "run" lists the tests. Writing a name to it runs that
  * test, and fails with EBADE if an expectation was not met; the log says which.
  */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include <linux/module.h>
 #include <linux/sysfs.h>
 

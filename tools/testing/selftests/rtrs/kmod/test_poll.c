@@ -3,8 +3,6 @@
  * Polling. Connections keep their interrupts, so a poller races them. It holds
  * off its own CPU's bottom halves and sends requests until it has won once.
  */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include <linux/bottom_half.h>
 #include <linux/cpumask.h>
 

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a request may look like, and how large it may be. */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include "tests.h"
 
 /* A user message shares one page with a header of this size. */
