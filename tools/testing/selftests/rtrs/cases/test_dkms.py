@@ -11,7 +11,7 @@ from lab.host import run, step
 SUDO = ["sudo"] * bool(os.getuid())
 BASE = ("apt", "build-essential", "debhelper", "pkgconf", "libkeyutils-dev", "libsmartcols-dev",
         "libtraceevent-dev", "libtracefs-dev", "dkms", "udev", "tiny-initramfs", "usr-is-merged")
-STUB = "/usr/src/ofa_kernel/stub"
+STUB = "Package: stub\nVersion: 1\nArchitecture: all\nMaintainer: lab\nDescription: nothing"
 
 
 class Root:
@@ -42,7 +42,7 @@ class Root:
         """It must succeed, and leave every package configured."""
         output = self.run("export DEBIAN_FRONTEND=noninteractive\n"
                           f"apt-get -y --no-install-recommends {' '.join(words)}")
-        assert not self.run("dpkg --audit")
+        assert not (complaints := self.run("dpkg --audit")), complaints
         return output
 
     def serves(self, release):
@@ -56,9 +56,7 @@ class Root:
         self.run("make -C /rtrs deb")
 
     def install_under_usr_src(self):
-        self.run(f"mkdir -p /stub/DEBIAN /stub{STUB}\n"
-                 "printf 'Package: stub\\nVersion: 1\\nArchitecture: all\\n' "
-                 ">/stub/DEBIAN/control\n"
+        self.run(f"mkdir -p /stub/DEBIAN /stub/usr/src/stub\necho '{STUB}' >/stub/DEBIAN/control\n"
                  "dpkg-deb -b /stub /stub.deb")
         return self.apt("install", "/stub.deb")
 
