@@ -76,7 +76,7 @@ static void put_in_hardirq_wakes_waiter(struct pool *pool)
 
 	job_start(&waiter, wait_for_last, pool);
 	EXPECT(job_is_blocked(&waiter));
-	pool->irq = IRQ_WORK_INIT_HARD(put_last_in_hardirq);
+	pool->irq = IRQ_WORK_INIT(put_last_in_hardirq);
 	irq_work_queue(&pool->irq);
 	irq_work_sync(&pool->irq);
 	job_join(&waiter);

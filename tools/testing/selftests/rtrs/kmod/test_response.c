@@ -60,7 +60,7 @@ static void answer_in_hardirq(struct irq_work *irq)
 
 static int serve_from_hardirq(struct test_server *srv, const struct test_op *op)
 {
-	struct irq_answer answer = { IRQ_WORK_INIT_HARD(answer_in_hardirq), srv, op->id };
+	struct irq_answer answer = { IRQ_WORK_INIT(answer_in_hardirq), srv, op->id };
 
 	irq_work_queue(&answer.irq);
 	irq_work_sync(&answer.irq);

@@ -18,11 +18,19 @@ ALL_KERNELS = (*FLAVOURS, DEBUG)
 
 DEBUG_CONFIG = SUITE / "debug.config"
 
-# rxe looks a queue pair up under RCU, and the core frees it with no grace period, so KASAN would
-# catch a late packet now and then. The debug kernel's rxe gets this after the line named first.
-RXE_POOL = "drivers/infiniband/sw/rxe/rxe_pool.c"
-RXE_MEND = ("\txa_ret = xa_erase(xa, elem->index);\n",
-            "\tif (pool->type == RXE_TYPE_QP)\n\t\tsynchronize_rcu_expedited();\n")
+# Faults of rxe that the checkers would catch now and then, under any user of RDMA. In the debug
+# kernel, the second text replaces the first.
+RXE = "drivers/infiniband/sw/rxe"
+ERASE = "\txa_ret = xa_erase(xa, elem->index);\n"
+DRAIN = "_pkts))) {\n\t\trxe_put(qp);\n\t\t"
+RXE_MENDS = [
+    # It looks a queue pair up under RCU, and the core frees that with no grace period.
+    ("rxe_pool.c", ERASE,
+     ERASE + "\tif (pool->type == RXE_TYPE_QP)\n\t\tsynchronize_rcu_expedited();\n"),
+    # It frees a failed queue pair's packets with interrupts off, which a page pool forbids.
+    ("rxe_comp.c", DRAIN + "kfree_skb", DRAIN + "dev_kfree_skb_any"),
+    ("rxe_resp.c", DRAIN + "kfree_skb", DRAIN + "dev_kfree_skb_any"),
+]
 
 # KASAN checks the accesses of these, which handle our objects, and of modules that are built
 # later. To check the rest too would double the time of the build, and of many tests.
@@ -71,17 +79,18 @@ def _check_config(config: Path) -> None:
         raise LabError(f"Kconfig dropped these from {DEBUG_CONFIG}: {' '.join(sorted(lost))}")
 
 
-def _mend_rxe(file: Path) -> None:
-    text = file.read_text()
-    if "synchronize_rcu" not in text:
-        file.write_text(text.replace(RXE_MEND[0], "".join(RXE_MEND)))
+def _mend_rxe(tree: Path) -> None:
+    for name, faulty, mended in RXE_MENDS:
+        file = tree / RXE / name
+        if mended not in (text := file.read_text()):
+            file.write_text(text.replace(faulty, mended))
 
 
 def _build_debug(kernel: Kernel) -> None:
     tree, output = debian.source(kernel.flavour), f"O={kernel.build}"
     with step("building the debug kernel, once; about 12 minutes on two cores",
-              lambda: f"({sum(1 for _ in kernel.build.rglob('*.o'))} of about 1400 files)"):
-        _mend_rxe(tree / RXE_POOL)
+              lambda: f"({sum(1 for _ in kernel.build.rglob('*.o'))} of about 1500 files)"):
+        _mend_rxe(tree)
         make(tree, output, f"KCONFIG_ALLCONFIG={DEBUG_CONFIG}", "allnoconfig")
         _check_config(kernel.build / ".config")
         make(tree, output, f"KASAN_SANITIZE=$(if $(filter {' '.join(CHECKED)},$(obj)),,n)",
@@ -150,7 +159,7 @@ def get_kernel(name: str) -> Kernel:
     """Fetch or build one of ALL_KERNELS, unless the cache has it."""
     home = CACHE / "kernel" / name
     if name == DEBUG:
-        key = digest(DEBUG_CONFIG, *RXE_MEND, *CHECKED)
+        key = digest(DEBUG_CONFIG, str(RXE_MENDS), *CHECKED)
         kernel, prepare = Kernel(name, NEWEST, home, key), _build_debug
     else:
         kernel, prepare = Kernel(name, name, home, digest(TRIPLET, *GUEST_MODULES)), _fetch_debian
