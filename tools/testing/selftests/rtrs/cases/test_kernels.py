@@ -42,9 +42,9 @@ def finds_a_vendors_stack(t):
 def build_stand_in(kernel, home):
     """The RDMA core and rxe, out of tree, with every field of the main structures moved."""
     tree = source(kernel.flavour)
-    for part, name in (("include/rdma",) * 2, ("drivers/infiniband/core", "core"),
-                       ("drivers/infiniband/sw/rxe", "rxe")):
-        shutil.copytree(tree / part, home / name)
+    drivers = ["drivers/infiniband/core/", "drivers/infiniband/sw/rxe/"]
+    for part in "include/rdma", *drivers:
+        shutil.copytree(tree / part, home / part)
     lay_stack(home)
     (home / "include/linux/compat-2.6.h").write_text("#define VENDOR_FIELDS long vendor[3];\n")
     verbs = home / "include/rdma/ib_verbs.h"
@@ -52,8 +52,10 @@ def build_stand_in(kernel, home):
                           verbs.read_text(), flags=re.M)
     assert moved == 5
     verbs.write_text(text)
-    (home / "Kbuild").write_text(f"NOSTDINC_FLAGS += -I{home}/include\nobj-m := core/ rxe/\n"
-                                 "subdir-ccflags-y += -g0 -include linux/compat-2.6.h\n")
+    # Trace headers are named from two levels down.
+    (home / "Kbuild").write_text(f"NOSTDINC_FLAGS += -I{home}/include -I{home}/include/linux\n"
+                                 "subdir-ccflags-y += -g0 -include linux/compat-2.6.h\n"
+                                 f"obj-m := {' '.join(drivers)}\n")
     with step("building a stand-in for a vendor's RDMA stack"):
         make(kernel.build, f"M={home}", "modules")
 
