@@ -78,7 +78,7 @@ static const struct cause causes[] = {
 	  "Check flow control, cables and the switches' counters. See \"rtrsctl counters\"." },
 	{ "no_modules", "",
 	  "An installed kernel lacks these modules, or prefers others. After a reboot into it, the disks may be missing.",
-	  "Run \"dpkg-reconfigure rtrs-dkms\", which builds them or says why not. Without packages, repeat \"make install\" with that kernel's KDIR.",
+	  "Run /usr/libexec/rtrs/build-modules, which builds them or says why not. Without packages, repeat \"make install\" with that kernel's KDIR.",
 	},
 	{ "other_modules", "",
 	  "The RTRS that is loaded is the kernel's own, or a vendor's.",

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "examine.h"
+#include "kernel.h"
 #include "table.h"
 
 #define LINE_WIDTH	79
@@ -144,6 +145,16 @@ static void examine(struct findings *findings, long long wait)
 	sample_free(&now);
 }
 
+static int not_loaded(void)
+{
+	struct names lacking = kernels_lacking(CLIENT);
+
+	if (lacking.count && kernels_installed_for())
+		note("Linux %s lacks the modules; see no_modules in rtrsctl(8)", lacking.of[0]);
+	names_free(&lacking);
+	return fail(STATUS_NOT_FOUND, "RTRS is not loaded, as client or as server");
+}
+
 static int doctor(char **operands)
 {
 	long long back = option_value("since", since, UNIT_NS, 0, 3650 * 86400 * NS_PER_SEC);
@@ -153,7 +164,7 @@ static int doctor(char **operands)
 	int status;
 
 	if (!record && !side_loaded(CLIENT) && !side_loaded(SERVER))
-		return fail(STATUS_NOT_FOUND, "RTRS is not loaded, as client or as server");
+		return not_loaded();
 	examine(&findings, wait);
 	status = record ? findings_record(&findings) : report(&findings);
 	free(findings.of);

@@ -41,11 +41,11 @@ static bool has_ours(const char *release, const char *module)
 	return found;
 }
 
-/* Returns whether the modules are installed for any kernel. Only we have an rtrs-perf. */
+/* Returns whether rtrs-dkms is installed, or any kernel has our rtrs-perf. */
 bool kernels_installed_for(void)
 {
 	struct names releases = file_list(KERNELS, "");
-	bool found = false;
+	bool found = file_exists("/usr/libexec/rtrs", "build-modules");
 	size_t i;
 
 	for (i = 0; i < releases.count && !found; i++)

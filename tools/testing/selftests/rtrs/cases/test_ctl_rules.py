@@ -205,6 +205,17 @@ def warns_before_a_reboot(t):
 
 
 @case(HOST)
+def warns_when_every_build_has_failed(t):
+    ctl = Sysroot()
+    fill(ctl.root, {"usr/libexec/rtrs/build-modules": ""})
+    install_kernel(ctl, "6.12.9-amd64")
+    assert verdict(ctl, "--client") == [("now", "no_modules", "client", None)]
+    shutil.rmtree(ctl.sys / "class")
+    result = ctl.attempt("doctor")
+    assert result.status == Status.NOT_FOUND and "6.12.9-amd64 lacks" in result.stderr, result
+
+
+@case(HOST)
 def says_whose_modules_are_loaded(t):
     ctl = Sysroot(mainline=True)
     assert not verdict(ctl)

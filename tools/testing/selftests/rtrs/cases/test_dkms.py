@@ -85,13 +85,14 @@ def never_breaks_a_kernel(t):
         assert f"apt install {headers}" in root.apt("install", image)
         assert f"apt install {source}" in root.apt("install", headers)
         broken = "/usr/src/rtrs-*/compat/compat.h"
-        root.run(f"sed -i '/include <probed.h>/a#error' {broken}")
+        sabotage = f"sed -i '/include <probed.h>/a#error' {broken}"
+        root.run(sabotage)
         output = root.apt("install", "--reinstall", image, source)
         assert f"cannot be built for Linux {release}" in output and "make.log" in output, output
         root.run(f"test -s /boot/vmlinuz-{release}; test -s /boot/initrd.img-{release}")
         assert not root.serves(release)
 
-        root.run(f"sed -i '/^#error/d' {broken}; dpkg-reconfigure rtrs-dkms")
+        root.run(f"sed -i '/^#error/d' {broken}; /usr/libexec/rtrs/build-modules")
         assert root.serves(release)
         root.run(f"grep rtrs_clt_open /var/lib/dkms/rtrs/kernel-{release}-*/Module.symvers")
         assert "Building module" not in root.apt("install", "--reinstall", image)
@@ -100,6 +101,11 @@ def never_breaks_a_kernel(t):
         root.run(f"cd /lib/modules/{release}\ntruncate -s 0 updates/dkms/rnbd-client.ko*")
         root.install_under_usr_src()
         assert "RTRS" in root.run(f"modinfo -k {release} -F import_ns rnbd-client")
+
+        # The kernel is replaced under its name. Modules that no longer fit it must not stay.
+        root.run(f"{sabotage}\necho >>/lib/modules/{release}/build/Module.symvers")
+        assert "make.log" in root.apt("install", "--reinstall", image)
+        assert not root.run("find /usr/lib/modules -name 'rtrs-*.ko*'")
 
         root.apt("purge", "rtrs-dkms", "rtrs-tools", "rtrs-dev")
         assert not root.run("find /etc /usr /var/lib/dkms -name '*rtrs*' -o -name 'rnbd-*.ko*'")

@@ -37,6 +37,8 @@ def finds_a_vendors_stack(t):
     for name in "ofa_kernel", "ofa_kernel-dkms":
         assert str(lay_stack(src / name / "x86_64/6.12.1")) == found()
     assert (found("none"), found(default)) == ("", str(default))
+    (modules / "modules.dep").write_text("kernel/ib_core.ko.xz:\n")
+    assert not found(), "its modules have been removed"
 
 
 def build_stand_in(kernel, home):

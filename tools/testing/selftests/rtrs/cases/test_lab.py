@@ -105,7 +105,7 @@ raise SystemExit(not report.finish())
 def the_kernel_reads_the_report(t):
     """Its parser of KTAP sees each result, and that one test never ran."""
     report = t.run(sys.executable, "-Bc", REPORT, cwd=SUITE, check=False)
-    assert report.returncode and report.stdout.endswith("\n3 passed, 3 failed\n"), report
+    assert report.returncode and report.stdout.endswith("\n2 passed, 4 failed\n"), report
     parsed = t.run(sys.executable, "-B", "tools/testing/kunit/kunit.py", "parse",
                    stdin=report.stdout, cwd=source(NEWEST), check=False).stdout
     assert re.findall(r"\[(PASSED|FAILED|ERROR)\] (\S+)", parsed) == [

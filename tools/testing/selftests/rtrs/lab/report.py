@@ -79,12 +79,15 @@ class Report:
         whole = replace(outcome, passed=all(one.passed for one in (outcome, *parts)))
         with self._lock:
             self._reported += 1
-            self._outcomes += [*parts, outcome]
+            self._outcomes += [*parts, whole]
             say(_subtests(outcome.name, parts) +
                 _result(self._reported, whole, "" if seconds is None else f" # {seconds:.1f} s"))
 
     def add_check(self, outcome: Outcome) -> None:
+        """A failure is shown at once too, in case the run never ends."""
         self._checks.append(outcome)
+        if not outcome.passed:
+            say(textwrap.indent(f"{outcome.name} failed:\n{outcome.detail}".rstrip(), "# "))
 
     def finish(self) -> bool:
         """Print the totals. True if every test ran, and passed."""
