@@ -20,6 +20,10 @@ _MAINLINE_ROUND_ROBIN = re.compile(r"BUG: using smp_processor_id.*(\n.*){1,16}ge
 # No user of the device ever hears of that connection.
 _SIW_ENDPOINT = re.compile(r"kmalloc\S+\s+(siw_cep_alloc\S+ \[siw\]\s+)?siw_cm_work_handler\+")
 
+# The RNBD of Linux 7.3 loses its device when the server refuses a map, over mainline's RTRS too.
+# Its two frames have no names by then. Nothing of ours allocates on a node from sysfs.
+_RNBD_DEVICE = re.compile(r"\(size 512\)(.*\n)+ *__kmalloc_cache_node.*\n.*\n.*\n *dev_attr_store")
+
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
 # kmemleak reports no object that is younger than this.
 KMEMLEAK_MIN_AGE = 5
@@ -77,7 +81,8 @@ def check_memory(guests: list[Guest]) -> None:
     reports = []
     for guest in guests:
         found = re.split(r"(?=unreferenced object)", guest.read(KMEMLEAK))[1:]
-        if leaks := [leak for leak in found if not _SIW_ENDPOINT.search(leak)]:
+        if leaks := [leak for leak in found
+                     if not (_SIW_ENDPOINT.search(leak) or _RNBD_DEVICE.search(leak))]:
             guest.write(KMEMLEAK, "clear")
             reports.append(f"{guest.name}: kmemleak found {len(leaks)}:")
             reports += "".join(leaks).splitlines()[:80]
