@@ -91,7 +91,8 @@ def headers_build_a_driver(t):
     symbols = install(t, "PREFIX=/usr") / "updates/rtrs/Module.symvers"
     directory = driver(t.tmp / "usr")
     make(get_kernel(SERIES).build, f"M={directory}", f"KBUILD_EXTRA_SYMBOLS={symbols}")
-    assert "rtrs-client" in t.run("modinfo", "-F", "depends", directory / "user.ko").stdout
+    depends = t.run("modinfo", "-F", "depends", directory / "user.ko").stdout
+    assert sorted(depends.strip().split(",")) == ["rtrs-client", "rtrs-core"], depends
 
 
 @case(HOST)

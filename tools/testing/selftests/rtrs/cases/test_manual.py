@@ -19,7 +19,7 @@ def found(pattern, *files):
 def builds(t):
     t.run("make", "-C", ROOT / "Documentation", "htmldocs", f"BUILDDIR={t.tmp}")
     api = (t.tmp / "api.html").read_text()
-    names = found(r"^\w.*?\b(rtrs_\w+)(?:\(| \{)", ROOT / "include/rdma/rtrs.h")
+    names = found(r"^(?!MODULE_INFO\()\w.*?(\w+)(?:\(| \{)", ROOT / "include/rdma/rtrs.h")
     assert not [name for name in names if f'id="c.{name}"' not in api]
 
 
