@@ -10,7 +10,7 @@ from lab import HOST, NEWEST, ROOT, SUITE, Variant, case, debian
 from lab.cache import CACHE, digest, locked, refresh
 from lab.debian import RNBD, RTRS
 from lab.host import step
-from lab.qemu import QEMU, TCG
+from lab.qemu import TCG, bare_machine
 from lab.slots import guest_slots
 
 INSTALL = ROOT / "scripts/install-in-tree"
@@ -167,8 +167,8 @@ class Build:
     def boot(self, words, *options):
         """Returns what the console showed."""
         words = ["console=ttyS0 panic=-1 oops=panic", *words]
-        return self.t.run("timeout", BOOT_SECONDS, *QEMU, *TCG, "-m", 1024, "-serial", "stdio",
-                          "-kernel", self.directory / "arch/x86/boot/bzImage",
+        return self.t.run("timeout", BOOT_SECONDS, *bare_machine(), *TCG, "-m", 1024,
+                          "-serial", "stdio", "-kernel", self.directory / "arch/x86/boot/bzImage",
                           "-append", " ".join(words), *options, check=False).stdout
 
 
@@ -244,6 +244,18 @@ def compiles(t):
 
 
 @case(HOST, soak=True, timeout=BUILD_SECONDS)
+def checkpatch(t):
+    """In a tree it also knows the licences, Kconfig and MAINTAINERS. Nothing is excused."""
+    with installed(t) as tree:
+        files = [file.relative_to(tree) for pattern in (
+            f"{RTRS}/**/*", "include/**/rtrs*.h", "Documentation/infiniband/rtrs/*",
+            "Documentation/ABI/testing/*rtrs*") for file in tree.glob(pattern) if file.is_file()]
+        result = t.run("scripts/checkpatch.pl", "--strict", "--terse", "--show-types",
+                       "--no-summary", "--file", *files, cwd=tree, check=False)
+    assert len(files) > 100 and not result.returncode, f"\n{result.stdout}{result.stderr}"
+
+
+@case(HOST, soak=True, timeout=BUILD_SECONDS)
 def documentation(t):
     """The kernel's own build takes the manual and the ABI files. Its other warnings are its own."""
     debian.install("python3-yaml")
@@ -252,7 +264,8 @@ def documentation(t):
             log = t.run("nice", "make", "-C", tree, f"O={t.tmp}", "SPHINXDIRS=infiniband",
                         "htmldocs").stderr
         abi = t.run("tools/docs/get_abi.py", "validate", cwd=tree)
-    assert not re.search("rtrs", log + abi.stdout + abi.stderr), f"\n{log}{abi}"
+    said = (log + abi.stdout + abi.stderr).replace(f"{tree}/", "")
+    assert "rtrs" not in said, f"\n{said}"
     output = t.tmp / "Documentation/output/infiniband"
     assert 'href="rtrs/index.html"' in (output / "index.html").read_text()
     assert 'id="c.rtrs_clt_open"' in (output / "rtrs/api.html").read_text()

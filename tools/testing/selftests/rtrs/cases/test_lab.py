@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 
 from lab import (HOST, MAINLINE, NEWEST, PAIR, ROOT, SUITE, VERIFY, Fio, Variant, case, ram_disk,
-                 wait_for)
+                 scratch, wait_for)
 from lab.debian import source
+from lab.host import run
 
 # These cases test no RTRS, and so need not wait for ours to build.
 ANY_STACK = [Variant(MAINLINE, MAINLINE, name="self")]
@@ -44,10 +45,31 @@ def fio_notices_wrong_data(t):
     assert result.status and "verify" in result.stdout + result.stderr, result
 
 
+# It exits with the second byte of the flags. A faulty emulator puts the operand of the "add" there.
+FLAGS = """
+    .globl _start
+_start:
+    push $0; popf; and $-16, %rsp
+    add $0x7000, %rsi; cmpxchg16b (%rsp); pushf; pop %rdi
+    shr $12, %edi; and $7, %edi; mov $60, %eax; syscall
+"""
+
+
+@case(kernels=["6.12"], load=None)
+def the_emulator_keeps_the_flags(t):
+    """The kernel's allocator has this sequence, and dies if an interrupt finds them corrupt."""
+    program = scratch() / "flags"
+    run("gcc", "-nostdlib", "-static", "-xassembler", "-o", program, "-", stdin=FLAGS)
+    t.client.run(str(program))
+
+
 # The program records its arguments, and starts no guest.
 STAND_IN = '#!/bin/sh\necho "$*" >>"$0.log"\n'
 START = """
+import sys
+import lab.qemu
 from lab.qemu import Boot, Machine, Qemu
+lab.qemu.emulator = lambda: sys.argv[1:]
 for machine in Machine(), Machine(icount=True):
     Qemu(Boot("image", "initrd"), machine, []).agent.recv(1)
 """
@@ -55,12 +77,12 @@ for machine in Machine(), Machine(icount=True):
 
 @case(HOST)
 def kvm_only_on_request(t):
-    qemu, log = t.tmp / "qemu-system-x86_64", t.tmp / "qemu-system-x86_64.log"
+    qemu, log = t.tmp / "qemu", t.tmp / "qemu.log"
     qemu.write_text(STAND_IN)
     qemu.chmod(0o755)
     for setting, expected in ("-uKVM", "tcg"), ("KVM=", "tcg"), ("KVM=0", "tcg"), ("KVM=1", "kvm"):
         log.write_text("")
-        t.run("env", setting, f"PATH={t.tmp}:/usr/bin", sys.executable, "-Bc", START, cwd=SUITE)
+        t.run("env", setting, sys.executable, "-Bc", START, qemu, cwd=SUITE)
         assert re.findall(r"-accel (\w+)", log.read_text()) == [expected, "tcg"], setting
 
 
@@ -73,8 +95,7 @@ def nothing_else_knows_of_kvm(t):
     found = [(file.name, word) for file in scripts for word in re.findall(
         r"""\bkvm\b|qemu-system-x86_64|(?:KUNIT|kunit\.py)\W+(?:run|exec)\b""",
         file.read_text(errors="replace"))]
-    assert sorted(found) == [("install-packages.sh", "qemu-system-x86_64"), ("qemu.py", "kvm"),
-                             ("qemu.py", "qemu-system-x86_64")], found
+    assert sorted(found) == [("qemu.py", "kvm"), ("toolchain.py", "qemu-system-x86_64")], found
 
 
 @case(variants=ANY_STACK, load=None)

@@ -16,11 +16,7 @@ from .cache import scratch
 from .errors import GuestDied, LabError
 from .initramfs import get_initramfs
 from .kernel import Kernel
-
-# setpriv makes QEMU die with the thread that started it. The default machine computes its PCI
-# interrupt routes in an ACPI loop, which takes the debug kernel minutes; q35 has a table.
-QEMU = ("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "-no-user-config",
-        "-no-reboot", "-machine", "q35", "-display", "none", "-nic", "none")
+from .toolchain import emulator
 
 # With a thread for each CPU, a guest can oops when its kernel patches its own text.
 _EMULATION = ("-accel", "tcg,thread=single")
@@ -74,6 +70,16 @@ def from_memory(kernel: Kernel) -> Boot:
         "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"])
 
 
+def bare_machine() -> list[str]:
+    """QEMU with no devices. setpriv makes it die with the thread that started it.
+
+    The default machine computes its PCI interrupt routes in an ACPI loop, which takes the debug
+    kernel minutes; q35 has a table.
+    """
+    return ["setpriv", "--pdeathsig", "KILL", *emulator(), "-nodefaults", "-no-user-config",
+            "-no-reboot", "-machine", "q35", "-display", "none", "-nic", "none"]
+
+
 def accelerator(machine: Machine) -> Sequence[str]:
     """Emulation, unless the user asks for KVM: it can take down a host that is itself a guest."""
     if machine.icount:
@@ -114,8 +120,8 @@ class Qemu:
         given = [far for _, far in lines.values()] + [nic.cable for nic in nics]
         with open(self._console, "w") as console:
             self._process = subprocess.Popen(
-                [*QEMU, *options], stdin=subprocess.DEVNULL, stdout=console, stderr=console,
-                pass_fds=[end.fileno() for end in given], process_group=0)
+                [*bare_machine(), *options], stdin=subprocess.DEVNULL, stdout=console,
+                stderr=console, pass_fds=[end.fileno() for end in given], process_group=0)
         for end in given:
             end.close()
         self.agent, self.terminal, monitor = (near for near, _ in lines.values())

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The compilers that Debian's kernels were built with, made to run from the cache.
+"""Programs of other releases of Debian, made to run from the cache.
 
 A kernel's headers come with programs, and name a compiler, of their own release. So these are
 bound to that release's C library, whatever the host's is.
@@ -8,7 +8,7 @@ bound to that release's C library, whatever the host's is.
 from pathlib import Path
 
 from .cache import CACHE, digest, locked, once, refresh
-from .debian import FORKY, Release
+from .debian import FORKY, TRIXIE, Release
 from .host import run, step
 
 TRIPLET = "x86_64-linux-gnu"
@@ -49,15 +49,25 @@ def toolchain(release: Release) -> Path:
 
 
 @once
-def sparse() -> Path:
-    """Debian 13's is too old for the newest kernel, whose build then checks nothing."""
-    root = CACHE / "toolchain/sparse"
+def _bound(release: Release, name: str, packages: tuple[str, ...], needs: tuple[str, ...]) -> Path:
+    root = CACHE / "toolchain" / name
 
     def fetch() -> None:
-        with step("fetching sparse"):
-            FORKY.unpack(["sparse", "libc6"], root)
+        with step(f"fetching {name}"):
+            release.unpack(list(packages), root, needs)
             bind(root / "usr/bin", root)
 
     with locked(root):
-        refresh(root, FORKY.name, fetch)
-    return root / "usr/bin/sparse"
+        refresh(root, release.name, fetch)
+    return root / "usr"
+
+
+def sparse() -> Path:
+    """Debian 13's is too old for the newest kernel, whose build then checks nothing."""
+    return _bound(FORKY, "sparse", ("sparse", "libc6"), ()) / "bin/sparse"
+
+
+def emulator() -> list[str]:
+    """Debian 13's. In Debian 12's, cmpxchg16b can corrupt the flags, and so crash a guest."""
+    usr = _bound(TRIXIE, "qemu", (), ("qemu-system-x86",))
+    return [str(usr / "bin/qemu-system-x86_64"), "-L", str(usr / "share/seabios")]

@@ -16,17 +16,18 @@
 #define MAX_BLOCKS	0x1000000
 #define OPTION		"table="
 
-/* Version 1 of QEMU's interface for plugins. Debian ships no header for it. */
-#define QEMU_PLUGIN_INLINE_ADD_U64 0
+/* Version 4 of QEMU's interface for plugins. Debian ships no header for it. */
+#define QEMU_PLUGIN_CB_NO_REGS 0
 
 struct qemu_plugin_tb;
 
-int qemu_plugin_version = 1;
+int qemu_plugin_version = 4;
 
 __u64 qemu_plugin_tb_vaddr(const struct qemu_plugin_tb *tb);
 size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *tb);
-void qemu_plugin_register_vcpu_tb_exec_inline(struct qemu_plugin_tb *tb, int op, void *ptr,
-					      __u64 value);
+void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *tb,
+					  void (*ran)(unsigned int cpu, void *data), int flags,
+					  void *data);
 void qemu_plugin_register_vcpu_tb_trans_cb(__u64 id,
 					   void (*translated)(__u64 id, struct qemu_plugin_tb *tb));
 
@@ -42,6 +43,13 @@ static struct table {
 	struct block blocks[MAX_BLOCKS];
 } *table;
 
+static void ran(unsigned int cpu, void *data)
+{
+	struct block *block = data;
+
+	block->runs++;
+}
+
 static void translated(__u64 id, struct qemu_plugin_tb *tb)
 {
 	struct block *block = &table->blocks[table->used];
@@ -52,7 +60,7 @@ static void translated(__u64 id, struct qemu_plugin_tb *tb)
 	}
 	block->address = qemu_plugin_tb_vaddr(tb);
 	block->instructions = qemu_plugin_tb_n_insns(tb);
-	qemu_plugin_register_vcpu_tb_exec_inline(tb, QEMU_PLUGIN_INLINE_ADD_U64, &block->runs, 1);
+	qemu_plugin_register_vcpu_tb_exec_cb(tb, ran, QEMU_PLUGIN_CB_NO_REGS, block);
 	table->used++;
 }
 
