@@ -6,10 +6,12 @@ An emulated CPU is slow to compile, so one guest installs, and both ends start f
 
 import re
 
+from debian_root import BUILDS_PACKAGES, debian_root, kernel_packages
 from installed import MODULES, block, blocks, driver
-from lab import HOST, MAINLINE, MAP_DEVICE, ROOT, VERIFY, Fio, Machine, case, scratch, wait_for
+from lab import (HOST, MAINLINE, MAP_DEVICE, NEWEST, ROOT, VERIFY, Fio, Machine, case, scratch,
+                 wait_for)
 from lab.cache import once
-from lab.debian import install
+from lab.debian import TRIXIE, install
 from lab.host import make, run, step
 from lab.kernel import get_kernel
 from lab.stack import get_stack
@@ -26,7 +28,6 @@ BUILDER = Machine(cpus=1)
 OFFERED = """
     dkms git libkeyutils-dev libsmartcols-dev libtraceevent-dev libtracefs-dev openssl pkgconf
     xz-utils prometheus-node-exporter linux-headers-amd64 linux-source
-    linux-image-6.12-amd64 linux-headers-6.12-amd64 linux-source-6.12
 """.split()
 
 
@@ -35,7 +36,8 @@ def clean():
 
 
 def offered():
-    return repository(clean(), *OFFERED)
+    return repository(clean(), *OFFERED, "linux-image-6.12-amd64", "linux-headers-6.12-amd64",
+                      "linux-source-6.12")
 
 
 @once
@@ -185,6 +187,34 @@ def kernel_upgrade(t):
         typed(pair.client, block("installing", "Removal", "purge"))
         assert not pair.client.exists("/sys/block/rnbd*")
         check_own_rtrs_is_back(pair.client)
+
+
+@case(HOST, soak=True)
+def debian_13(t):
+    """From its own kernel to that of its backports, under a disk that is mounted at boot."""
+    packages = scratch()
+    with debian_root(TRIXIE, *BUILDS_PACKAGES) as root:
+        root.run("make -C /rtrs deb")
+        run("cp", *root.directory.glob("rtrs/build/*.deb"), packages)
+    release, *newest = kernel_packages(NEWEST)
+    image = debian_image(packages=("linux-image-amd64",), release=TRIXIE)
+    pool = repository(image, *OFFERED, *(f"{one}/{TRIXIE.name}-backports" for one in newest))
+    with system(image, pool, BUILDER) as guest:
+        assert guest.release.startswith("6.12.")
+        guest.put(packages, "/root")
+        typed(guest, block("quick-start", "Install", "rtrs-dkms"))
+        image = guest.image()
+
+    with systems(image, pool, BUILDER) as pair:
+        follow_quick_start(pair)
+        check_disk(pair)
+        typed(pair.client, f"apt install -y {' '.join(newest)}")
+        assert not pair.client.run("dpkg --audit")
+        assert module_directories(pair.client, release) == {"updates/dkms"}
+        pair.client.shut_down()
+        pair.client.boot()
+        assert pair.client.run("uname -r").strip() == release
+        check_disk(pair, verify_only=1)
 
 
 def published():

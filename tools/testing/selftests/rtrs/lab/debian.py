@@ -42,7 +42,8 @@ class Release:
     def _home(self) -> Path:
         return CACHE / "apt" / self.name
 
-    def _sources(self) -> str:
+    def sources(self) -> str:
+        """The lines of its sources.list."""
         suites = [(_archive("Debian", "debian"), suffix)
                   for suffix in ("", "-updates", "-backports")[:2 + self.backports]]
         suites.append((_archive("Debian-Security", "debian-security"), "-security"))
@@ -63,12 +64,12 @@ class Release:
         with step(f"fetching the package lists of {self.name}"):
             for directory in ("lists/partial", "archives/partial", "empty"):
                 (self._home / directory).mkdir(parents=True, exist_ok=True)
-            (self._home / "sources.list").write_text(self._sources())
+            (self._home / "sources.list").write_text(self.sources())
             self._run("apt-get", "update", "--error-on=any")
 
     def _apt(self, program: str, *args: object, cwd: Path | None = None) -> str:
         with locked(self._home):
-            refresh(self._home, digest(self._sources()), self._update)
+            refresh(self._home, digest(self.sources()), self._update)
         try:
             return self._run(program, *args, cwd=cwd)
         except LabError:

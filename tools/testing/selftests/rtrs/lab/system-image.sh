@@ -1,23 +1,12 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# system-image.sh HOME PACKAGE...
-# Installs Debian from the repository HOME/pool, with HOME/files on top. Leaves
-# the disk, its kernels and dpkg's status in HOME.
+# system-image.sh ROOT HOME
+# Makes a guest's disk of the Debian in ROOT. Leaves it, its kernels and dpkg's
+# status in HOME.
 set -eu
 
-[ "$(id -u)" -eq 0 ] || exec sudo "$0" "$@"
-
-home=$1
-shift
-root=$(mktemp -d)
-trap 'rm -rf --one-file-system "$root"' EXIT
-chmod 755 "$root"
-
-mmdebstrap --quiet --variant=apt --include="$*" --dpkgopt=force-unsafe-io \
-	--aptopt='APT::Sandbox::User "root"' \
-	--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr \
-	--essential-hook="cp -r '$home/files/.' '$root'" \
-	'' "$root" "deb [trusted=yes] copy://$home/pool ./"
+root=$1
+home=$2
 
 systemctl --quiet --root="$root" enable lab-agent.service lab-network.service
 # Periodic chores would only take an emulated CPU from the test.

@@ -55,7 +55,7 @@ class System(Guest):
         self.boots: list[Qemu] = []
         self._machine = machine
         self._packages = packages
-        self._image = Image(image.overlay(), scratch())
+        self._image = Image(image.overlay(), scratch(), image.release)
         self._data = empty_disk(DATA_MIB)
         for file in (*image.boot.glob("vmlinuz-*"), *image.boot.glob("initrd.img-*")):
             (self._image.boot / file.name).symlink_to(file)
