@@ -11,9 +11,9 @@ PKG_CONFIG ?= pkg-config
 
 libraries := smartcols libtracefs libkeyutils
 flags = -std=gnu11 -pthread -Wall -Wextra -Wno-unused-parameter -D_GNU_SOURCE \
-	-DSYSCONFDIR='"$(SYSCONFDIR)"' -I../../include/uapi \
+	-DSYSCONFDIR='"$(SYSCONFDIR)"' -iquote rtrsctl -I../../include/uapi \
 	$(shell $(PKG_CONFIG) --cflags $(libraries))
-objects := $(patsubst rtrsctl/%.c,$(O)/%.o,$(wildcard rtrsctl/*.c))
+objects := $(patsubst rtrsctl/%.c,$(O)/%.o,$(wildcard rtrsctl/*.c rtrsctl/*/*.c))
 
 .PHONY: all install uninstall clean libraries FORCE
 
@@ -23,6 +23,7 @@ $(O)/rtrsctl: $(objects)
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(libraries))
 
 $(O)/%.o: rtrsctl/%.c Makefile $(O)/sysconfdir | libraries
+	@mkdir -p $(@D)
 	$(CC) $(flags) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # Names a missing library once, before anything is compiled.

@@ -158,7 +158,7 @@ DEFINE_RTRS_STATUS_EVENT(rtrs_cm_event);
 DEFINE_RTRS_STATUS_EVENT(rtrs_async_error);
 DEFINE_RTRS_STATUS_EVENT(rtrs_port_event);
 
-TRACE_EVENT(rtrs_path_state,
+DECLARE_EVENT_CLASS(rtrs_state_class,
 	TP_PROTO(const struct rtrs_ident *who, const char *from, const char *to),
 	TP_ARGS(who, from, to),
 	TP_STRUCT__entry(
@@ -174,6 +174,14 @@ TRACE_EVENT(rtrs_path_state,
 	TP_printk(RTRS_FMT_who RTRS_FMT_state, RTRS_WHO_ARGS, __get_str(from),
 		  __get_str(to))
 );
+
+#define DEFINE_RTRS_STATE_EVENT(name) \
+	DEFINE_EVENT(rtrs_state_class, name, \
+		TP_PROTO(const struct rtrs_ident *who, const char *from, const char *to), \
+		TP_ARGS(who, from, to))
+
+DEFINE_RTRS_STATE_EVENT(rtrs_path_state);
+DEFINE_RTRS_STATE_EVENT(rtrs_sess_state);
 
 TRACE_EVENT(rtrs_heartbeat,
 	TP_PROTO(const struct rtrs_ident *who, const char *what, u32 conn, u64 rtt_ns),

@@ -2,7 +2,7 @@
 /* rtrsctl: sees, steers and diagnoses RTRS. This file finds the command that is meant. */
 #include <locale.h>
 
-#include "command.h"
+#include "commands/command.h"
 
 static const struct command * const groups[] = {
 	list_commands, top_commands, doctor_commands, counters_commands, metrics_commands,

@@ -10,22 +10,26 @@ obj-$(CONFIG_INFINIBAND_RTRS_PERF)	+= rtrs-perf.o
 obj-$(CONFIG_INFINIBAND_RTRS_KUNIT_TEST) += rtrs-kunit.o
 
 rtrs-core-y := $(addprefix core/, \
-	addr.o auth.o conn.o counters.o debug.o debug_parse.o device.o errors.o hangup.o \
-	heartbeat.o io_native.o io_v2.o keys.o link.o main.o mr.o path.o protocol.o \
-	reason.o recv.o rules.o rules_param.o send.o session.o setting.o stats.o sysfs.o \
-	text.o uevent.o wire_cm.o wire_native.o wire_v2.o)
-rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/fault.o
+	addr.o auth.o conn.o device.o errors.o hangup.o heartbeat.o keys.o link.o link_events.o \
+	main.o mr.o path.o protocol.o recv.o rules.o rules_param.o send.o session.o setting.o \
+	sysfs.o teardown.o text.o uevent.o wire_cm.o \
+	diag/counters.o diag/debug.o diag/debug_parse.o diag/reason.o diag/stats.o)
+rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/diag/fault.o
 
 rtrs-client-y := $(addprefix client/, \
-	auth.o connect.o io_native.o io_v2.o join.o link_events.o main.o path.o \
-	permit.o policy.o quarantine.o reconnect.o request.o resume.o route.o session.o \
-	slots.o stall.o submit.o sysfs_path.o sysfs_session.o watch.o)
+	auth.o connect.o failover.o join.o lifecycle.o main.o path.o permit.o reconnect.o \
+	request.o route.o select.o session.o slots.o stall.o submit.o sysfs_path.o \
+	sysfs_session.o watch.o)
 
 rtrs-server-y := $(addprefix server/, \
-	accept.o access.o auth.o buffers.o chunks.o drops.o evicted.o handshake.o \
-	io_native.o io_native_fetch.o io_native_intake.o io_native_send.o io_v2.o listen.o \
-	main.o members.o names.o path.o quota.o request.o resume.o review.o session.o sysfs.o)
+	accept.o access.o auth.o buffers.o drops.o handshake.o lifecycle.o listen.o main.o \
+	members.o names.o path.o policy.o quota.o request.o review.o session.o sysfs.o)
 
 rtrs-perf-y := $(addprefix perf/, client.o connect.o main.o pattern.o server.o)
 
-include $(src)/tests/objects.mk
+rtrs-kunit-y := $(addprefix tests/, \
+	addr.o auth.o codec.o counters.o debug.o main.o rules.o select.o state.o text.o \
+	timing.o wire_cm.o)
+
+# Each protocol adds its own.
+include $(wildcard $(src)/core/*/objects.mk)

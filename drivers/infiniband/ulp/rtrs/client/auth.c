@@ -20,18 +20,16 @@ static struct rtrs_keyring rtrs_clt_keyring;
 module_param_named(keyring, rtrs_clt_keyring.serial, int, 0444);
 MODULE_PARM_DESC(keyring, "Shows the serial number of the keyring .rtrs-client");
 
-RTRS_RULES_PARAM(auth_keys, rtrs_key_rules_check, "none");
+static struct rtrs_rules_param rtrs_key_rules =
+	RTRS_RULES_INIT(rtrs_key_rules, rtrs_key_rules_check, "none");
+module_param_cb(auth_keys, &rtrs_rules_param_ops, &rtrs_key_rules, 0644);
 MODULE_PARM_DESC(auth_keys, "Keys that sessions use: \"key [name=glob];...\" (default none)");
 
 /* Returns whether the session has a key, and if so fills @name. */
 static bool rtrs_clt_choose_key(struct rtrs_clt_path *path, char *name)
 {
-	bool wanted;
-
-	mutex_lock(&rtrs_rules_auth_keys.lock);
-	wanted = rtrs_key_rules_choose(rtrs_rules_auth_keys.text, path->core.sess->name, name);
-	mutex_unlock(&rtrs_rules_auth_keys.lock);
-	return wanted;
+	guard(mutex)(&rtrs_key_rules.lock);
+	return rtrs_key_rules_choose(rtrs_key_rules.text, path->core.sess->name, name);
 }
 
 /* Finds the attempt's key, if its session has one. On failure the path is dropped. */
@@ -51,21 +49,20 @@ int rtrs_clt_auth_begin(struct rtrs_clt_path *path)
 /* Returns those of @protocols that the attempt may use. If there are none, the path is dropped. */
 unsigned int rtrs_clt_auth_narrow(struct rtrs_clt_path *path, unsigned int protocols)
 {
-	if (path->auth.key)
-		protocols &= RTRS_AUTH_PROTOCOLS;
-	if (!protocols)
+	unsigned int fit = path->auth.key ? protocols & rtrs_protocols_with(RTRS_PROVES_KEYS) :
+					    protocols;
+
+	if (!fit)
 		rtrs_path_fail(&path->core, RTRS_REASON_AUTH_UNSUPPORTED, 0,
-			       "the session has a key, and v2 cannot prove one");
-	return protocols;
+			       "the session has a key, and %s cannot prove one",
+			       rtrs_protocol_name(__ffs(protocols)));
+	return fit;
 }
 
-/* Completes a hello that is about to be sent. The caller holds the connection's lock. */
-void rtrs_clt_auth_offer(struct rtrs_clt_path *path, struct rtrs_native_wire_hello *hello)
+/* A hello that offers the key is about to be sent. The caller holds the connection's lock. */
+void rtrs_clt_auth_offer(struct rtrs_clt_path *path, const void *hello, u16 len)
 {
-	if (!path->auth.key)
-		return;
-	hello->features |= cpu_to_le64(RTRS_NATIVE_AUTH | RTRS_NATIVE_REAUTH);
-	rtrs_transcript_add(&path->auth.transcript, hello, sizeof(*hello));
+	rtrs_transcript_add(&path->auth.transcript, hello, len);
 	path->auth.offered = true;
 }
 
@@ -80,21 +77,21 @@ static bool rtrs_clt_prove(struct rtrs_clt_conn *conn, const struct key *key,
 	rtrs_path_step(conn->core.path, "proving the key");
 
 	rtrs_proof_make(&proof, transcript, rtrs_key_hmac(key));
-	return rtrs_chan_send_record(&conn->chan, RTRS_NATIVE_PROOF, &proof, sizeof(proof));
+	return rtrs_clt_path_of(conn)->io->prove(conn, &proof);
 }
 
 /* Answers a challenge. The caller holds the connection's lock. */
-const char *rtrs_clt_auth_answer(struct rtrs_clt_conn *conn, const struct rtrs_native_msg *msg)
+const char *rtrs_clt_auth_answer(struct rtrs_clt_conn *conn, const void *challenge, u32 len)
 {
 	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
 	struct rtrs_clt_auth *auth = &path->auth;
 
 	if (conn->core.cid || !auth->offered || (auth->proved && !path->greeted))
 		return "unexpected message type";
-	if (msg->records_len != sizeof(auth->challenge))
+	if (len != sizeof(auth->challenge))
 		return "challenge of the wrong length";
 
-	memcpy(&auth->challenge, msg->records, sizeof(auth->challenge));
+	memcpy(&auth->challenge, challenge, sizeof(auth->challenge));
 	if (auth->proved) {
 		queue_delayed_work(rtrs_wq, &path->reauth, 0);
 		return NULL;
@@ -124,10 +121,9 @@ void rtrs_clt_auth_again(struct work_struct *work)
 	key_put(key);
 }
 
-/* Returns whether a welcome may be believed. If not, the path is dropped. */
-bool rtrs_clt_auth_verify(struct rtrs_clt_path *path, const struct rtrs_native_msg *welcome)
+/* Returns whether a welcome, which has @chosen the key or not, is good; or drops the path. */
+bool rtrs_clt_auth_verify(struct rtrs_clt_path *path, bool chosen, const void *welcome, u16 len)
 {
-	bool chosen = rtrs_native_has_feature(welcome, RTRS_NATIVE_AUTH);
 	struct rtrs_clt_auth *auth = &path->auth;
 
 	if (!auth->key && !chosen)
@@ -137,8 +133,7 @@ bool rtrs_clt_auth_verify(struct rtrs_clt_path *path, const struct rtrs_native_m
 	else if (!chosen || !auth->proved)
 		rtrs_path_fail(&path->core, RTRS_REASON_DOWNGRADE, 0,
 			       "the server skipped the authentication");
-	else if (!rtrs_welcome_verify(welcome->records, welcome->records_len, &auth->transcript,
-				      rtrs_key_hmac(auth->key)))
+	else if (!rtrs_welcome_verify(welcome, len, &auth->transcript, rtrs_key_hmac(auth->key)))
 		rtrs_path_fail(&path->core, RTRS_REASON_WRONG_KEY, 0,
 			       "the server did not prove %s", auth->key->description);
 	else

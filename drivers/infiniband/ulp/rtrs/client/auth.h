@@ -7,8 +7,6 @@
 
 struct rtrs_clt_conn;
 struct rtrs_clt_path;
-struct rtrs_native_msg;
-struct rtrs_native_wire_hello;
 struct work_struct;
 
 /**
@@ -29,9 +27,9 @@ struct rtrs_clt_auth {
 
 int rtrs_clt_auth_begin(struct rtrs_clt_path *path);
 unsigned int rtrs_clt_auth_narrow(struct rtrs_clt_path *path, unsigned int protocols);
-void rtrs_clt_auth_offer(struct rtrs_clt_path *path, struct rtrs_native_wire_hello *hello);
-const char *rtrs_clt_auth_answer(struct rtrs_clt_conn *conn, const struct rtrs_native_msg *msg);
-bool rtrs_clt_auth_verify(struct rtrs_clt_path *path, const struct rtrs_native_msg *welcome);
+void rtrs_clt_auth_offer(struct rtrs_clt_path *path, const void *hello, u16 len);
+const char *rtrs_clt_auth_answer(struct rtrs_clt_conn *conn, const void *challenge, u32 len);
+bool rtrs_clt_auth_verify(struct rtrs_clt_path *path, bool chosen, const void *welcome, u16 len);
 void rtrs_clt_auth_again(struct work_struct *work);
 void rtrs_clt_auth_end(struct rtrs_clt_path *path);
 int rtrs_clt_auth_init(void);

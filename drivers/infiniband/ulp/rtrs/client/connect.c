@@ -17,7 +17,6 @@
 #include "../core/addr.h"
 #include "../core/sysfs.h"
 #include "backoff.h"
-#include "connect.h"
 #include "request.h"
 #include "sysfs.h"
 
@@ -28,15 +27,14 @@
 #define RTRS_RETRY_COUNT	7
 
 static const struct rtrs_clt_io *const rtrs_clt_ios[] = {
-	[RTRS_PROTO_V2]		= &rtrs_clt_io_v2,
-	[RTRS_PROTO_NATIVE]	= &rtrs_clt_io_native,
+	RTRS_PROTOCOLS(RTRS_PROTOCOL_ENTRY, rtrs_clt_io)
 };
 
-/* It is made before the protocol is known, so it must suit both. */
+/* It is made before the protocol is known, so it must suit any. */
 static const struct rtrs_conn_shape rtrs_control_shape = {
-	.send_wrs	= RTRS_CHAN_SEND_WRS,
+	.send_wrs	= 126,
 	.recv_wrs	= 126,
-	.send_sge	= RTRS_CHAN_MAX_SGE,
+	.send_sge	= 8,
 };
 
 static void rtrs_clt_cm_accepted(struct rtrs_clt_conn *conn, const struct rdma_conn_param *param)
@@ -63,14 +61,16 @@ static void rtrs_clt_no_listener(struct rtrs_path *path)
 /* The server has refused this attempt, for a @reason that may be none or unknown. */
 void rtrs_clt_refused(struct rtrs_clt_path *path, unsigned int reason, int err)
 {
-	const char *cure = "";
+	struct rtrs_drop why;
 
-	if (reason == RTRS_REASON_NOT_CONFIGURED)
-		cure = ", so give it a key, or a rule in its parameter allow";
-	else if (reason == RTRS_REASON_EVICTED)
-		rtrs_clt_found_evicted(path);
-	rtrs_path_fail(&path->core, RTRS_REASON_REJECTED, err, "the server's reason: %s%s",
-		       reason ? rtrs_reason_name(reason) : "not given", cure);
+	rtrs_refuse(&why, RTRS_REASON_REJECTED, "the server's reason: %s%s",
+		    reason ? rtrs_reason_name(reason) : "not given",
+		    reason == RTRS_REASON_NOT_CONFIGURED ?
+		    ", so give it a key, or a rule in its parameter allow" : "");
+	why.code = reason ?: why.code;
+	why.err = err ?: why.err;
+	rtrs_clt_sess_refused(path, reason);
+	rtrs_path_fail_for(&path->core, &why);
 }
 
 static void rtrs_clt_cm_rejected(struct rtrs_path *path, struct rdma_cm_id *id,
@@ -88,12 +88,12 @@ static void rtrs_clt_cm_rejected(struct rtrs_path *path, struct rdma_cm_id *id,
 		/* Mainline gives the same errno for a session that it does not know. */
 		if (err == rtrs_reason_errno(RTRS_REASON_UNKNOWN_SESSION) ||
 		    reason == RTRS_REASON_PROTOCOL_MISMATCH)
-			rtrs_clt_resume_refused(to_clt_path(path));
+			rtrs_clt_sess_refused(to_clt_path(path), RTRS_REASON_UNKNOWN_SESSION);
 	} else if (iwarp || event->status == IB_CM_REJ_INVALID_SERVICE_ID) {
 		/* A device has none as it comes and goes, and on iWARP also while it is gone. */
 		if (!iwarp && READ_ONCE(path->drop.reason) == RTRS_REASON_NO_LISTENER &&
 		    READ_ONCE(to_clt_path(path)->reconnect.step_ms) >= RTRS_BACKOFF_EAGER_MS)
-			rtrs_clt_resume_refused(to_clt_path(path));
+			rtrs_clt_sess_refused(to_clt_path(path), RTRS_REASON_UNKNOWN_SESSION);
 		rtrs_clt_no_listener(path);
 	} else {
 		rtrs_path_fail(path, RTRS_REASON_REJECTED, 0, "by the peer's CM: %s",
@@ -190,6 +190,7 @@ static int rtrs_clt_resolve(struct rtrs_clt_conn *conn)
 	struct rdma_cm_id *id;
 	int err;
 
+	WRITE_ONCE(path->step, RTRS_STEP_RESOLVE);
 	id = rtrs_create_id(rtrs_clt_cm_handler, conn, &path->server_addr);
 	if (IS_ERR(id))
 		return rtrs_path_lacks(path, PTR_ERR(id), "a CM identity");
@@ -229,11 +230,10 @@ static unsigned int rtrs_clt_offer(struct rtrs_clt_conn *conn)
 
 	if (conn->core.cid)
 		return BIT(path->terms.protocol);
-	return (rtrs_sess_is_alive(sess) ? BIT(sess->protocol) : READ_ONCE(rtrs_clt_protocols)) &
-	       rtrs_protocols_of_port(conn->core.cm_id);
+	return rtrs_sess_is_alive(sess) ? BIT(sess->protocol) : READ_ONCE(rtrs_clt_protocols);
 }
 
-/* A native session that the server has lost cannot go on, so it is not made anew. */
+/* An epoch that the server has lost cannot go on, so it is not made anew. */
 static bool rtrs_clt_may_create(struct rtrs_clt_path *path)
 {
 	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
@@ -241,7 +241,7 @@ static bool rtrs_clt_may_create(struct rtrs_clt_path *path)
 
 	spin_lock_irq(&sess->core.lock);
 	if (rtrs_sess_is_alive(&sess->core))
-		may = path->known && !rtrs_protocol_fences(sess->core.protocol);
+		may = path->known && !rtrs_sess_has(&sess->core, RTRS_RESUMES);
 	else
 		may = path->epoch == sess->epoch;
 	spin_unlock_irq(&sess->core.lock);
@@ -262,7 +262,7 @@ static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer)
 		.recon_cnt	= path->core.recon_cnt,
 		.first_conn	= rtrs_clt_may_create(path),
 	};
-	u8 reads = offer == BIT(RTRS_PROTO_V2) ? 0 : rtrs_conn_max_reads(&conn->core);
+	u8 reads = offer & rtrs_protocols_with(RTRS_FETCHES) ? rtrs_conn_max_reads(&conn->core) : 0;
 	struct rtrs_wire_connect wire;
 	struct rdma_conn_param param = {
 		.private_data		= &wire,
@@ -273,6 +273,7 @@ static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer)
 		.rnr_retry_count	= RTRS_RETRY_COUNT,
 	};
 
+	WRITE_ONCE(path->core.step, RTRS_STEP_CONNECT);
 	if (rtrs_link_is_mute(conn->core.cm_id)) {
 		rtrs_link_drop(&path->core, RTRS_LINK_ADDRESS_LOST);
 		return -EADDRNOTAVAIL;
@@ -324,10 +325,15 @@ static int rtrs_clt_agree(struct rtrs_clt_path *path, unsigned int offer)
 	return path->io->path_init ? path->io->path_init(path) : 0;
 }
 
+/* It has room for any protocol, since the first is made before the server has chosen. */
 static struct rtrs_clt_conn *rtrs_clt_conn_alloc(struct rtrs_clt_path *path, u32 cid)
 {
-	struct rtrs_clt_conn *conn = kzalloc_obj(*conn);
+	struct rtrs_clt_conn *conn;
+	size_t i, size = 0;
 
+	for (i = 0; i < ARRAY_SIZE(rtrs_clt_ios); i++)
+		size = max(size, rtrs_clt_ios[i] ? rtrs_clt_ios[i]->conn_size : 0);
+	conn = kzalloc(size, GFP_KERNEL);
 	if (!conn)
 		return NULL;
 	INIT_LIST_HEAD(&conn->waiting);
@@ -352,19 +358,19 @@ static int rtrs_clt_connect_conn(struct rtrs_clt_path *path, u32 cid)
 		return err;
 
 	offer = rtrs_clt_offer(conn);
-	if (!offer) {
+	if (!(offer & rtrs_protocols_of_port(conn->core.cm_id))) {
 		rtrs_path_fail(&path->core, RTRS_REASON_PROTOCOL_MISMATCH, 0,
-			       "v2 cannot run on iWARP");
+			       "%s cannot run on iWARP", rtrs_protocol_name(__ffs(offer)));
 		return -EPROTONOSUPPORT;
 	}
-	offer = rtrs_clt_auth_narrow(path, offer);
+	offer = rtrs_clt_auth_narrow(path, offer & rtrs_protocols_of_port(conn->core.cm_id));
 	err = offer ? rtrs_clt_dial(conn, offer) : -EACCES;
 	if (!err && !cid)
 		err = rtrs_clt_agree(path, offer);
 	if (err)
 		return err;
 
-	/* In both protocols the server says nothing until we have. */
+	/* In every protocol the server says nothing until we have. */
 	conn->core.ops = &path->io->conn_ops;
 	err = path->io->conn_init(conn);
 	return err ? rtrs_path_lacks(&path->core, err, "the receives") : 0;
@@ -469,6 +475,15 @@ static void rtrs_clt_introduce(struct rtrs_path *path)
 	spin_unlock_irq(&control->lock);
 }
 
+/* The caller holds a path, so the session's directory is there. */
+static void rtrs_clt_set_hostname(struct rtrs_clt_sess *sess, const char *hostname)
+{
+	guard(mutex)(&sess->core.mutex);
+	if (rtrs_sess_set_hostname(&sess->core, hostname) &&
+	    sysfs_update_group(&sess->core.dev.kobj, &rtrs_clt_hostname_group))
+		pr_warn("rtrs: %s: out of memory: srv_hostname is missing\n", sess->core.label);
+}
+
 static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 {
 	struct rtrs_path *core = &path->core;
@@ -490,7 +505,7 @@ static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 	if (err)
 		return err;
 
-	rtrs_clt_sysfs_set_hostname(rtrs_clt_sess_of(path), path->terms.hostname);
+	rtrs_clt_set_hostname(rtrs_clt_sess_of(path), path->terms.hostname);
 	rtrs_heartbeat_start(core);
 	return 0;
 }
@@ -523,10 +538,11 @@ void rtrs_clt_connect_undo(struct rtrs_clt_path *path)
 {
 	while (path->nr_mrs)
 		rtrs_mr_free(&path->core, &path->mrs[--path->nr_mrs]);
-	rtrs_mr_free(&path->core, &path->shield);
 	kvfree(path->mrs);
 	path->mrs = NULL;
-	kvfree(path->chunks);
-	path->chunks = NULL;
+	if (path->priv && path->io->path_exit)
+		path->io->path_exit(path);
+	kvfree(path->priv);
+	path->priv = NULL;
 	rtrs_clt_auth_end(path);
 }

@@ -2,19 +2,21 @@
 /* How a path joins its session, and what it must agree on with the others. */
 #include "session.h"
 
-int rtrs_clt_sess_link(struct rtrs_clt_sess *sess, struct rtrs_clt_path *path)
+/* Gives the session a new path, and begins its first attempt. */
+int rtrs_clt_sess_enlist(struct rtrs_clt_sess *sess, struct rtrs_clt_path *path)
 {
 	int err = 0;
 
 	spin_lock_irq(&sess->core.lock);
-	if (sess->closing) {
+	if (rtrs_sess_is(&sess->core, CLOSED)) {
 		err = -ECONNABORTED;
 	} else if (sess->core.nr_paths >= RTRS_MAX_PATHS) {
 		/* What a server answers to one too many. */
 		err = rtrs_reason_errno(RTRS_REASON_TOO_MANY_PATHS);
 	} else {
 		path->order = ++sess->last_order;
-		rtrs_path_link(&path->core);
+		rtrs_path_enlist(&path->core);
+		rtrs_path_begin(&path->core);
 	}
 	spin_unlock_irq(&sess->core.lock);
 
@@ -31,7 +33,7 @@ bool rtrs_clt_sess_ready_for(struct rtrs_clt_path *path)
 	bool ready;
 
 	spin_lock_irq(&sess->core.lock);
-	ready = rtrs_sess_is_alive(&sess->core) || (!sess->nr_live && sess->link != RTRS_LINK_UP);
+	ready = sess->core.nr_up || rtrs_sess_next(sess->core.state, RTRS_ON_PATH_UP);
 	path->epoch = sess->epoch;
 	path->sess_uuid = sess->core.uuid;
 	spin_unlock_irq(&sess->core.lock);
@@ -110,7 +112,7 @@ static enum rtrs_reason rtrs_clt_sess_join_locked(struct rtrs_clt_path *path)
 static const char *rtrs_clt_join_detail(enum rtrs_reason reason)
 {
 	if (reason == RTRS_REASON_SUPERSEDED)
-		return "the session lost its last path meanwhile";
+		return RTRS_SESSION_LOST;
 	if (reason == RTRS_REASON_PARAMETER_MISMATCH)
 		return "the server offers less depth or size than on the other paths";
 	return "it has reached another session than the other paths had";
@@ -135,6 +137,6 @@ int rtrs_clt_sess_join(struct rtrs_clt_path *path)
 
 	rtrs_path_fail(&path->core, reason, -ECONNABORTED, "%s", rtrs_clt_join_detail(reason));
 	if (reason == RTRS_REASON_SESSION_LOST)
-		rtrs_clt_resume_refused(path);
+		rtrs_clt_sess_refused(path, RTRS_REASON_UNKNOWN_SESSION);
 	return -ECONNABORTED;
 }

@@ -3,11 +3,11 @@
 #include <linux/module.h>
 
 #include "session.h"
-#include "stall.h"
+#include "watch.h"
 
 unsigned int rtrs_clt_protocols = RTRS_ALL_PROTOCOLS;
 module_param_cb(protocol, &rtrs_protocol_param_ops, &rtrs_clt_protocols, 0644);
-MODULE_PARM_DESC(protocol, "Wire protocol: auto (the default), v2 or native");
+MODULE_PARM_DESC(protocol, "Wire protocol: " RTRS_PROTOCOL_CHOICES " (default auto)");
 
 struct rtrs_setting rtrs_clt_tos = { .value = -1, .preset = -1, .min = -1, .max = U8_MAX };
 module_param_cb(tos, &rtrs_setting_ops, &rtrs_clt_tos, 0644);

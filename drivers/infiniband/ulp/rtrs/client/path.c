@@ -7,7 +7,7 @@
  * the attempt, and whoever makes it from down to dead has the removal.
  */
 #include "../core/sysfs.h"
-#include "connect.h"
+#include "path.h"
 #include "request.h"
 
 /* This can take minutes on siw, whose rdma_connect() waits for TCP and cannot be aborted. */
@@ -18,11 +18,8 @@ static void rtrs_clt_path_wait_idle(struct rtrs_clt_path *path)
 
 void rtrs_clt_path_drained(struct rtrs_path *core)
 {
-	struct rtrs_clt_path *path = to_clt_path(core);
-
-	rtrs_clt_fail_over(path);
-	rtrs_clt_sess_path_drained(path);
-	rtrs_clt_connect_undo(path);
+	rtrs_clt_fail_over(to_clt_path(core));
+	rtrs_clt_connect_undo(to_clt_path(core));
 }
 
 void rtrs_clt_path_down(struct rtrs_path *core)
@@ -37,6 +34,20 @@ void rtrs_clt_path_down(struct rtrs_path *core)
 	spin_lock_irq(&core->sess->lock);
 	rtrs_reconnect_or_rest(path);
 	spin_unlock_irq(&core->sess->lock);
+}
+
+static void rtrs_clt_path_retry(struct work_struct *work)
+{
+	struct rtrs_clt_path *path = container_of(work, struct rtrs_clt_path, reconnect.work.work);
+	u32 patience_ms;
+	bool begun;
+
+	spin_lock_irq(&path->core.sess->lock);
+	patience_ms = rtrs_reconnect_decide(path);
+	begun = patience_ms && rtrs_reconnect_begin(path);
+	spin_unlock_irq(&path->core.sess->lock);
+	if (begun)
+		rtrs_clt_connect(path, patience_ms);
 }
 
 static void rtrs_clt_path_free(struct rtrs_clt_path *path)
@@ -60,8 +71,8 @@ static struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_sess *sess,
 	uuid_gen(&path->core.uuid);
 	path->tos = tos;
 	rtrs_route_init(path, addr);
-	rtrs_reconnect_init(path);
-	rtrs_quarantine_init(path);
+	INIT_DELAYED_WORK(&path->reconnect.work, rtrs_clt_path_retry);
+	rtrs_holding_init(&path->quarantine, sess);
 	INIT_DELAYED_WORK(&path->reauth, rtrs_clt_auth_again);
 	rtrs_link_aim(&path->core, addr->dst);
 	return path;
@@ -78,12 +89,11 @@ int rtrs_clt_path_add(struct rtrs_clt_sess *sess, const struct rtrs_addr *addr, 
 
 	/* The session's list takes the first reference, and may lose the path at any time. */
 	rtrs_path_get(&path->core);
-	err = rtrs_clt_sess_link(sess, path);
+	err = rtrs_clt_sess_enlist(sess, path);
 	if (err) {
 		rtrs_clt_path_free(path);
 	} else {
-		err = rtrs_path_begin(&path->core, RTRS_PATH_DOWN) ? rtrs_clt_connect(path, 0) :
-								     -ECONNABORTED;
+		err = rtrs_clt_connect(path, 0);
 		if (err)
 			rtrs_clt_path_remove(path, RTRS_REASON_CLOSED, "it was not added");
 	}
@@ -104,13 +114,16 @@ void rtrs_clt_path_disconnect(struct rtrs_clt_path *path, enum rtrs_reason reaso
 int rtrs_clt_path_reconnect(struct rtrs_clt_path *path)
 {
 	struct rtrs_path *core = &path->core;
+	bool begun;
 
 	if (rtrs_path_is_up(core))
 		rtrs_path_close(core, RTRS_REASON_ADMIN_RECONNECT, "reconnect was written");
 	rtrs_clt_path_wait_idle(path);
 
-	if (!rtrs_reconnect_begin(path, RTRS_PATH_DOWN) &&
-	    !rtrs_reconnect_begin(path, RTRS_PATH_WAITING))
+	spin_lock_irq(&core->sess->lock);
+	begun = rtrs_reconnect_begin(path);
+	spin_unlock_irq(&core->sess->lock);
+	if (!begun)
 		return -EBUSY;
 
 	rtrs_clt_sess_readmit(rtrs_clt_sess_of(path));
@@ -153,7 +166,7 @@ void rtrs_clt_path_remove(struct rtrs_clt_path *path, enum rtrs_reason reason, c
 	rtrs_path_unpublish(core);
 
 	spin_lock_irq(&core->sess->lock);
-	rtrs_path_unlink(core);
+	rtrs_path_delist(core);
 	WRITE_ONCE(path->order, 0);
 	spin_unlock_irq(&core->sess->lock);
 	wake_up_all(&core->wait);

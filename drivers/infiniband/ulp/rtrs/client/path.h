@@ -3,12 +3,10 @@
 #ifndef RTRS_CLIENT_PATH_H
 #define RTRS_CLIENT_PATH_H
 
-#include <rdma/rtrs.h>
-
 #include "../core/mr.h"
 #include "../core/wire_cm.h"
 #include "auth.h"
-#include "quarantine.h"
+#include "lifecycle.h"
 #include "reconnect.h"
 #include "route.h"
 
@@ -33,18 +31,17 @@ struct rtrs_migrations {
  * @reauth: answers a challenge that comes after the handshake
  * @mrs: one for each tag
  * @nr_mrs: how many
- * @shield: native: a region that is only ever invalidated, if the device needs one
- * @chunks: v2.0: where each tag's requests go
+ * @priv: the protocol's own, for this attempt; it is freed with kvfree()
  * @epoch: the session's, when this attempt began
  * @sess_uuid: likewise
- * @instance: native: the server's session that this attempt reached
+ * @instance: the server's session that this attempt reached, if the protocol tells
  * @patience_ms: how long this attempt may go unanswered; 0 if somebody asked for it
  * @greeted: the server has answered this attempt's handshake
  * @known: the server has accepted it at some time
  * @established: it has been up at some time, so it is worth reconnecting
- * @live: it has been up, and its requests have not all been taken back
+ * @live: it has been up, and its requests have not all been taken back; under the session's lock
  * @reconnect: its schedule
- * @quarantine: v2.0: its requests that may not move yet
+ * @quarantine: its requests that may not move yet
  * @reconnects: that succeeded
  * @failed_reconnects: that did not
  * @drops: by reason
@@ -63,8 +60,7 @@ struct rtrs_clt_path {
 	struct delayed_work reauth;
 	struct rtrs_mr *mrs;
 	u32 nr_mrs;
-	struct rtrs_mr shield;
-	struct rtrs_v2_remote *chunks;
+	void *priv;
 	u64 epoch;
 	uuid_t sess_uuid;
 	u64 instance;
@@ -74,7 +70,7 @@ struct rtrs_clt_path {
 	bool established;
 	bool live;
 	struct rtrs_reconnect reconnect;
-	struct rtrs_quarantine quarantine;
+	struct rtrs_holding quarantine;
 	atomic_t reconnects;
 	atomic_t failed_reconnects;
 	struct rtrs_drop_counts drops;
@@ -100,5 +96,14 @@ int rtrs_clt_path_reconnect(struct rtrs_clt_path *path);
 void rtrs_clt_path_remove(struct rtrs_clt_path *path, enum rtrs_reason reason, const char *detail);
 void rtrs_clt_path_drained(struct rtrs_path *core);
 void rtrs_clt_path_down(struct rtrs_path *core);
+
+/* connect.c */
+/* For each step of a connection, and for the handshake. */
+#define RTRS_CONNECT_TIMEOUT_MS	30000
+
+int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms);
+void rtrs_clt_connect_undo(struct rtrs_clt_path *path);
+void rtrs_clt_refused(struct rtrs_clt_path *path, unsigned int reason, int err);
+void rtrs_clt_greeted(struct rtrs_clt_path *path);
 
 #endif /* RTRS_CLIENT_PATH_H */

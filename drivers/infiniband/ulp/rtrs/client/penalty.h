@@ -11,7 +11,7 @@
 #include <linux/minmax.h>
 #include <linux/time64.h>
 
-#include "../core/reason.h"
+#include "../core/diag/reason.h"
 
 #define RTRS_FIRST_HOLD_MS	2000U
 /* A path that stays up for so long, and for longer than its last hold, starts afresh. */

@@ -21,7 +21,6 @@
 #include <linux/random.h>
 
 #include "backoff.h"
-#include "connect.h"
 #include "session.h"
 
 #define RTRS_EAGER_TIME		(10 * HZ)
@@ -68,7 +67,7 @@ static u32 rtrs_reconnect_plan(struct rtrs_reconnect *plan, u32 step_ms)
 }
 
 /* Returns how long an attempt that begins now may go unanswered, or 0 if none begins. */
-static u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
+u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 {
 	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
 	u32 limit_ms = sess->reconnect_delay_sec * MSEC_PER_SEC;
@@ -76,7 +75,7 @@ static u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 	unsigned long left = rtrs_reconnect_left(path);
 	u32 delay_ms;
 
-	if (path->core.state != RTRS_PATH_WAITING || sess->evicted)
+	if (path->core.state != RTRS_PATH_WAITING || rtrs_sess_in(&sess->core, RTRS_KEPT_OUT))
 		return 0;
 	/* The limit may have been lowered while we waited. */
 	if (!rtrs_reconnect_allowed(path)) {
@@ -88,43 +87,23 @@ static u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 		return 0;
 	}
 
-	if (!sess->core.resuming)
+	if (!rtrs_sess_is(&sess->core, RESUMING))
 		plan->patience_ms = 0;
-	if (sess->core.resuming || time_is_after_jiffies64(plan->eager_until))
+	if (rtrs_sess_is(&sess->core, RESUMING) || time_is_after_jiffies64(plan->eager_until))
 		limit_ms = min(limit_ms, RTRS_BACKOFF_EAGER_MS);
 	delay_ms = rtrs_reconnect_plan(plan, rtrs_backoff_step(plan->step_ms, limit_ms));
 	return max(delay_ms, plan->patience_ms);
 }
 
-/* As rtrs_path_begin(), and counts the attempt. Takes the lock itself. */
-bool rtrs_reconnect_begin(struct rtrs_clt_path *path, enum rtrs_state from)
+/* As rtrs_path_begin(), and counts the attempt. */
+bool rtrs_reconnect_begin(struct rtrs_clt_path *path)
 {
-	if (!rtrs_path_begin(&path->core, from))
+	bool afresh = path->core.state == RTRS_PATH_DOWN;
+
+	if (!rtrs_path_begin(&path->core))
 		return false;
-
-	spin_lock_irq(&path->core.sess->lock);
-	path->reconnect.attempts = from == RTRS_PATH_DOWN ? 1 : path->reconnect.attempts + 1;
-	spin_unlock_irq(&path->core.sess->lock);
+	path->reconnect.attempts = afresh ? 1 : path->reconnect.attempts + 1;
 	return true;
-}
-
-static void rtrs_reconnect_work(struct work_struct *work)
-{
-	struct rtrs_clt_path *path = container_of(work, struct rtrs_clt_path, reconnect.work.work);
-	u32 patience_ms;
-
-	spin_lock_irq(&path->core.sess->lock);
-	patience_ms = rtrs_reconnect_decide(path);
-	spin_unlock_irq(&path->core.sess->lock);
-
-	if (patience_ms && rtrs_reconnect_begin(path, RTRS_PATH_WAITING))
-		rtrs_clt_connect(path, patience_ms);
-}
-
-/* Needs no lock. */
-void rtrs_reconnect_init(struct rtrs_clt_path *path)
-{
-	INIT_DELAYED_WORK(&path->reconnect.work, rtrs_reconnect_work);
 }
 
 void rtrs_reconnect_path_up(struct rtrs_clt_path *path)
@@ -216,7 +195,7 @@ void rtrs_reconnect_or_rest(struct rtrs_clt_path *path)
 	if (reason == RTRS_REASON_SUPERSEDED)
 		path->reconnect.due = get_jiffies_64();
 	/* Only attempts that could have worked count, and none while requests wait for one. */
-	if (path->reconnect.attempts && (path->core.sess->resuming ||
+	if (path->reconnect.attempts && (rtrs_sess_is(path->core.sess, RESUMING) ||
 					 reason == RTRS_REASON_SUPERSEDED ||
 					 reason == RTRS_REASON_LINK_DOWN))
 		path->reconnect.attempts--;

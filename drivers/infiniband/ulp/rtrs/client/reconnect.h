@@ -6,7 +6,6 @@
 #include <linux/workqueue.h>
 
 #include "../core/link.h"
-#include "../core/state.h"
 #include "penalty.h"
 
 struct rtrs_clt_path;
@@ -36,8 +35,8 @@ struct rtrs_reconnect {
 	u64 held_until;
 };
 
-void rtrs_reconnect_init(struct rtrs_clt_path *path);
-bool rtrs_reconnect_begin(struct rtrs_clt_path *path, enum rtrs_state from);
+u32 rtrs_reconnect_decide(struct rtrs_clt_path *path);
+bool rtrs_reconnect_begin(struct rtrs_clt_path *path);
 void rtrs_reconnect_path_up(struct rtrs_clt_path *path);
 void rtrs_reconnect_path_lost(struct rtrs_clt_path *path);
 void rtrs_reconnect_failed_under_load(struct rtrs_clt_path *path, u32 waited_ms);

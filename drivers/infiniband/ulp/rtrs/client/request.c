@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A request while it is on a connection, in either protocol.
+ * A request while it is on a connection, in any protocol.
  *
  * It enters, waits for room, is posted and is answered. It is confirmed only
  * when neither the device nor the server can touch its pages any more: a reply
@@ -257,7 +257,7 @@ void rtrs_clt_req_replied(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
 }
 
 /* Nobody else touches the lists of a connection that has been stopped and drained. */
-static void rtrs_clt_take_back(struct rtrs_clt_conn *conn, struct list_head *taken)
+void rtrs_clt_take_back(struct rtrs_clt_conn *conn, struct list_head *taken)
 {
 	struct rtrs_clt_req *req;
 	LIST_HEAD(reqs);
@@ -272,44 +272,4 @@ static void rtrs_clt_take_back(struct rtrs_clt_conn *conn, struct list_head *tak
 		rtrs_clt_req_leave(conn, req);
 	}
 	list_splice_tail(&reqs, taken);
-}
-
-/* Resends the unanswered requests of a drained path on others, holds them, or fails them. */
-void rtrs_clt_fail_over(struct rtrs_clt_path *path)
-{
-	struct rtrs_clt_req *req, *next;
-	u32 cid, moved = 0, failed = 0;
-	unsigned long waited = 0;
-	struct rtrs_conn *conn;
-	LIST_HEAD(taken);
-	LIST_HEAD(sent);
-
-	rtrs_for_each_conn(&path->core, cid, conn)
-		rtrs_clt_take_back(to_clt_conn(conn), &taken);
-
-	list_for_each_entry_safe(req, next, &taken, node) {
-		if (!(req->awaits & RTRS_AWAIT_REPLY)) {
-			list_del(&req->node);
-			rtrs_clt_confirm(&path->core.who, req);
-			continue;
-		}
-		req->attempt++;
-		waited = max(waited, rtrs_stamp_age(req->since));
-		if (!(req->awaits & RTRS_AWAIT_POST))
-			list_move_tail(&req->node, &sent);
-	}
-	if (!list_empty(&sent) || !list_empty(&taken))
-		rtrs_reconnect_failed_under_load(path, jiffies_to_msecs(waited));
-	rtrs_quarantine_take(path, &sent);
-	list_splice(&sent, &taken);
-
-	list_for_each_entry_safe(req, next, &taken, node) {
-		if (rtrs_clt_resubmit(rtrs_clt_sess_of(path), req))
-			moved++;
-		else
-			failed++;
-	}
-
-	if (path->live)
-		rtrs_trace(failover, &path->core.who, moved, failed);
 }

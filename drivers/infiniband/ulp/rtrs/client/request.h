@@ -3,14 +3,10 @@
 #ifndef RTRS_CLIENT_REQUEST_H
 #define RTRS_CLIENT_REQUEST_H
 
-#include "../core/io_native.h"
+#include "../core/conn.h"
 #include "../rtrs-clt.h"
-#include "burst.h"
 #include "session.h"
 #include "silence.h"
-
-/* Registrations in one post of the native protocol. */
-#define RTRS_NATIVE_MAX_REGS	16
 
 /* What a request waits for. It is confirmed when there is nothing left. */
 #define RTRS_AWAIT_POST		BIT(0)	/* room or a credit */
@@ -71,7 +67,7 @@ struct rtrs_clt_req {
 } ____cacheline_aligned_in_smp;
 
 /**
- * struct rtrs_clt_conn - a client's connection
+ * struct rtrs_clt_conn - a client's connection; the first member of its protocol's
  * @core: the common part, whose lock guards the rest
  * @waiting: requests that are not yet posted, oldest first
  * @posted: requests that wait for the server or the device
@@ -80,12 +76,6 @@ struct rtrs_clt_req {
  * @used: a request has come since the watch last looked
  * @silence: the watch's own
  * @cm_event: the latest
- * @invalidated: v2.0: the server has invalidated @invalidated_key for its next response
- * @invalidated_key: see @invalidated
- * @chan: native: the credits
- * @regs: native: for the post that is being built
- * @gathered: native: the bytes that the waiting requests would take in messages
- * @burst: native: how its requests come, if the server is near
  */
 struct rtrs_clt_conn {
 	struct rtrs_conn core;
@@ -96,38 +86,41 @@ struct rtrs_clt_conn {
 	bool used;
 	struct rtrs_silence silence;
 	enum rdma_cm_event_type cm_event;
-	bool invalidated;
-	u32 invalidated_key;
-	struct rtrs_chan chan;
-	struct ib_reg_wr regs[RTRS_NATIVE_MAX_REGS];
-	u32 gathered;
-	struct rtrs_burst burst;
 };
 
 /**
  * struct rtrs_clt_io - a wire protocol, as the client uses it
  * @conn_ops: receives replies, and posts what is waiting
+ * @conn_size: of its structure for a connection
  * @path_init: optional; checks the server's terms; on failure the path is dropped
+ * @path_exit: optional; called before the path's priv is freed, if it has one
  * @shape: of an I/O connection
  * @conn_init: posts the receives
  * @greet: sends the handshake, whose answer leads to rtrs_clt_greeted().
  *	Called under the lock of the control connection.
+ * @prove: with %RTRS_PROVES_KEYS; returns false if there is no room to send the proof.
+ *	Called under the lock of the control connection.
  * @prepare: maps or exposes a request's data. Called under the lock.
  * @defer: optional; returns true if it sees to it that the newest waiting request
  *	is sent soon, with others. Called under the lock.
+ * @attracts: optional; returns whether the request could share messages with those that
+ *	have just come. Called under RCU alone.
  */
 struct rtrs_clt_io {
 	struct rtrs_conn_ops conn_ops;
+	size_t conn_size;
 	int (*path_init)(struct rtrs_clt_path *path);
+	void (*path_exit)(struct rtrs_clt_path *path);
 	struct rtrs_conn_shape (*shape)(struct rtrs_clt_path *path);
 	int (*conn_init)(struct rtrs_clt_conn *conn);
 	void (*greet)(struct rtrs_clt_conn *conn);
+	bool (*prove)(struct rtrs_clt_conn *conn, const struct rtrs_wire_proof *proof);
 	int (*prepare)(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
 	bool (*defer)(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
+	bool (*attracts)(struct rtrs_clt_conn *conn, const struct rtrs_clt_req *req);
 };
 
-extern const struct rtrs_clt_io rtrs_clt_io_v2;
-extern const struct rtrs_clt_io rtrs_clt_io_native;
+RTRS_PROTOCOLS(RTRS_PROTOCOL_EXTERN, rtrs_clt_io)
 
 static inline struct rtrs_clt_conn *to_clt_conn(struct rtrs_conn *conn)
 {
@@ -172,6 +165,6 @@ void rtrs_clt_req_replied(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
 			  const u32 *invalidated_key, u32 credits, struct list_head *done);
 void rtrs_clt_confirm(const struct rtrs_ident *who, struct rtrs_clt_req *req);
 void rtrs_clt_confirm_all(struct rtrs_path *path, struct list_head *done);
-void rtrs_clt_fail_over(struct rtrs_clt_path *path);
+void rtrs_clt_take_back(struct rtrs_clt_conn *conn, struct list_head *taken);
 
 #endif /* RTRS_CLIENT_REQUEST_H */

@@ -128,14 +128,13 @@ static void rtrs_route_follow(struct rtrs_path *path, struct rdma_cm_id *id)
 	struct rtrs_sess *sess = path->sess;
 	bool new;
 
-	mutex_lock(&sess->mutex);
+	guard(mutex)(&sess->mutex);
 	spin_lock_irq(&sess->lock);
 	new = rtrs_route_is_new(path, id);
 	spin_unlock_irq(&sess->lock);
 	if (new)
 		rtrs_path_fail(path, RTRS_REASON_ADDRESS_CHANGE, 0,
 			       "its route now leads through another interface");
-	mutex_unlock(&sess->mutex);
 }
 
 static void rtrs_route_check(struct work_struct *work)

@@ -16,6 +16,8 @@ static void rtrs_clt_pinged(struct rtrs_path *path)
 
 static const struct rtrs_side rtrs_clt_side = {
 	.name		= "client",
+	.peer		= "server",
+	.first_state	= RTRS_SESS_NEW,
 	.owner		= THIS_MODULE,
 	.class		= &rtrs_clt_class,
 	.sess_groups	= rtrs_clt_sess_groups,
@@ -23,6 +25,7 @@ static const struct rtrs_side rtrs_clt_side = {
 	.path_group	= &rtrs_clt_path_group,
 	.stats_group	= &rtrs_clt_stats_group,
 	.state_changed	= rtrs_clt_state_changed,
+	.expired	= rtrs_clt_sess_expired,
 	.link_event	= rtrs_reconnect_link_event,
 	.notice		= rtrs_clt_notice,
 	.pinged		= rtrs_clt_pinged,
@@ -39,11 +42,11 @@ static struct rtrs_clt_sess *rtrs_clt_sess_alloc(const struct rtrs_clt_ops *ops)
 		return NULL;
 	rtrs_sess_init(&sess->core, &rtrs_clt_side);
 	uuid_gen(&sess->core.uuid);
-	INIT_WORK(&sess->link_work, rtrs_clt_sess_link_work);
 	sess->user = *ops;
 	rtrs_clt_slots_init(&sess->slots);
-	rtrs_watch_init(&sess->watch);
-	rtrs_clt_resume_init(sess);
+	INIT_DELAYED_WORK(&sess->watch.work, rtrs_watch_round);
+	rtrs_holding_init(&sess->held, sess);
+	rtrs_clt_lifecycle_init(sess);
 	sess->limits = (struct rtrs_clt_limits){
 		.max_io_size	= U32_MAX,
 		.max_hdr_size	= RTRS_MAX_HDR_SIZE,
@@ -69,10 +72,8 @@ static int rtrs_clt_sess_start(struct rtrs_clt_sess *sess, const char *name,
 		return err;
 
 	spin_lock_irq(&sess->core.lock);
-	if (sess->core.nr_up)
-		sess->link = RTRS_LINK_UP;
-	else
-		err = -ECONNABORTED;
+	sess->user_has_it = rtrs_clt_sess_handle(sess, RTRS_ON_OPENED, NULL);
+	err = sess->user_has_it ? 0 : -ECONNABORTED;
 	spin_unlock_irq(&sess->core.lock);
 	return err;
 }
@@ -156,15 +157,8 @@ void rtrs_clt_close(struct rtrs_clt_sess *clt)
 	struct rtrs_path *path;
 
 	spin_lock_irq(&clt->core.lock);
-	WRITE_ONCE(clt->closing, true);
-	rtrs_clt_resume_cancel(clt, detail);
+	rtrs_clt_sess_handle(clt, RTRS_ON_CLOSE, rtrs_because(RTRS_REASON_CLOSED, detail));
 	spin_unlock_irq(&clt->core.lock);
-
-	/* All at once, so that requests do not move from one to the next. */
-	rcu_read_lock();
-	list_for_each_entry_rcu(path, &clt->core.paths, node)
-		rtrs_path_close(path, RTRS_REASON_CLOSED, detail);
-	rcu_read_unlock();
 
 	while ((path = rtrs_clt_sess_any_path(clt))) {
 		rtrs_clt_path_remove(to_clt_path(path), RTRS_REASON_CLOSED, detail);
@@ -173,7 +167,6 @@ void rtrs_clt_close(struct rtrs_clt_sess *clt)
 	rtrs_sess_unpublish(&clt->core);
 	cancel_delayed_work_sync(&clt->watch.work);
 	rtrs_clt_sess_settle(clt);
-	cancel_delayed_work_sync(&clt->resume.work);
 
 	rtrs_permits_free(&clt->permits);
 	kvfree(clt->slots.of);

@@ -5,7 +5,6 @@
 
 #include "../core/setting.h"
 #include "permit.h"
-#include "resume.h"
 #include "select.h"
 #include "slots.h"
 #include "watch.h"
@@ -35,18 +34,6 @@ struct rtrs_clt_limits {
 };
 
 /**
- * enum rtrs_link - what the user knows of the session
- * @RTRS_LINK_OPENING: rtrs_clt_open() has not returned
- * @RTRS_LINK_UP: it was opened, or last heard %RTRS_CLT_LINK_EV_RECONNECTED
- * @RTRS_LINK_DOWN: it last heard %RTRS_CLT_LINK_EV_DISCONNECTED
- */
-enum rtrs_link {
-	RTRS_LINK_OPENING,
-	RTRS_LINK_UP,
-	RTRS_LINK_DOWN,
-};
-
-/**
  * struct rtrs_clt_sess - a client's session
  * @core: the common part, whose lock guards the fields from @epoch on
  * @permits: its tags and requests
@@ -57,22 +44,20 @@ enum rtrs_link {
  * @last_choice: the order of the path that each CPU chose last
  * @watch: over its paths
  * @user: the caller's callback
- * @link_work: delivers link events
+ * @report: calls that
  * @port: for paths that are added through sysfs
  * @reconnect_delay_sec: the most between attempts
  * @max_reconnect_attempts: in a row, for each path; -1 for no limit
  * @user_reconnect_attempts: that, as rtrs_clt_open() had it
  * @max_hold_down_ms: a setting
- * @epoch: its incarnation; see resume.c
- * @resume: its wait for a path
- * @instance: native: the server's session that its paths reach
+ * @epoch: its incarnation; see lifecycle.c
+ * @held: the requests that wait for it to resume
+ * @instance: the server's session that its paths reach, if the protocol tells
  * @nr_live: paths that are up, or whose requests are still being taken back; and
- *	one for the requests of a wait, and of each quarantine
+ *	holdings that have requests
  * @last_order: of the newest path
- * @link: what the user knows
  * @quiet_until: jiffies before which the server may refuse a new attempt
- * @evicted: no attempt is made until an administrator asks for one
- * @closing: no path may be added
+ * @user_has_it: the user has been told that it is up, and not yet that it is down
  */
 struct rtrs_clt_sess {
 	struct rtrs_sess core;
@@ -84,21 +69,19 @@ struct rtrs_clt_sess {
 	u32 __percpu *last_choice;
 	struct rtrs_watch watch;
 	struct rtrs_clt_ops user;
-	struct work_struct link_work;
+	struct work_struct report;
 	u16 port;
 	u8 reconnect_delay_sec;
 	int max_reconnect_attempts;
 	s16 user_reconnect_attempts;
 	int max_hold_down_ms;
 	u64 epoch;
-	struct rtrs_resume resume;
+	struct rtrs_holding held;
 	u64 instance;
 	unsigned int nr_live;
 	u32 last_order;
-	enum rtrs_link link;
 	u64 quiet_until;
-	bool evicted;
-	bool closing;
+	bool user_has_it;
 };
 
 static inline struct rtrs_clt_sess *to_clt_sess(struct rtrs_sess *sess)
@@ -123,6 +106,19 @@ static inline u32 rtrs_clt_max_io_size(const struct rtrs_clt_sess *sess)
 		     READ_ONCE(sess->limits.max_segments) * RTRS_MR_PAGE_SIZE);
 }
 
+/* Returns whether a request may move while the server could still run its first copy. */
+static inline bool rtrs_clt_may_resend(const struct rtrs_clt_sess *sess)
+{
+	return rtrs_sess_has(&sess->core, RTRS_AT_MOST_ONCE) ||
+	       READ_ONCE(sess->watch.fast_failover);
+}
+
+/* With no path up, the requests fail, and nothing is resent. The caller holds the lock. */
+static inline bool rtrs_clt_needs_quarantine(const struct rtrs_clt_sess *sess)
+{
+	return sess->core.nr_up && !rtrs_clt_may_resend(sess);
+}
+
 /* Returns the type of service for an attempt that begins now. */
 static inline int rtrs_clt_path_tos(const struct rtrs_clt_path *path)
 {
@@ -130,15 +126,12 @@ static inline int rtrs_clt_path_tos(const struct rtrs_clt_path *path)
 }
 
 /* join.c */
-int rtrs_clt_sess_link(struct rtrs_clt_sess *sess, struct rtrs_clt_path *path);
+int rtrs_clt_sess_enlist(struct rtrs_clt_sess *sess, struct rtrs_clt_path *path);
 bool rtrs_clt_sess_ready_for(struct rtrs_clt_path *path);
 int rtrs_clt_sess_join(struct rtrs_clt_path *path);
 
-/* link_events.c */
-void rtrs_clt_sess_link_work(struct work_struct *work);
-void rtrs_clt_state_changed(struct rtrs_path *core, enum rtrs_state old);
-void rtrs_clt_sess_path_drained(struct rtrs_clt_path *path);
-void rtrs_clt_sess_put_live(struct rtrs_clt_sess *sess);
-void rtrs_clt_sess_settle(struct rtrs_clt_sess *sess);
+/* failover.c */
+void rtrs_holding_init(struct rtrs_holding *holding, struct rtrs_clt_sess *sess);
+void rtrs_clt_fail_over(struct rtrs_clt_path *path);
 
 #endif /* RTRS_CLIENT_SESSION_H */

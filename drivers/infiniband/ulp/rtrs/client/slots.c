@@ -59,8 +59,8 @@ int rtrs_clt_slot_take(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
 	struct rtrs_clt_slot *slot;
 	unsigned long flags;
 
-	/* Pairs with rtrs_path_set_state(): the slots were made before the session came up. */
-	if (!smp_load_acquire(&sess->core.alive))
+	/* The slots were made before the session came up. */
+	if (!rtrs_sess_is_alive(&sess->core))
 		return -ECONNABORTED;
 
 	spin_lock_irqsave(&slots->lock, flags);

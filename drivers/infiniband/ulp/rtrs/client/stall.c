@@ -14,7 +14,7 @@
 #include <linux/sched/isolation.h>
 #include <linux/workqueue.h>
 
-#include "stall.h"
+#include "watch.h"
 
 /* Work that starts later than this has met a stall. */
 #define RTRS_STALL_TIME		(HZ / 10)

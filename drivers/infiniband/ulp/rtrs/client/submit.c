@@ -8,7 +8,6 @@
  */
 #include <linux/uio.h>
 
-#include "../core/wire_v2.h"
 #include "request.h"
 
 /*
@@ -42,18 +41,15 @@ static struct rtrs_clt_path *rtrs_clt_follow_burst(struct rtrs_clt_sess *sess,
 						   const struct rtrs_clt_req *req, u32 last)
 {
 	struct rtrs_clt_path *path;
-	struct rtrs_clt_conn *conn;
 
-	if (req->len > RTRS_NATIVE_INLINE_MAX || READ_ONCE(sess->core.nr_up) < 2)
+	if (READ_ONCE(sess->core.nr_up) < 2)
 		return NULL;
 	list_for_each_entry_rcu(path, &sess->core.paths, core.node) {
 		if (path->order != last)
 			continue;
-		if (!rtrs_path_is_up(&path->core) || READ_ONCE(path->core.suspect))
-			break;
-		conn = rtrs_clt_io_conn(path, req->permit.cpu_id);
-		if (rtrs_burst_has_room(&conn->burst, rtrs_conn_heard(&conn->core), req->len) &&
-		    rtrs_burst_is_recent(&conn->burst, READ_ONCE(sess->watch.suspect_timeout_ms)))
+		if (rtrs_path_is_up(&path->core) && !READ_ONCE(path->core.suspect) &&
+		    path->io->attracts &&
+		    path->io->attracts(rtrs_clt_io_conn(path, req->permit.cpu_id), req))
 			return path;
 		break;
 	}
@@ -93,8 +89,8 @@ static struct rtrs_clt_path *rtrs_clt_pick_path(struct rtrs_clt_sess *sess,
 		return path;
 
 	spin_lock_irqsave(&sess->core.lock, flags);
-	if (sess->core.resuming)
-		list_add_tail(&req->node, &sess->resume.held);
+	if (rtrs_sess_is(&sess->core, RESUMING))
+		rtrs_clt_hold(&sess->held, &req->node);
 	else
 		path = rtrs_clt_choose_path(sess, req) ?: ERR_PTR(-ECONNABORTED);
 	spin_unlock_irqrestore(&sess->core.lock, flags);
@@ -190,8 +186,8 @@ static int rtrs_clt_place_again(struct rtrs_clt_sess *sess, struct rtrs_clt_req 
 
 	while (!IS_ERR_OR_NULL(path = rtrs_clt_pick_path(sess, req))) {
 		if (req->attempt > RTRS_MAX_RESENDS) {
-			rtrs_clt_end_epoch(sess, RTRS_REASON_SESSION_LOST,
-					   "one request has been resent too often");
+			rtrs_clt_end_epoch(sess, rtrs_because(RTRS_REASON_SESSION_LOST,
+							      "one request has been resent too often"));
 			continue;
 		}
 		rtrs_trace(req_failover, &path->core.who, req->tag, req->seq,
@@ -223,16 +219,15 @@ bool rtrs_clt_resubmit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
 	return !err;
 }
 
-/* The sizes are those of v2.0 under either protocol, so that a user sees no difference. */
+/* The sizes are the same under every protocol, so that a user sees no difference. */
 static bool rtrs_clt_size_ok(const struct rtrs_clt_limits *limits, int dir, size_t usr_len,
 			     size_t len, unsigned int sg_cnt)
 {
-	size_t header = RTRS_V2_WRITE_HDR_SIZE, claimed = header;
+	size_t header = RTRS_WRITE_HDR_SIZE, claimed = header;
 
 	if (dir == READ) {
-		header = len ? sizeof(struct rtrs_v2_header) : RTRS_V2_READ_HDR_SIZE;
-		claimed = size_add(RTRS_V2_READ_HDR_SIZE,
-				   size_mul(sg_cnt, sizeof(struct rtrs_v2_desc)));
+		header = RTRS_READ_HDR_SIZE + (len ? RTRS_BUFFER_DESC_SIZE : 0);
+		claimed = size_add(RTRS_READ_HDR_SIZE, size_mul(sg_cnt, RTRS_BUFFER_DESC_SIZE));
 	}
 	return size_add(usr_len, claimed) <= READ_ONCE(limits->max_hdr_size) &&
 	       size_add(len, usr_len + header) <= READ_ONCE(limits->chunk_size);
@@ -289,9 +284,9 @@ static int rtrs_clt_keep_usr(struct rtrs_clt_req *req, const struct kvec *vec, s
  * @sg_cnt: its entries; 0 if there is no data
  *
  * Requests have no order among themselves. One whose path fails moves to
- * another. With the native protocol it still runs at most once, unless it is an
- * I/O read with data; with v2.0 any request may run twice. A native session that
- * has lost its last path holds its requests while it waits to resume.
+ * another. Between two ends of this RTRS it still runs at most once, unless it is an
+ * I/O read with data. With mainline's protocol any request may run twice. A session
+ * that has lost its last path holds its requests while it waits to resume.
  *
  * Context: Any; it does not sleep.
  * Return: 0 if the request will be confirmed, which may be before this returns.

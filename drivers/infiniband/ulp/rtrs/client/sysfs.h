@@ -5,13 +5,10 @@
 
 #include <linux/sysfs.h>
 
-struct rtrs_clt_sess;
-
 extern const struct attribute_group *rtrs_clt_sess_groups[];
 extern const struct attribute_group rtrs_clt_settings;
 extern const struct attribute_group rtrs_clt_path_group;
 extern const struct attribute_group rtrs_clt_stats_group;
-
-void rtrs_clt_sysfs_set_hostname(struct rtrs_clt_sess *sess, const char *hostname);
+extern const struct attribute_group rtrs_clt_hostname_group;
 
 #endif /* RTRS_CLIENT_SYSFS_H */

@@ -80,18 +80,11 @@ static int reconnect_trigger(struct rtrs_path *path)
 }
 static RTRS_PATH_ATTR(reconnect, 0644, .trigger = reconnect_trigger);
 
-/* The write returns only when the user knows what the loss of the path means for the session. */
-static void rtrs_clt_path_withdrawn(struct rtrs_clt_sess *sess)
-{
-	rtrs_clt_resume_reconsider(sess);
-	rtrs_clt_sess_settle(sess);
-}
-
 static int disconnect_trigger(struct rtrs_path *path)
 {
 	rtrs_clt_path_disconnect(to_clt_path(path), RTRS_REASON_ADMIN_DISCONNECT,
 				 "disconnect was written");
-	rtrs_clt_path_withdrawn(to_clt_sess(path->sess));
+	rtrs_clt_sess_path_withdrawn(to_clt_sess(path->sess));
 	return 0;
 }
 static RTRS_PATH_ATTR(disconnect, 0644, .trigger = disconnect_trigger);
@@ -100,7 +93,7 @@ static int remove_path_trigger(struct rtrs_path *path)
 {
 	rtrs_clt_path_remove(to_clt_path(path), RTRS_REASON_ADMIN_REMOVE,
 			     "remove_path was written");
-	rtrs_clt_path_withdrawn(to_clt_sess(path->sess));
+	rtrs_clt_sess_path_withdrawn(to_clt_sess(path->sess));
 	return 0;
 }
 static RTRS_PATH_ATTR(remove_path, 0644, .trigger = remove_path_trigger, .removes_path = true);

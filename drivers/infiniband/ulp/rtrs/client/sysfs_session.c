@@ -4,7 +4,7 @@
 
 #include "../core/sysfs.h"
 #include "../core/text.h"
-#include "session.h"
+#include "request.h"
 #include "sysfs.h"
 
 #define RTRS_MAX_RECONNECT_ATTEMPTS 9999
@@ -24,9 +24,20 @@ RTRS_CLT_TIMEOUT(heartbeat_timeout_ms, core.heartbeat_timeout_ms, RTRS_HEARTBEAT
 		 RTRS_HEARTBEAT_TIMEOUT_MS);
 MODULE_PARM_DESC(heartbeat_timeout_ms, "Silence that drops any path (default 30000)");
 
+static void rtrs_clt_resume_timeout_changed(struct rtrs_sess *sess)
+{
+	struct rtrs_path *path;
+
+	mod_delayed_work(rtrs_wq, &sess->expiry, 0);
+	rcu_read_lock();
+	rtrs_for_each_up_path(path, sess)
+		rtrs_conn_send_notice(path->conns[0]);
+	rcu_read_unlock();
+}
+
 RTRS_CLT_TIMEOUT(resume_timeout_ms, core.resume_timeout_ms, 0, 10000,
 		 .changed = rtrs_clt_resume_timeout_changed);
-MODULE_PARM_DESC(resume_timeout_ms, "How long a native session waits for a path (default 10000)");
+MODULE_PARM_DESC(resume_timeout_ms, "How long a session may wait for a path (default 10000)");
 
 RTRS_CLT_TIMEOUT(max_hold_down_ms, max_hold_down_ms, 0, 300000);
 MODULE_PARM_DESC(max_hold_down_ms,
@@ -35,14 +46,14 @@ MODULE_PARM_DESC(max_hold_down_ms,
 static void rtrs_clt_fast_failover_changed(struct rtrs_sess *sess)
 {
 	spin_lock_irq(&sess->lock);
-	rtrs_quarantine_reconsider(sess);
+	rtrs_clt_review_quarantines(sess);
 	spin_unlock_irq(&sess->lock);
 }
 
-RTRS_SETTING(v2_fast_failover, struct rtrs_clt_sess, watch.v2_fast_failover, 0, .max = 1,
+RTRS_SETTING(v2_fast_failover, struct rtrs_clt_sess, watch.fast_failover, 0, .max = 1,
 	     .changed = rtrs_clt_fast_failover_changed);
 MODULE_PARM_DESC(v2_fast_failover,
-		 "Apply failover_timeout_ms to v2 sessions, and risk stale writes (default 0)");
+		 "Apply failover_timeout_ms even where that risks stale writes (default 0)");
 
 RTRS_SETTING(mpath_policy, struct rtrs_clt_sess, policy, RTRS_SERVICE_TIME,
 	     .parse = rtrs_policy_parse, .print = rtrs_policy_print);
@@ -98,7 +109,7 @@ static DEVICE_ATTR_RW(max_reconnect_attempts);
 
 static ssize_t evicted_show(struct device *dev, struct device_attribute *attr, char *page)
 {
-	return sysfs_emit(page, "%d\n", READ_ONCE(dev_to_sess(dev)->evicted));
+	return sysfs_emit(page, "%d\n", rtrs_sess_in(rtrs_dev_sess(dev), RTRS_KEPT_OUT));
 }
 static DEVICE_ATTR_RO(evicted);
 
@@ -173,17 +184,7 @@ static const struct attribute_group rtrs_clt_sess_group = {
 	.attrs = rtrs_clt_sess_attrs,
 };
 
-static RTRS_HOSTNAME_ATTR(srv_hostname);
-
-static struct attribute *rtrs_clt_hostname_attrs[] = {
-	&dev_attr_srv_hostname.attr,
-	NULL
-};
-
-static const struct attribute_group rtrs_clt_hostname_group = {
-	.attrs		= rtrs_clt_hostname_attrs,
-	.is_visible	= rtrs_hostname_mode,
-};
+RTRS_HOSTNAME_GROUP(rtrs_clt_hostname_group, srv_hostname);
 
 const struct attribute_group *rtrs_clt_sess_groups[] = {
 	&rtrs_sess_group,
@@ -192,13 +193,3 @@ const struct attribute_group *rtrs_clt_sess_groups[] = {
 	&rtrs_clt_hostname_group,
 	NULL
 };
-
-/* The caller holds a path, so the session's directory is there. */
-void rtrs_clt_sysfs_set_hostname(struct rtrs_clt_sess *sess, const char *hostname)
-{
-	mutex_lock(&sess->core.mutex);
-	if (rtrs_sess_set_hostname(&sess->core, hostname) &&
-	    sysfs_update_group(&sess->core.dev.kobj, &rtrs_clt_hostname_group))
-		pr_warn("rtrs: %s: out of memory: srv_hostname is missing\n", sess->core.label);
-	mutex_unlock(&sess->core.mutex);
-}

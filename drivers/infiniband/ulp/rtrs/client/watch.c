@@ -13,12 +13,12 @@
  * path is left to the heartbeat.
  *
  * Connections are watched one by one, since a fabric may route each its own way.
- * But v2.0 has pings only on the control connection, which there stands for all.
+ * In a protocol that pings only the control connection, that stands for all.
  *
  * A round runs under RCU, which keeps the connections of a path that is up.
  */
 #include "request.h"
-#include "stall.h"
+#include "watch.h"
 
 /* A path that our own stall silences for longer than this is of no use either. */
 #define RTRS_LONGEST_EXCUSE_MS 10000
@@ -46,7 +46,7 @@ static u32 rtrs_longest_round_ms(const struct rtrs_clt_sess *sess)
 /* Returns how many connections are watched as one. */
 static u32 rtrs_watch_span(const struct rtrs_path *path)
 {
-	return rtrs_protocol_fences(path->sess->protocol) ? 1 : path->nr_conns;
+	return rtrs_sess_has(path->sess, RTRS_PINGS_EACH_CONN) ? 1 : path->nr_conns;
 }
 
 static struct rtrs_silence *rtrs_silence_of(struct rtrs_path *path, u32 cid)
@@ -127,8 +127,7 @@ static bool rtrs_watch_judge(struct rtrs_round *round, struct rtrs_path *path, u
 	if (cid && silence->ms >= READ_ONCE(path->sess->heartbeat_timeout_ms))
 		rtrs_path_fail(path, RTRS_REASON_HEARTBEAT_TIMEOUT, 0,
 			       "connection %u was silent for %u ms", cid, silence->ms);
-	/* A v2.0 server would still run a copy that was only late. */
-	if (!rtrs_protocol_fences(path->sess->protocol) && !READ_ONCE(watch->v2_fast_failover))
+	if (!rtrs_clt_may_resend(round->sess))
 		return true;
 
 	vouched_ms = rtrs_watch_ask_others(round, path, cid);
@@ -174,7 +173,7 @@ static void rtrs_watch_measure(struct rtrs_round *round)
 		rtrs_watch_ping(round, path->conns[0]);
 }
 
-static void rtrs_watch_round(struct work_struct *work)
+void rtrs_watch_round(struct work_struct *work)
 {
 	struct rtrs_clt_sess *sess = container_of(work, struct rtrs_clt_sess, watch.work.work);
 	struct rtrs_round round = { .sess = sess };
@@ -197,9 +196,4 @@ static void rtrs_watch_round(struct work_struct *work)
 
 	if (round.owed)
 		rtrs_watch_arm(&sess->watch);
-}
-
-void rtrs_watch_init(struct rtrs_watch *watch)
-{
-	INIT_DELAYED_WORK(&watch->work, rtrs_watch_round);
 }

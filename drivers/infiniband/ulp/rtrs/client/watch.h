@@ -16,7 +16,7 @@
  * @last_measured: the jiffies when all paths were last pinged
  * @suspect_timeout_ms: a setting
  * @failover_timeout_ms: a setting
- * @v2_fast_failover: a setting
+ * @fast_failover: a setting
  */
 struct rtrs_watch {
 	struct delayed_work work;
@@ -24,7 +24,7 @@ struct rtrs_watch {
 	unsigned long last_measured;
 	int suspect_timeout_ms;
 	int failover_timeout_ms;
-	int v2_fast_failover;
+	int fast_failover;
 };
 
 /* A session that is in no hurry pays for fewer rounds and pings. */
@@ -45,6 +45,12 @@ static inline void rtrs_watch_arm(struct rtrs_watch *watch)
 				   msecs_to_jiffies(rtrs_watch_interval_ms(watch)));
 }
 
-void rtrs_watch_init(struct rtrs_watch *watch);
+void rtrs_watch_round(struct work_struct *work);
+
+/* stall.c */
+void rtrs_stall_note(unsigned long due);
+bool rtrs_stall_check(void);
+void rtrs_stall_init(void);
+void rtrs_stall_exit(void);
 
 #endif /* RTRS_CLIENT_WATCH_H */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The proofs with which the two ends of a native path show that they have a key.
+ * The proofs with which the two ends of a path show that they have a key.
  *
  *	client			server
  *	connect request	->			the transcript begins with the

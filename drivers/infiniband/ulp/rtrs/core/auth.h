@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The proofs with which the two ends of a native path show that they have a key. */
+/* The proofs with which the two ends of a path show that they have a key. */
 #ifndef RTRS_CORE_AUTH_H
 #define RTRS_CORE_AUTH_H
 
@@ -7,8 +7,8 @@
 #include <linux/build_bug.h>
 #include <linux/socket.h>
 
+#include "diag/reason.h"
 #include "limits.h"
-#include "reason.h"
 
 #define RTRS_NONCE_SIZE	32
 #define RTRS_MAC_SIZE	SHA256_DIGEST_SIZE

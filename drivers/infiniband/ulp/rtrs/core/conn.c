@@ -10,8 +10,7 @@
 
 #include "addr.h"
 #include "conn.h"
-#include "fault.h"
-#include "hangup.h"
+#include "diag/fault.h"
 
 /* A request with RTRS_MAX_SEGMENTS must fit in half a send queue. */
 #define RTRS_MIN_SGE 3

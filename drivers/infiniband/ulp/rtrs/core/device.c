@@ -53,10 +53,13 @@ static struct rtrs_dev *rtrs_dev_find(const struct ib_device *ib)
 	return NULL;
 }
 
-static int rtrs_dev_attach_locked(struct rtrs_path *path, struct rdma_cm_id *id)
+/* Attaches @path to the device of @id. All connections of a path use one device. */
+int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id)
 {
-	struct rtrs_dev *dev = rtrs_dev_find(id->device);
+	struct rtrs_dev *dev;
 
+	guard(mutex)(&rtrs_devs_mutex);
+	dev = rtrs_dev_find(id->device);
 	if (!dev)
 		return -ENODEV;
 	if (path->port)
@@ -77,17 +80,6 @@ static int rtrs_dev_attach_locked(struct rtrs_path *path, struct rdma_cm_id *id)
 	return 0;
 }
 
-/* Attaches @path to the device of @id. All connections of a path use one device. */
-int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id)
-{
-	int err;
-
-	mutex_lock(&rtrs_devs_mutex);
-	err = rtrs_dev_attach_locked(path, id);
-	mutex_unlock(&rtrs_devs_mutex);
-	return err;
-}
-
 void rtrs_dev_detach(struct rtrs_path *path)
 {
 	struct rtrs_dev *dev;
@@ -100,13 +92,12 @@ void rtrs_dev_detach(struct rtrs_path *path)
 		rdma_put_gid_attr(path->gid);
 	path->gid = NULL;
 
-	mutex_lock(&rtrs_devs_mutex);
+	guard(mutex)(&rtrs_devs_mutex);
 	list_del(&path->dev_node);
 	if (list_empty(&dev->paths)) {
 		ib_dealloc_pd(dev->pd);
 		complete(&dev->unused);
 	}
-	mutex_unlock(&rtrs_devs_mutex);
 }
 
 static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *event)
@@ -219,7 +210,8 @@ static int rtrs_dev_add(struct ib_device *ib)
 	mutex_lock(&rtrs_devs_mutex);
 	list_add(&dev->node, &rtrs_devs);
 	mutex_unlock(&rtrs_devs_mutex);
-	rtrs_link_device_added();
+	/* It may have come back under another name, so it concerns every path. */
+	rtrs_link_port_event(NULL, 0, RTRS_LINK_CHANGED);
 	return 0;
 }
 

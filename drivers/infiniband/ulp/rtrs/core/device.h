@@ -5,8 +5,8 @@
 
 #include <rdma/rdma_cm.h>
 
-#include "counters.h"
-#include "debug.h"
+#include "diag/counters.h"
+#include "diag/debug.h"
 
 struct rtrs_path;
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What goes wrong on a connection: each error is counted, traced and given its reason. */
 #include "conn.h"
-#include "fault.h"
+#include "diag/fault.h"
 
 /* ib_wc_status_msg() gives phrases; a trace needs one word. */
 const char *rtrs_wc_status_name(enum ib_wc_status status)
@@ -128,6 +128,7 @@ static enum rtrs_reason rtrs_cm_reason(enum rdma_cm_event_type event)
 void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *event)
 {
 	enum rtrs_reason reason = rtrs_cm_reason(event->event);
+	struct rtrs_drop why;
 
 	rtrs_trace(cm_event, &conn->path->who, rdma_event_msg(event->event), event->status);
 	if (event->event == RDMA_CM_EVENT_ESTABLISHED)
@@ -139,15 +140,18 @@ void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *even
 
 	if (reason == RTRS_REASON_NONE && rtrs_fault(conn->path, CM))
 		reason = RTRS_REASON_CONNECT_ERROR;
-	if (reason != RTRS_REASON_NONE)
-		rtrs_path_fail(conn->path, reason, 0, "connection %u: %s, status %d", conn->cid,
-			       rdma_event_msg(event->event), event->status);
+	if (reason == RTRS_REASON_NONE)
+		return;
 
-	/*
-	 * iWARP completes a send once TCP has it, and closing another connection could
-	 * make the peer discard a goodbye unread. So we wait for it to hang up.
-	 */
-	if (conn->iwarp && !conn->cid && reason == RTRS_REASON_PEER_DISCONNECT)
+	rtrs_refuse(&why, reason, "connection %u: %s, status %d", conn->cid,
+		    rdma_event_msg(event->event), event->status);
+	if (reason == RTRS_REASON_UNREACHABLE && event->status == -ENODEV)
+		why.code = RTRS_REASON_DEVICE_REMOVAL;
+	/* A client has dealt with its own. So one has taken its connect request back. */
+	if (reason == RTRS_REASON_REJECTED)
+		why.code = RTRS_REASON_STALE_ATTEMPT;
+	rtrs_path_fail_for(conn->path, &why);
+	if (!conn->cid && reason == RTRS_REASON_PEER_DISCONNECT)
 		rtrs_path_goodbye_done(conn->path);
 }
 EXPORT_SYMBOL_GPL(rtrs_conn_cm_event);

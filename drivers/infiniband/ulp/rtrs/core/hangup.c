@@ -16,7 +16,6 @@
 #include <linux/slab.h>
 #include <rdma/rdma_cm.h>
 
-#include "hangup.h"
 #include "link.h"
 
 /* Beyond this many, peers get one request and are left to their timeouts. */

@@ -97,7 +97,7 @@ void rtrs_heartbeat_init(struct rtrs_path *path)
 	spin_lock_init(&path->heartbeat.trip_lock);
 }
 
-/* The caller holds the path (see rtrs_path_hold()), so this cannot follow the stop. */
+/* The caller holds the path (see rtrs_path_hold()), so this cannot follow the teardown. */
 void rtrs_heartbeat_start(struct rtrs_path *path)
 {
 	path->heartbeat.silent_ms = 0;
@@ -105,11 +105,6 @@ void rtrs_heartbeat_start(struct rtrs_path *path)
 	rtrs_heartbeat_arm(path);
 }
 EXPORT_SYMBOL_GPL(rtrs_heartbeat_start);
-
-void rtrs_heartbeat_stop(struct rtrs_path *path)
-{
-	cancel_delayed_work_sync(&path->heartbeat.work);
-}
 
 void rtrs_heartbeat_ping_received(struct rtrs_conn *conn)
 {

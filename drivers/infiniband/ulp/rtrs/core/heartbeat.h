@@ -37,7 +37,6 @@ struct rtrs_heartbeat {
 
 void rtrs_heartbeat_init(struct rtrs_path *path);
 void rtrs_heartbeat_start(struct rtrs_path *path);
-void rtrs_heartbeat_stop(struct rtrs_path *path);
 void rtrs_heartbeat_ping(struct rtrs_conn *conn);
 void rtrs_heartbeat_ping_received(struct rtrs_conn *conn);
 void rtrs_heartbeat_pong_received(struct rtrs_conn *conn);

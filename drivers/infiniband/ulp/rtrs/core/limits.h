@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The limits that both sides and both protocols share. */
+/* The limits that both sides and all protocols share. */
 #ifndef RTRS_CORE_LIMITS_H
 #define RTRS_CORE_LIMITS_H
 
@@ -11,6 +11,12 @@
 #define RTRS_MAX_HDR_SIZE	SZ_4K	/* a user message with its header */
 #define RTRS_MAX_ERRNO		511	/* in a reply; a larger one is sent as EIO */
 #define RTRS_MR_PAGE_SIZE	SZ_4K
+#define RTRS_GEOMETRY_BITS	28	/* for a tag, and an offset in its chunk */
+
+/* What the API counts for a header, whatever the protocol. A read adds to it for its buffer. */
+#define RTRS_WRITE_HDR_SIZE	4
+#define RTRS_READ_HDR_SIZE	8
+#define RTRS_BUFFER_DESC_SIZE	16
 
 /*
  * Room for a user message in every request. RNBD's longest has 264 bytes, and its

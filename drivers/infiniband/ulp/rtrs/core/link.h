@@ -8,6 +8,7 @@
 
 struct ib_device;
 struct ib_gid_attr;
+struct net_device;
 struct rdma_cm_id;
 struct rtrs_path;
 struct sockaddr_storage;
@@ -25,7 +26,7 @@ enum rtrs_link_event {
 };
 
 /**
- * struct rtrs_path_link - where a path was last bound; under the lock in link.c
+ * struct rtrs_path_link - where a path was last bound; under the lock in link_events.c
  * @node: in the list of all paths
  * @device: the RDMA device, or NULL. It may be gone: this is only compared.
  * @port: its port
@@ -48,14 +49,18 @@ void rtrs_link_follow(struct rtrs_path *path);
 void rtrs_link_aim(struct rtrs_path *path, const struct sockaddr_storage *peer);
 void rtrs_link_bind(struct rtrs_path *path, struct rdma_cm_id *id);
 void rtrs_link_forget(struct rtrs_path *path);
+bool rtrs_netdev_is_down(const struct net_device *ndev);
 bool rtrs_port_is_down(struct ib_device *device, u32 port, int ifindex);
 bool rtrs_gid_is_gone(const struct ib_gid_attr *gid);
 bool rtrs_link_is_down(struct rdma_cm_id *id);
 bool rtrs_link_is_mute(struct rdma_cm_id *id);
-void rtrs_link_drop(struct rtrs_path *path, enum rtrs_link_event event);
 void rtrs_link_port_event(struct ib_device *device, u32 port, enum rtrs_link_event event);
-void rtrs_link_device_added(void);
 int rtrs_links_init(void);
 void rtrs_links_exit(void);
+
+/* hangup.c */
+bool rtrs_hangup_adopt(struct rdma_cm_id *id);
+void rtrs_hangups_kick(void);
+void rtrs_hangups_exit(void);
 
 #endif /* RTRS_CORE_LINK_H */

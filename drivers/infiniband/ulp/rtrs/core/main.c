@@ -4,8 +4,7 @@
 #include <rdma/rtrs.h>
 
 #include "device.h"
-#include "fault.h"
-#include "hangup.h"
+#include "diag/fault.h"
 #include "keys.h"
 #include "path.h"
 

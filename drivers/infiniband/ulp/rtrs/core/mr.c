@@ -9,7 +9,7 @@
  *
  * The caller maps the memory for DMA, and serialises the calls for one region.
  */
-#include "fault.h"
+#include "diag/fault.h"
 #include "mr.h"
 
 static const char *rtrs_dir_name(enum dma_data_direction dir)

@@ -1,29 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The life of a path: its state, its drops and its teardown.
+ * A path's state, and its drops.
  *
  * Anyone, in any context, may drop a path that is connecting or up. The first
- * to do so gives the reason and queues the teardown, which is the same for
- * every cause and every stage of construction:
- *
- *   1. wait for those who are still building the path
- *   2. stop new posts, and move the queue pairs to the error state
- *   3. drain them; now the device touches no memory for this path
- *   4. let the side take back its requests
- *   5. destroy the connections, and let go of the device
- *
- * No step waits for the peer. Only a session that is being ended on purpose
- * first says goodbye, and allows a moment for that to arrive.
+ * to do so gives the reason, and queues the work of teardown.c.
  */
-#include <linux/sched/mm.h>
-#include <rdma/rtrs.h>
-
 #include "conn.h"
-#include "sysfs.h"
-#include "uevent.h"
-
-/* How long a goodbye may take to arrive, before the path goes without it. */
-#define RTRS_GOODBYE_TIMEOUT (HZ / 4)
+#include "path.h"
 
 static const char * const rtrs_state_names[] = {
 	[RTRS_PATH_DOWN]	= "down",
@@ -60,10 +43,8 @@ bool rtrs_path_set_state(struct rtrs_path *path, enum rtrs_state state)
 		rtrs_trace(path_up, &path->who, rtrs_protocol_name(sess->protocol));
 	WRITE_ONCE(path->suspect, false);
 	if (state == RTRS_PATH_UP || old == RTRS_PATH_UP)
-		rtrs_path_uevent(path);
+		rtrs_path_uevent(path, rtrs_path_state_name(path));
 	sess->side->state_changed(path, old);
-	/* Pairs with rtrs_clt_slot_take(). */
-	smp_store_release(&sess->alive, sess->nr_up || sess->resuming);
 	wake_up_all(&path->wait);
 	return true;
 }
@@ -79,22 +60,20 @@ void rtrs_path_set_suspect(struct rtrs_path *path, bool suspect)
 	if (path->state == RTRS_PATH_UP) {
 		WRITE_ONCE(path->suspect, suspect);
 		rtrs_trace(suspect, &path->who, suspect ? "overdue with an answer" : "heard again");
-		rtrs_path_uevent(path);
+		rtrs_path_uevent(path, rtrs_path_state_name(path));
 	}
 	spin_unlock_irq(&path->sess->lock);
 }
 EXPORT_SYMBOL_GPL(rtrs_path_set_suspect);
 
-/* Starts an attempt to connect, if the path is in state @from. The caller then holds it. */
-bool rtrs_path_begin(struct rtrs_path *path, enum rtrs_state from)
+/* Starts an attempt to connect. The caller holds the session's lock, and then the path. */
+bool rtrs_path_begin(struct rtrs_path *path)
 {
-	bool begun;
-
-	spin_lock_irq(&path->sess->lock);
-	begun = path->state == from && rtrs_path_set_state(path, RTRS_PATH_CONNECTING);
-	path->holds += begun;
-	spin_unlock_irq(&path->sess->lock);
-	return begun;
+	if (rtrs_sess_is(path->sess, CLOSED) || !rtrs_path_set_state(path, RTRS_PATH_CONNECTING))
+		return false;
+	path->step = RTRS_STEP_CONNECT;
+	path->holds++;
+	return true;
 }
 EXPORT_SYMBOL_GPL(rtrs_path_begin);
 
@@ -127,8 +106,10 @@ void rtrs_path_unhold(struct rtrs_path *path)
 }
 EXPORT_SYMBOL_GPL(rtrs_path_unhold);
 
+/* Notes a step of the handshake. */
 void rtrs_path_step(struct rtrs_path *path, const char *step)
 {
+	WRITE_ONCE(path->step, RTRS_STEP_HANDSHAKE);
 	rtrs_trace(handshake, &path->who, step);
 }
 EXPORT_SYMBOL_GPL(rtrs_path_step);
@@ -156,15 +137,22 @@ static enum rtrs_reason rtrs_path_refine(struct rtrs_path *path, enum rtrs_reaso
 	return moved ? RTRS_REASON_ADDRESS_CHANGE : reason;
 }
 
-static void rtrs_path_drop_locked(struct rtrs_path *path, enum rtrs_state state,
-				  enum rtrs_reason reason, int err, const char *detail)
+/* Takes the path to @state, unless it has been dropped. The caller holds the session's lock. */
+void rtrs_path_drop(struct rtrs_path *path, enum rtrs_state state, const struct rtrs_drop *why)
 {
+	const struct rtrs_side *side = path->sess->side;
 	struct rtrs_drop *drop = &path->drop;
+	enum rtrs_reason reason;
 
 	if (!rtrs_state_active(path->state))
 		return;
 
-	rtrs_drop_init(drop, rtrs_path_refine(path, reason), err, detail);
+	*drop = *why;
+	reason = rtrs_path_refine(path, why->reason);
+	if (reason != why->reason)
+		rtrs_drop_init(drop, reason, 0, why->detail);
+	drop->side = drop->by_peer ? side->peer : side->name;
+	drop->step = path->state == RTRS_PATH_UP ? RTRS_STEP_UP : READ_ONCE(path->step);
 	rtrs_drop_log(drop, &path->who, "path dropped");
 	rtrs_trace(path_drop, &path->who, rtrs_reason_name(drop->reason), drop->err, drop->detail);
 
@@ -174,23 +162,30 @@ static void rtrs_path_drop_locked(struct rtrs_path *path, enum rtrs_state state,
 }
 
 /* Drops the path, if nobody has yet; a client will try again. Any context. */
+void rtrs_path_fail_for(struct rtrs_path *path, const struct rtrs_drop *why)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&path->sess->lock, flags);
+	rtrs_path_drop(path, RTRS_PATH_FAILING, why);
+	spin_unlock_irqrestore(&path->sess->lock, flags);
+}
+EXPORT_SYMBOL_GPL(rtrs_path_fail_for);
+
 void rtrs_path_fail(struct rtrs_path *path, enum rtrs_reason reason, int err, const char *fmt, ...)
 {
-	char detail[sizeof(path->drop.detail)];
-	unsigned long flags;
+	struct rtrs_drop why;
 	va_list args;
 
 	/* A whole queue of flushed completions may come this way. */
 	if (!rtrs_state_active(rtrs_path_state(path)))
 		return;
 
+	rtrs_drop_init(&why, reason, err, "");
 	va_start(args, fmt);
-	vsnprintf(detail, sizeof(detail), fmt, args);
+	vsnprintf(why.detail, sizeof(why.detail), fmt, args);
 	va_end(args);
-
-	spin_lock_irqsave(&path->sess->lock, flags);
-	rtrs_path_drop_locked(path, RTRS_PATH_FAILING, reason, err, detail);
-	spin_unlock_irqrestore(&path->sess->lock, flags);
+	rtrs_path_fail_for(path, &why);
 }
 EXPORT_SYMBOL_GPL(rtrs_path_fail);
 
@@ -205,68 +200,17 @@ void rtrs_path_close(struct rtrs_path *path, enum rtrs_reason reason, const char
 	else if (path->state == RTRS_PATH_FAILING)
 		rtrs_path_set_state(path, RTRS_PATH_CLOSING);
 	else
-		rtrs_path_drop_locked(path, RTRS_PATH_CLOSING, reason, 0, detail);
+		rtrs_path_drop(path, RTRS_PATH_CLOSING, rtrs_because(reason, detail));
 	spin_unlock_irqrestore(&path->sess->lock, flags);
 }
 EXPORT_SYMBOL_GPL(rtrs_path_close);
 
-/* The peer has the goodbye, or needs none. Any context. */
+/* The peer has hung up, or needs no goodbye. Any context. */
 void rtrs_path_goodbye_done(struct rtrs_path *path)
 {
 	WRITE_ONCE(path->goodbye, RTRS_REASON_NONE);
 	wake_up_all(&path->wait);
 }
-
-static void rtrs_path_say_goodbye(struct rtrs_path *path)
-{
-	rtrs_conn_send_notice(path->conns[0]);
-	wait_event_timeout(path->wait, !READ_ONCE(path->goodbye), RTRS_GOODBYE_TIMEOUT);
-	WRITE_ONCE(path->goodbye, RTRS_REASON_NONE);
-}
-
-static void rtrs_path_teardown(struct work_struct *work)
-{
-	struct rtrs_path *path = container_of(work, struct rtrs_path, teardown);
-	const struct rtrs_side *side = path->sess->side;
-	unsigned int noio = memalloc_noio_save();
-	struct rtrs_conn *conn;
-	u32 cid;
-
-	rtrs_heartbeat_stop(path);
-	if (READ_ONCE(path->goodbye))
-		rtrs_path_say_goodbye(path);
-	rtrs_for_each_conn(path, cid, conn)
-		rtrs_conn_stop(conn);
-	if (side->stopping)
-		side->stopping(path);
-	rtrs_for_each_conn(path, cid, conn)
-		rtrs_conn_drain(conn);
-
-	side->drained(path);
-
-	rtrs_for_each_conn(path, cid, conn)
-		rtrs_conn_destroy(conn);
-	rtrs_dev_detach(path);
-	side->down(path);
-	memalloc_noio_restore(noio);
-}
-
-/* @path is at the start of zeroed memory from kmalloc(). Put it even if this fails. */
-int rtrs_path_init(struct rtrs_path *path, struct rtrs_sess *sess)
-{
-	get_device(&sess->dev);
-	path->sess = sess;
-	path->who = sess->who;
-	init_waitqueue_head(&path->wait);
-	INIT_WORK(&path->teardown, rtrs_path_teardown);
-	rtrs_heartbeat_init(path);
-	kobject_init(&path->kobj, &rtrs_path_type);
-	rtrs_link_follow(path);
-
-	path->counters = rtrs_counters_alloc();
-	return path->counters ? rtrs_stats_init(&path->stats) : -ENOMEM;
-}
-EXPORT_SYMBOL_GPL(rtrs_path_init);
 
 void rtrs_path_release(struct kobject *kobj)
 {
@@ -281,21 +225,21 @@ void rtrs_path_release(struct kobject *kobj)
 	kfree_rcu(path, rcu);
 }
 
-void rtrs_path_link(struct rtrs_path *path)
+void rtrs_path_enlist(struct rtrs_path *path)
 {
 	lockdep_assert_held(&path->sess->lock);
 	list_add_tail_rcu(&path->node, &path->sess->paths);
 	path->sess->nr_paths++;
 }
-EXPORT_SYMBOL_GPL(rtrs_path_link);
+EXPORT_SYMBOL_GPL(rtrs_path_enlist);
 
-void rtrs_path_unlink(struct rtrs_path *path)
+void rtrs_path_delist(struct rtrs_path *path)
 {
 	lockdep_assert_held(&path->sess->lock);
 	list_del_rcu(&path->node);
 	path->sess->nr_paths--;
 }
-EXPORT_SYMBOL_GPL(rtrs_path_unlink);
+EXPORT_SYMBOL_GPL(rtrs_path_delist);
 
 /* The type of service has been set. A published path needs the session's lock. */
 void rtrs_path_set_addrs(struct rtrs_path *path, const struct sockaddr_storage *client,
@@ -306,14 +250,6 @@ void rtrs_path_set_addrs(struct rtrs_path *path, const struct sockaddr_storage *
 	rtrs_ident_set_ends(&path->who, client, server, max(path->tos, 0));
 }
 EXPORT_SYMBOL_GPL(rtrs_path_set_addrs);
-
-/* @name has room for RTRS_PATH_NAME_SIZE bytes. */
-void rtrs_path_name(struct rtrs_path *path, char *name)
-{
-	struct rtrs_addr addr = { &path->client_addr, &path->server_addr };
-
-	rtrs_addr_to_str(&addr, name, RTRS_PATH_NAME_SIZE);
-}
 
 void rtrs_path_set_port(struct rtrs_path *path, struct rtrs_port *port)
 {

@@ -3,11 +3,13 @@
 #ifndef RTRS_CORE_PATH_H
 #define RTRS_CORE_PATH_H
 
+#include <rdma/rtrs.h>
+
 #include "device.h"
+#include "diag/reason.h"
+#include "diag/stats.h"
 #include "heartbeat.h"
-#include "reason.h"
 #include "session.h"
-#include "stats.h"
 
 /* Teardowns, heartbeats and timers. Nothing on it needs memory; only a goodbye awaits a peer. */
 extern struct workqueue_struct *rtrs_wq;
@@ -25,6 +27,7 @@ extern struct workqueue_struct *rtrs_wq;
  * @gid: its source on RoCE, or NULL; held while @port is set
  * @dev_node: in the device's list, while @port is set
  * @holds: those who are building it; see rtrs_path_hold()
+ * @step: how far its attempt to connect has come
  * @wait: woken when @state changes, and at each step of a connect
  * @teardown: queued when it is dropped
  * @heartbeat: its watchdog
@@ -58,6 +61,7 @@ struct rtrs_path {
 	const struct ib_gid_attr *gid;
 	struct list_head dev_node;
 	unsigned int holds;
+	enum rtrs_step step;
 	wait_queue_head_t wait;
 	struct work_struct teardown;
 	struct rtrs_heartbeat heartbeat;
@@ -130,6 +134,14 @@ static inline bool rtrs_path_is_connecting(const struct rtrs_path *path)
 	return rtrs_path_state(path) == RTRS_PATH_CONNECTING;
 }
 
+/* @name has room for RTRS_PATH_NAME_SIZE bytes. */
+static inline void rtrs_path_name(struct rtrs_path *path, char *name)
+{
+	struct rtrs_addr addr = { &path->client_addr, &path->server_addr };
+
+	rtrs_addr_to_str(&addr, name, RTRS_PATH_NAME_SIZE);
+}
+
 static inline void rtrs_path_get(struct rtrs_path *path)
 {
 	kobject_get(&path->kobj);
@@ -143,11 +155,10 @@ static inline void rtrs_path_put(struct rtrs_path *path)
 
 int rtrs_path_init(struct rtrs_path *path, struct rtrs_sess *sess);
 void rtrs_path_release(struct kobject *kobj);
-void rtrs_path_link(struct rtrs_path *path);
-void rtrs_path_unlink(struct rtrs_path *path);
+void rtrs_path_enlist(struct rtrs_path *path);
+void rtrs_path_delist(struct rtrs_path *path);
 void rtrs_path_set_addrs(struct rtrs_path *path, const struct sockaddr_storage *client,
 			 const struct sockaddr_storage *server);
-void rtrs_path_name(struct rtrs_path *path, char *name);
 void rtrs_path_set_port(struct rtrs_path *path, struct rtrs_port *port);
 void rtrs_path_set_key_name(struct rtrs_path *path, const char *name);
 int rtrs_path_alloc_conns(struct rtrs_path *path, u32 nr_conns);
@@ -157,10 +168,12 @@ u32 rtrs_path_heard(struct rtrs_path *path);
 bool rtrs_path_set_state(struct rtrs_path *path, enum rtrs_state state);
 void rtrs_path_set_suspect(struct rtrs_path *path, bool suspect);
 const char *rtrs_path_state_name(const struct rtrs_path *path);
-bool rtrs_path_begin(struct rtrs_path *path, enum rtrs_state from);
+bool rtrs_path_begin(struct rtrs_path *path);
 bool rtrs_path_hold(struct rtrs_path *path);
 void rtrs_path_unhold(struct rtrs_path *path);
 void rtrs_path_step(struct rtrs_path *path, const char *step);
+void rtrs_path_drop(struct rtrs_path *path, enum rtrs_state state, const struct rtrs_drop *why);
+void rtrs_path_fail_for(struct rtrs_path *path, const struct rtrs_drop *why);
 __printf(4, 5)
 void rtrs_path_fail(struct rtrs_path *path, enum rtrs_reason reason, int err, const char *fmt, ...);
 void rtrs_path_close(struct rtrs_path *path, enum rtrs_reason reason, const char *detail);
@@ -172,11 +185,24 @@ static inline void rtrs_path_violation(struct rtrs_path *path, const char *wrong
 	rtrs_path_fail(path, RTRS_REASON_PROTOCOL_ERROR, 0, "%s", wrong);
 }
 
+/* Drops the path for a loss. */
+static inline void rtrs_link_drop(struct rtrs_path *path, enum rtrs_link_event event)
+{
+	if (event == RTRS_LINK_ADDRESS_LOST)
+		rtrs_path_fail(path, RTRS_REASON_ADDRESS_CHANGE, 0, "its address was removed");
+	else
+		rtrs_path_fail(path, RTRS_REASON_LINK_DOWN, 0, "its link went down");
+}
+
 /* We could not make or get @what. Returns @err. */
 static inline int rtrs_path_lacks(struct rtrs_path *path, int err, const char *what)
 {
 	rtrs_path_fail(path, RTRS_REASON_NO_RESOURCES, err, "cannot set up %s", what);
 	return err;
 }
+
+/* uevent.c */
+void rtrs_uevents_send(struct work_struct *work);
+void rtrs_path_uevent(struct rtrs_path *path, const char *state);
 
 #endif /* RTRS_CORE_PATH_H */

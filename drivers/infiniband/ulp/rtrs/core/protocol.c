@@ -5,22 +5,19 @@
 #include "protocol.h"
 #include "text.h"
 
-const char *rtrs_protocol_name(enum rtrs_protocol protocol)
-{
-	static const char * const names[] = {
-		[RTRS_PROTO_V2]		= "v2",
-		[RTRS_PROTO_NATIVE]	= "native",
-	};
+#define RTRS_PROTOCOL_NAME(name, nr, ...) [nr] = #name,
+static const char * const rtrs_protocol_names[] = { RTRS_PROTOCOLS(RTRS_PROTOCOL_NAME) };
 
-	return names[protocol];
+const char *rtrs_protocol_name(u8 protocol)
+{
+	return rtrs_protocol_names[protocol] ?: "another protocol";
 }
 EXPORT_SYMBOL_GPL(rtrs_protocol_name);
 
-/* v2.0 needs immediate data, which iWARP lacks. */
 unsigned int rtrs_protocols_of_port(const struct rdma_cm_id *id)
 {
 	if (rdma_protocol_iwarp(id->device, id->port_num))
-		return RTRS_ALL_PROTOCOLS & ~BIT(RTRS_PROTO_V2);
+		return RTRS_ALL_PROTOCOLS & ~rtrs_protocols_with(RTRS_NEEDS_IMMEDIATE);
 	return RTRS_ALL_PROTOCOLS;
 }
 EXPORT_SYMBOL_GPL(rtrs_protocols_of_port);
@@ -33,11 +30,12 @@ static int rtrs_protocol_set(const char *text, const struct kernel_param *kp)
 
 	if (rtrs_text_is(text, len, "auto") || rtrs_text_is(text, len, "default"))
 		set = RTRS_ALL_PROTOCOLS;
-	for (i = 0; i < RTRS_NR_PROTOCOLS; i++)
-		if (rtrs_text_is(text, len, rtrs_protocol_name(i)))
+	for (i = 0; i < ARRAY_SIZE(rtrs_protocol_names); i++)
+		if (rtrs_protocol_names[i] && rtrs_text_is(text, len, rtrs_protocol_names[i]))
 			set = BIT(i);
 	if (!set) {
-		rtrs_text_refuse("parameter", kp->name, text, len, "expected auto, v2 or native");
+		rtrs_text_refuse("parameter", kp->name, text, len,
+				 "expected " RTRS_PROTOCOL_CHOICES);
 		return -EINVAL;
 	}
 	WRITE_ONCE(*allowed, set);

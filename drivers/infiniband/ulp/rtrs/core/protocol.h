@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The wire protocols, and which of them may be used. */
+/* The wire protocols. Outside its own folders, this is the only file that names one. */
 #ifndef RTRS_CORE_PROTOCOL_H
 #define RTRS_CORE_PROTOCOL_H
 
@@ -8,29 +8,52 @@
 
 struct rdma_cm_id;
 
-/* The numbers travel in the connect messages. The highest that both ends allow is used. */
-enum rtrs_protocol {
-	RTRS_PROTO_V2,
-	RTRS_PROTO_NATIVE,
-	RTRS_NR_PROTOCOLS
+/* What the rest of RTRS may ask about a protocol. */
+#define RTRS_AT_MOST_ONCE	BIT(0)	/* its server tells a resent request from a new one */
+#define RTRS_RESUMES		BIT(1)	/* it has epochs, and notices for timeouts and goodbyes */
+#define RTRS_PINGS_EACH_CONN	BIT(2)	/* and not only the control connection */
+#define RTRS_PROVES_KEYS	BIT(3)
+#define RTRS_FETCHES		BIT(4)	/* its server issues RDMA reads */
+#define RTRS_NEEDS_IMMEDIATE	BIT(5)	/* immediate data, which iWARP lacks */
+
+/* The name of each, its number on the wire, and its traits. The highest in common is used. */
+#define RTRS_PROTOCOLS(P, ...)									\
+	P(v2, 0, RTRS_NEEDS_IMMEDIATE, __VA_ARGS__)						\
+	P(native, 1, RTRS_AT_MOST_ONCE | RTRS_RESUMES | RTRS_PINGS_EACH_CONN | RTRS_PROVES_KEYS | \
+		     RTRS_FETCHES, __VA_ARGS__)							\
+	/* end */
+
+/* What a peer speaks whose connect messages have no extension. */
+#define RTRS_PLAIN_PROTOCOL 0
+
+#define RTRS_PROTOCOL_BIT(name, nr, traits, wanted) \
+	| (((traits) & (wanted)) == (wanted) ? BIT(nr) : 0)
+#define RTRS_PROTOCOL_WORD(name, ...) " or " #name
+
+/* A set of protocols has a bit for each number. */
+#define rtrs_protocols_with(traits)	(0 RTRS_PROTOCOLS(RTRS_PROTOCOL_BIT, traits))
+#define rtrs_protocol_has(nr, traits)	(!!(BIT(nr) & rtrs_protocols_with(traits)))
+#define RTRS_ALL_PROTOCOLS		rtrs_protocols_with(0)
+#define RTRS_PROTOCOL_CHOICES		"auto" RTRS_PROTOCOLS(RTRS_PROTOCOL_WORD)
+
+/* For a side's table of its operations, each of which is the @type called @type_<name>. */
+#define RTRS_PROTOCOL_EXTERN(name, nr, traits, type)	extern const struct type type##_##name;
+#define RTRS_PROTOCOL_ENTRY(name, nr, traits, type)	[nr] = &type##_##name,
+
+/**
+ * struct rtrs_notice - what an end says of the session
+ * @resume_timeout_ms: how long the client would wait to resume it
+ * @goodbye: 0, or the number of the reason for which the sender is ending it
+ */
+struct rtrs_notice {
+	u32 resume_timeout_ms;
+	u8 goodbye;
 };
 
-/* A set of protocols has a bit for each. */
-#define RTRS_ALL_PROTOCOLS GENMASK(RTRS_NR_PROTOCOLS - 1, 0)
-
-/* Those in which a path can authenticate. */
-#define RTRS_AUTH_PROTOCOLS BIT(RTRS_PROTO_NATIVE)
-
-/* For a module parameter that holds such a set in an unsigned int. */
+/* For a module parameter that holds a set in an unsigned int. */
 extern const struct kernel_param_ops rtrs_protocol_param_ops;
 
-/* Returns whether the server tells a resent request from a new one, so that resending is safe. */
-static inline bool rtrs_protocol_fences(enum rtrs_protocol protocol)
-{
-	return protocol != RTRS_PROTO_V2;
-}
-
-const char *rtrs_protocol_name(enum rtrs_protocol protocol);
+const char *rtrs_protocol_name(u8 protocol);
 unsigned int rtrs_protocols_of_port(const struct rdma_cm_id *id);
 
 #endif /* RTRS_CORE_PROTOCOL_H */

@@ -7,7 +7,7 @@
  * with the connection.
  */
 #include "conn.h"
-#include "fault.h"
+#include "diag/fault.h"
 
 static void rtrs_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 {

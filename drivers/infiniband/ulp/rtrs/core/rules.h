@@ -5,7 +5,7 @@
 
 #include <linux/socket.h>
 
-#include "reason.h"
+#include "diag/reason.h"
 
 /**
  * struct rtrs_applicant - whom an allow list is asked about

@@ -25,14 +25,7 @@ struct rtrs_rules_param {
 
 extern const struct kernel_param_ops rtrs_rules_param_ops;
 
-/* Defines rtrs_rules_@name, and its parameter. */
-#define RTRS_RULES_PARAM(name, checker, initial, ...)				\
-	static struct rtrs_rules_param rtrs_rules_##name = {			\
-		.lock	= __MUTEX_INITIALIZER(rtrs_rules_##name.lock),		\
-		.check	= checker,						\
-		.text	= initial,						\
-		__VA_ARGS__							\
-	};									\
-	module_param_cb(name, &rtrs_rules_param_ops, &rtrs_rules_##name, 0644)
+#define RTRS_RULES_INIT(self, checker, initial, ...) \
+	{ .lock = __MUTEX_INITIALIZER((self).lock), .check = checker, .text = initial, __VA_ARGS__ }
 
 #endif /* RTRS_CORE_RULES_PARAM_H */

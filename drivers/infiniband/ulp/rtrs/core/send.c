@@ -17,7 +17,7 @@
  * once: each only adds to the free space, and a later one implies the earlier.
  */
 #include "conn.h"
-#include "fault.h"
+#include "diag/fault.h"
 
 static_assert(RTRS_RING_SIZE / 4 + 2 * RTRS_SEND_MAX_BYTES <= RTRS_RING_SIZE);
 

@@ -5,7 +5,7 @@
 
 #include <rdma/ib_verbs.h>
 
-#include "debug.h"
+#include "diag/debug.h"
 #include "limits.h"
 
 #define RTRS_RING_SIZE SZ_16K

@@ -1,15 +1,89 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The life of a session and of its directory. Each path holds a reference to it. */
+/* The life of a session: its state and its directory. Each path holds a reference to it. */
 #include <linux/slab.h>
 
-#include "session.h"
+#include "path.h"
 #include "setting.h"
 #include "sysfs.h"
 #include "text.h"
-#include "uevent.h"
 
 /* A name is taken from the check before device_add() to the end of device_del(). */
 static DEFINE_MUTEX(rtrs_names_mutex);
+
+static const char * const rtrs_sess_states[RTRS_NR_SESS_STATES] = {
+	"new", "opening", "up", "resuming", "lost", "down", "evicting", "evicted", "closed"
+};
+
+static void rtrs_sess_log_wait(struct rtrs_sess *sess, const char *what)
+{
+	static DEFINE_RATELIMIT_STATE(limit, 5 * HZ, 100);
+
+	rtrs_trace(resume, &sess->who, what);
+	if (__ratelimit(&limit))
+		pr_notice("rtrs: %s %s: %s\n", sess->who.side, sess->who.sess, what);
+}
+
+/*
+ * Returns whether @event has changed the state. A session that is no longer alive loses
+ * its paths that are up, for @why; a closed one also those that are connecting. Only an
+ * event that ends nothing may come without @why. The caller holds the lock.
+ */
+bool rtrs_sess_handle(struct rtrs_sess *sess, enum rtrs_sess_event event,
+		      const struct rtrs_drop *why)
+{
+	enum rtrs_sess_state old = sess->state, state = rtrs_sess_next(old, event);
+	struct rtrs_path *path;
+
+	lockdep_assert_held(&sess->lock);
+	if (state == RTRS_SESS_NEW)
+		return false;
+
+	/* Pairs with rtrs_sess_in(). */
+	smp_store_release(&sess->state, state);
+	rtrs_trace(sess_state, &sess->who, rtrs_sess_states[old], rtrs_sess_states[state]);
+	if (old == RTRS_SESS_RESUMING)
+		rtrs_sess_log_wait(sess, why ? why->detail : "resumed");
+	if (state == RTRS_SESS_RESUMING) {
+		rtrs_sess_log_wait(sess, "no path is up: waiting to resume");
+		sess->resume_since = jiffies;
+		mod_delayed_work(rtrs_wq, &sess->expiry, 0);
+	}
+
+	list_for_each_entry(path, &sess->paths, node)
+		if (state == RTRS_SESS_CLOSED)
+			rtrs_path_drop(path, RTRS_PATH_CLOSING, why);
+		else if (!rtrs_sess_is_alive(sess) && path->state == RTRS_PATH_UP)
+			rtrs_path_drop(path, RTRS_PATH_FAILING, why);
+	return true;
+}
+EXPORT_SYMBOL_GPL(rtrs_sess_handle);
+
+/* @states has a bit for each &enum rtrs_state. The caller holds the lock. */
+bool rtrs_sess_has_path_in(struct rtrs_sess *sess, unsigned int states)
+{
+	struct rtrs_path *path;
+
+	list_for_each_entry(path, &sess->paths, node)
+		if (BIT(path->state) & states)
+			return true;
+	return false;
+}
+EXPORT_SYMBOL_GPL(rtrs_sess_has_path_in);
+
+static void rtrs_sess_expire(struct work_struct *work)
+{
+	struct rtrs_sess *sess = container_of(work, struct rtrs_sess, expiry.work);
+	long left;
+
+	spin_lock_irq(&sess->lock);
+	left = sess->resume_since + msecs_to_jiffies(sess->resume_timeout_ms) - jiffies;
+	if (sess->state == RTRS_SESS_RESUMING && left > 0)
+		queue_delayed_work(rtrs_wq, &sess->expiry, rtrs_timer_step(left));
+	else if (sess->state == RTRS_SESS_RESUMING)
+		sess->side->expired(sess, rtrs_because(RTRS_REASON_SESSION_LOST,
+						       "no path came back within resume_timeout_ms"));
+	spin_unlock_irq(&sess->lock);
+}
 
 static void rtrs_sess_release(struct device *dev)
 {
@@ -26,11 +100,13 @@ void rtrs_sess_init(struct rtrs_sess *sess, const struct rtrs_side *side)
 	static atomic_t last_id;
 
 	sess->side = side;
+	sess->state = side->first_state;
 	sess->id = atomic_inc_return(&last_id);
 	sess->who = (struct rtrs_ident){
 		.side = side->name, .sess = "-", .sess_id = sess->id, .ends = "<-,-,0>"
 	};
-	rtrs_uevents_init(sess);
+	INIT_WORK(&sess->uevent_work, rtrs_uevents_send);
+	INIT_DELAYED_WORK(&sess->expiry, rtrs_sess_expire);
 	INIT_LIST_HEAD(&sess->paths);
 	spin_lock_init(&sess->lock);
 	mutex_init(&sess->mutex);
@@ -79,12 +155,14 @@ static int rtrs_sess_has_name(struct device *dev, const void *name)
 	return !strcmp(dev_name(dev), name);
 }
 
-static int rtrs_sess_add_device(struct rtrs_sess *sess)
+/* Returns -EEXIST if another session of this side has the name. Call it only once. */
+int rtrs_sess_publish(struct rtrs_sess *sess)
 {
-	struct device *holder = class_find_device(sess->dev.class, NULL, sess->name,
-						  rtrs_sess_has_name);
+	struct device *holder;
 	int err;
 
+	guard(mutex)(&rtrs_names_mutex);
+	holder = class_find_device(sess->dev.class, NULL, sess->name, rtrs_sess_has_name);
 	if (holder) {
 		put_device(holder);
 		return -EEXIST;
@@ -105,17 +183,6 @@ static int rtrs_sess_add_device(struct rtrs_sess *sess)
 	kobject_uevent(&sess->dev.kobj, KOBJ_ADD);
 	return 0;
 }
-
-/* Returns -EEXIST if another session of this side has the name. Call it only once. */
-int rtrs_sess_publish(struct rtrs_sess *sess)
-{
-	int err;
-
-	mutex_lock(&rtrs_names_mutex);
-	err = rtrs_sess_add_device(sess);
-	mutex_unlock(&rtrs_names_mutex);
-	return err;
-}
 EXPORT_SYMBOL_GPL(rtrs_sess_publish);
 
 /* Its paths must have been removed. Waits for those who are using its files. */
@@ -131,43 +198,7 @@ void rtrs_sess_unpublish(struct rtrs_sess *sess)
 	mutex_lock(&rtrs_names_mutex);
 	device_del(&sess->dev);
 	mutex_unlock(&rtrs_names_mutex);
+	/* Only a published session has had a path up, or a setting changed. */
+	cancel_delayed_work_sync(&sess->expiry);
 }
 EXPORT_SYMBOL_GPL(rtrs_sess_unpublish);
-
-static void rtrs_sess_set_resuming(struct rtrs_sess *sess, bool resuming, const char *what)
-{
-	static DEFINE_RATELIMIT_STATE(limit, 5 * HZ, 100);
-
-	lockdep_assert_held(&sess->lock);
-	sess->resuming = resuming;
-	WRITE_ONCE(sess->alive, sess->nr_up || resuming);
-	rtrs_trace(resume, &sess->who, what);
-	if (__ratelimit(&limit))
-		pr_notice("rtrs: %s %s: %s\n", sess->who.side, sess->who.sess, what);
-}
-
-/* The session has lost its last path, and waits for one to return. */
-void rtrs_sess_begin_wait(struct rtrs_sess *sess)
-{
-	sess->resume_since = jiffies;
-	rtrs_sess_set_resuming(sess, true, "no path is up: waiting to resume");
-}
-EXPORT_SYMBOL_GPL(rtrs_sess_begin_wait);
-
-/* Returns the jiffies for which to set the timer of the wait, or 0 if its time is up. */
-unsigned long rtrs_sess_wait_step(const struct rtrs_sess *sess)
-{
-	long left = sess->resume_since + msecs_to_jiffies(READ_ONCE(sess->resume_timeout_ms)) -
-		    jiffies;
-
-	return left > 0 ? rtrs_timer_step(left) : 0;
-}
-EXPORT_SYMBOL_GPL(rtrs_sess_wait_step);
-
-/* Ends the wait, if there is one, and says @how. */
-void rtrs_sess_end_wait(struct rtrs_sess *sess, const char *how)
-{
-	if (sess->resuming)
-		rtrs_sess_set_resuming(sess, false, how);
-}
-EXPORT_SYMBOL_GPL(rtrs_sess_end_wait);

@@ -6,19 +6,24 @@
 #include <linux/device.h>
 #include <linux/uuid.h>
 
-#include "debug.h"
+#include "diag/debug.h"
 #include "limits.h"
 #include "link.h"
 #include "protocol.h"
 #include "state.h"
 
-struct rtrs_notice;
+#define RTRS_SESSION_LOST	"the session lost its last path meanwhile"
+#define RTRS_LAST_PATH_LOST	rtrs_because(RTRS_REASON_SESSION_LOST, RTRS_SESSION_LOST)
+
+struct rtrs_drop;
 struct rtrs_path;
 struct rtrs_sess;
 
 /**
  * struct rtrs_side - what the client or the server adds to the core
  * @name: "client" or "server"
+ * @peer: the other of those
+ * @first_state: of its sessions
  * @owner: its module
  * @class: holds its sessions
  * @sess_groups: a session's files
@@ -26,6 +31,7 @@ struct rtrs_sess;
  * @path_group: a path's own files
  * @stats_group: a path's own files in stats/
  * @state_changed: a path has left state @old. Called under the session's lock.
+ * @expired: a session has waited to resume for as long as it may. Called under its lock.
  * @link_event: something has happened to the path's link. Any context.
  * @notice: the peer has sent one. Called under the lock of a connection, and
  *	also while the path drains.
@@ -39,6 +45,8 @@ struct rtrs_sess;
  */
 struct rtrs_side {
 	const char *name;
+	const char *peer;
+	enum rtrs_sess_state first_state;
 	struct module *owner;
 	struct class *class;
 	const struct attribute_group **sess_groups;
@@ -46,6 +54,7 @@ struct rtrs_side {
 	const struct attribute_group *path_group;
 	const struct attribute_group *stats_group;
 	void (*state_changed)(struct rtrs_path *path, enum rtrs_state old);
+	void (*expired)(struct rtrs_sess *sess, const struct rtrs_drop *why);
 	void (*link_event)(struct rtrs_path *path, enum rtrs_link_event event);
 	void (*notice)(struct rtrs_path *path, const struct rtrs_notice *notice);
 	void (*pinged)(struct rtrs_path *path);
@@ -62,15 +71,15 @@ struct rtrs_side {
  * @nr_up: how many of them are up
  * @nr_paths: how many there are
  * @protocol: that of every path which is up
- * @resuming: no path is up, but the session waits for one; under @lock
- * @alive: @nr_up or @resuming, for those who read without @lock
+ * @state: changed by rtrs_sess_handle() alone
+ * @expiry: the timer of a wait to resume
  * @resume_since: the jiffies when that wait began
  * @resume_timeout_ms: how long that wait lasts; the client chooses it
  * @heartbeat_timeout_ms: the silence that costs any path its life
  * @own_settings: a bit for each setting that does not follow its parameter; under @lock
  * @follower: in the list of sessions that parameters reach, while it is published
  * @id: tells it from other sessions of the same name, in traces
- * @lock: guards the list, the states of its paths and what follows from them.
+ * @lock: guards the list, its own state and those of its paths.
  *	It nests inside a connection's lock; I/O does not take it.
  * @mutex: serialises changes to its sysfs directories
  * @uuid: names it on the wire
@@ -88,9 +97,9 @@ struct rtrs_sess {
 	struct list_head paths;
 	unsigned int nr_up;
 	unsigned int nr_paths;
-	enum rtrs_protocol protocol;
-	bool resuming;
-	bool alive;
+	u8 protocol;
+	enum rtrs_sess_state state;
+	struct delayed_work expiry;
 	unsigned long resume_since;
 	int resume_timeout_ms;
 	int heartbeat_timeout_ms;
@@ -115,9 +124,9 @@ int rtrs_sess_set_name(struct rtrs_sess *sess, const char *name);
 bool rtrs_sess_set_hostname(struct rtrs_sess *sess, const char *hostname);
 int rtrs_sess_publish(struct rtrs_sess *sess);
 void rtrs_sess_unpublish(struct rtrs_sess *sess);
-void rtrs_sess_begin_wait(struct rtrs_sess *sess);
-unsigned long rtrs_sess_wait_step(const struct rtrs_sess *sess);
-void rtrs_sess_end_wait(struct rtrs_sess *sess, const char *how);
+bool rtrs_sess_handle(struct rtrs_sess *sess, enum rtrs_sess_event event,
+		      const struct rtrs_drop *why);
+bool rtrs_sess_has_path_in(struct rtrs_sess *sess, unsigned int states);
 
 /* A timer may be late by an eighth, so a deadline is approached in steps that fall short. */
 static inline unsigned long rtrs_timer_step(unsigned long left)
@@ -130,16 +139,21 @@ static inline struct rtrs_sess *rtrs_dev_sess(struct device *dev)
 	return container_of(dev, struct rtrs_sess, dev);
 }
 
-/* Returns whether it has a path that is up, or waits for one. */
-static inline bool rtrs_sess_is_alive(const struct rtrs_sess *sess)
+/* Returns whether its state is one of a set. */
+static inline bool rtrs_sess_in(const struct rtrs_sess *sess, unsigned int states)
 {
-	return READ_ONCE(sess->alive);
+	/* Pairs with rtrs_sess_handle(): whoever sees it alive sees what its epoch began with. */
+	return BIT(smp_load_acquire(&sess->state)) & states;
 }
+
+#define rtrs_sess_is(sess, state)	rtrs_sess_in(sess, BIT(RTRS_SESS_##state))
+#define rtrs_sess_is_alive(sess)	rtrs_sess_in(sess, RTRS_ALIVE)
+#define rtrs_sess_has(sess, trait)	rtrs_protocol_has((sess)->protocol, trait)
 
 /* Returns whether it would wait, if it lost its last path. */
 static inline bool rtrs_sess_can_resume(const struct rtrs_sess *sess)
 {
-	return rtrs_protocol_fences(sess->protocol) && READ_ONCE(sess->resume_timeout_ms);
+	return rtrs_sess_has(sess, RTRS_RESUMES) && READ_ONCE(sess->resume_timeout_ms);
 }
 
 /* The last put frees the side's whole structure. */

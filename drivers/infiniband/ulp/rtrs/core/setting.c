@@ -94,12 +94,11 @@ static int rtrs_setting_set(const char *text, const struct kernel_param *kp)
 	if (err)
 		return err;
 
-	mutex_lock(&rtrs_followers_mutex);
+	guard(mutex)(&rtrs_followers_mutex);
 	WRITE_ONCE(setting->value, value);
 	list_for_each_entry(sess, &rtrs_followers, follower)
 		if (rtrs_setting_inherit(sess, setting) && setting->changed)
 			setting->changed(sess);
-	mutex_unlock(&rtrs_followers_mutex);
 	return 0;
 }
 
@@ -173,15 +172,13 @@ void rtrs_settings_apply(struct rtrs_sess *sess)
 /* The same, and for their later values, until rtrs_settings_forget(). */
 void rtrs_settings_follow(struct rtrs_sess *sess)
 {
-	mutex_lock(&rtrs_followers_mutex);
+	guard(mutex)(&rtrs_followers_mutex);
 	rtrs_settings_apply(sess);
 	list_add(&sess->follower, &rtrs_followers);
-	mutex_unlock(&rtrs_followers_mutex);
 }
 
 void rtrs_settings_forget(struct rtrs_sess *sess)
 {
-	mutex_lock(&rtrs_followers_mutex);
+	guard(mutex)(&rtrs_followers_mutex);
 	list_del(&sess->follower);
-	mutex_unlock(&rtrs_followers_mutex);
 }

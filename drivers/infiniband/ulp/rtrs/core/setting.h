@@ -44,11 +44,11 @@ void rtrs_settings_apply(struct rtrs_sess *sess);
 void rtrs_settings_follow(struct rtrs_sess *sess);
 void rtrs_settings_forget(struct rtrs_sess *sess);
 
+#define RTRS_SETTING_INIT(initial, ...) { .value = (initial), .preset = (initial), __VA_ARGS__ }
+
 /* Defines rtrs_setting_@name, a parameter that no session has a file for. */
-#define RTRS_PARAMETER(name, initial, ...)				\
-	static struct rtrs_setting rtrs_setting_##name = {		\
-		.value = (initial), .preset = (initial), __VA_ARGS__	\
-	};								\
+#define RTRS_PARAMETER(name, ...)							\
+	static struct rtrs_setting rtrs_setting_##name = RTRS_SETTING_INIT(__VA_ARGS__);	\
 	module_param_cb(name, &rtrs_setting_ops, &rtrs_setting_##name, 0644)
 
 /* The same with a file, for @member of the session @type. */

@@ -25,12 +25,10 @@ static DEVICE_ATTR_RO(protocol);
 static ssize_t session_state_show(struct device *dev, struct device_attribute *attr, char *page)
 {
 	struct rtrs_sess *sess = rtrs_dev_sess(dev);
-	const char *state;
 
-	spin_lock_irq(&sess->lock);
-	state = sess->nr_up ? "up" : sess->resuming ? "resuming" : "down";
-	spin_unlock_irq(&sess->lock);
-	return sysfs_emit(page, "%s\n", state);
+	if (rtrs_sess_is(sess, RESUMING))
+		return sysfs_emit(page, "resuming\n");
+	return sysfs_emit(page, "%s\n", rtrs_sess_is_alive(sess) ? "up" : "down");
 }
 static DEVICE_ATTR_RO(session_state);
 
@@ -339,14 +337,10 @@ static int rtrs_path_rename_dir(struct rtrs_path *path)
  */
 int rtrs_path_publish(struct rtrs_path *path)
 {
-	int err;
-
-	mutex_lock(&path->sess->mutex);
+	guard(mutex)(&path->sess->mutex);
 	rtrs_counters_show_only(path->counters,
 				path->port->counters->shown & ~BIT(RTRS_CNT_num_cqovf));
-	err = path->stats_dir ? rtrs_path_rename_dir(path) : rtrs_path_add_dirs(path);
-	mutex_unlock(&path->sess->mutex);
-	return err;
+	return path->stats_dir ? rtrs_path_rename_dir(path) : rtrs_path_add_dirs(path);
 }
 EXPORT_SYMBOL_GPL(rtrs_path_publish);
 

@@ -30,8 +30,14 @@ struct rtrs_path_attr {
 		__VA_ARGS__					\
 	}
 
-#define RTRS_HOSTNAME_ATTR(file) \
-	struct device_attribute dev_attr_##file = __ATTR(file, 0444, rtrs_hostname_show, NULL)
+/* Defines a @group with one @file, which is there while the peer has given its hostname. */
+#define RTRS_HOSTNAME_GROUP(group, file)						\
+	static struct device_attribute dev_attr_##file =				\
+		__ATTR(file, 0444, rtrs_hostname_show, NULL);				\
+	const struct attribute_group group = {						\
+		.attrs		= (struct attribute *[]){ &dev_attr_##file.attr, NULL }, \
+		.is_visible	= rtrs_hostname_mode,					\
+	}
 
 extern const struct kobj_type rtrs_path_type;
 extern const struct attribute_group rtrs_sess_group;

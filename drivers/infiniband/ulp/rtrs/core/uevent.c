@@ -9,7 +9,6 @@
 #include <linux/slab.h>
 
 #include "path.h"
-#include "uevent.h"
 
 struct rtrs_uevent {
 	struct llist_node node;
@@ -19,7 +18,7 @@ struct rtrs_uevent {
 	char reason[48];
 };
 
-static void rtrs_uevents_send(struct work_struct *work)
+void rtrs_uevents_send(struct work_struct *work)
 {
 	struct rtrs_sess *sess = container_of(work, struct rtrs_sess, uevent_work);
 	struct llist_node *oldest = llist_reverse_order(llist_del_all(&sess->uevents));
@@ -35,13 +34,8 @@ static void rtrs_uevents_send(struct work_struct *work)
 	}
 }
 
-void rtrs_uevents_init(struct rtrs_sess *sess)
-{
-	INIT_WORK(&sess->uevent_work, rtrs_uevents_send);
-}
-
 /* Reports the present state of a published path. The caller holds the session's lock. */
-void rtrs_path_uevent(struct rtrs_path *path)
+void rtrs_path_uevent(struct rtrs_path *path, const char *state)
 {
 	struct rtrs_uevent *event = kzalloc_obj(*event, GFP_ATOMIC | __GFP_NOWARN);
 	bool up = path->state == RTRS_PATH_UP;
@@ -51,8 +45,7 @@ void rtrs_path_uevent(struct rtrs_path *path)
 
 	rtrs_path_name(path, event->path + strscpy(event->path, "RTRS_PATH=", sizeof(event->path)));
 	snprintf(event->state, sizeof(event->state), "RTRS_STATE=%sconnected", up ? "" : "dis");
-	snprintf(event->detail, sizeof(event->detail), "RTRS_DETAILED_STATE=%s",
-		 rtrs_path_state_name(path));
+	snprintf(event->detail, sizeof(event->detail), "RTRS_DETAILED_STATE=%s", state);
 	if (!up)
 		snprintf(event->reason, sizeof(event->reason), "RTRS_REASON=%s",
 			 rtrs_reason_name(path->drop.reason));

@@ -60,7 +60,7 @@ const char *rtrs_connect_decode(struct rtrs_connect *req, const void *data, size
 	*req = (struct rtrs_connect){
 		.path_uuid	= wire->path_uuid,
 		.sess_uuid	= wire->sess_uuid,
-		.protocols	= BIT(RTRS_PROTO_V2),
+		.protocols	= BIT(RTRS_PLAIN_PROTOCOL),
 		.cid		= le16_to_cpu(wire->cid),
 		.cid_num	= le16_to_cpu(wire->cid_num),
 		.recon_cnt	= le16_to_cpu(wire->recon_cnt),
@@ -90,7 +90,7 @@ size_t rtrs_accept_encode(struct rtrs_wire_response *wire, const struct rtrs_acc
 		.queue_depth	= cpu_to_le16(accept->queue_depth),
 		.max_io_size	= cpu_to_le32(accept->max_io_size),
 		.max_hdr_size	= cpu_to_le32(accept->max_hdr_size),
-		.flags		= cpu_to_le32(accept->new_rkey ? RTRS_CM_NEW_RKEY : 0),
+		.flags		= cpu_to_le32(accept->options),
 	};
 	if (!accept->extended)
 		return RTRS_CM_SIZE;
@@ -118,11 +118,11 @@ const char *rtrs_accept_decode(struct rtrs_accept *accept, const void *data, siz
 		return "accepted with an error";
 
 	*accept = (struct rtrs_accept){
-		.protocol	= RTRS_PROTO_V2,
+		.protocol	= RTRS_PLAIN_PROTOCOL,
 		.queue_depth	= le16_to_cpu(wire->queue_depth),
 		.max_io_size	= le32_to_cpu(wire->max_io_size),
 		.max_hdr_size	= le32_to_cpu(wire->max_hdr_size),
-		.new_rkey	= le32_to_cpu(wire->flags) & RTRS_CM_NEW_RKEY,
+		.options	= le32_to_cpu(wire->flags) & ~RTRS_CM_MAKE_FETCH_CONN,
 		.extended	= le16_to_cpu(wire->ext_tag) == RTRS_CM_EXT_TAG,
 	};
 	if (!accept->queue_depth)
@@ -133,7 +133,7 @@ const char *rtrs_accept_decode(struct rtrs_accept *accept, const void *data, siz
 	if (!accept->extended)
 		return NULL;
 
-	if (len < sizeof(*wire) || wire->ext_protocol >= RTRS_NR_PROTOCOLS)
+	if (len < sizeof(*wire) || wire->ext_protocol > __fls(RTRS_ALL_PROTOCOLS))
 		return "malformed extension";
 	accept->protocol = wire->ext_protocol;
 	accept->fetch_conn = le32_to_cpu(wire->flags) & RTRS_CM_MAKE_FETCH_CONN;

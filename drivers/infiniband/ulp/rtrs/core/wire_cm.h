@@ -2,7 +2,7 @@
 /*
  * The private data of the RDMA CM's request, accept and reject.
  *
- * The layout is that of v2.0. Bytes that v2.0 reserves and ignores carry an
+ * The layout is mainline's. Bytes that mainline reserves and ignores carry an
  * extension, marked by a tag, through which the two ends choose a protocol.
  */
 #ifndef RTRS_CORE_WIRE_CM_H
@@ -11,9 +11,9 @@
 #include <linux/build_bug.h>
 #include <linux/uuid.h>
 
+#include "diag/reason.h"
 #include "limits.h"
 #include "protocol.h"
-#include "reason.h"
 
 #define RTRS_CM_MAGIC		0x1bbd
 #define RTRS_CM_VERSION		0x0200
@@ -30,8 +30,7 @@
 #define RTRS_CM_MIN_CHUNK	SZ_8K
 #define RTRS_CM_MAX_CHUNK	SZ_1M
 
-/* Flags of an accept. */
-#define RTRS_CM_NEW_RKEY	BIT(1)
+/* A flag of an accept. The others are the protocol's own. */
 #define RTRS_CM_MAKE_FETCH_CONN	BIT(2)
 
 struct rtrs_wire_connect {
@@ -100,17 +99,17 @@ struct rtrs_connect {
  * @queue_depth: the number of tags
  * @max_io_size: the most data in a request
  * @max_hdr_size: the most that a user message and its header may take
- * @new_rkey: v2.0 only: every response brings a new key for its chunk
+ * @options: the protocol's own flags
  * @fetch_conn: the server would like a connection for its RDMA reads alone
  * @extended: both ends are ours
  * @hostname: the server's, when decoded and @extended
  */
 struct rtrs_accept {
-	enum rtrs_protocol protocol;
+	u8 protocol;
 	u16 queue_depth;
 	u32 max_io_size;
 	u32 max_hdr_size;
-	bool new_rkey;
+	u32 options;
 	bool fetch_conn;
 	bool extended;
 	char hostname[RTRS_HOSTNAME_SIZE];

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the two ends of rtrs-perf say to each other, and how main.c starts them. */
-#ifndef RTRS_PERF_H
-#define RTRS_PERF_H
+#ifndef RTRS_PERF_PERF_H
+#define RTRS_PERF_PERF_H
 
 #include <rdma/rtrs.h>
 #include <uapi/rdma/rtrs_perf.h>
@@ -35,4 +35,4 @@ struct rtrs_clt_sess *rtrs_perf_connect(struct rtrs_perf_connect *to);
 int rtrs_perf_run(struct rtrs_clt_sess *sess, const struct rtrs_perf_job *job,
 		  struct rtrs_perf_result *result);
 
-#endif /* RTRS_PERF_H */
+#endif /* RTRS_PERF_PERF_H */

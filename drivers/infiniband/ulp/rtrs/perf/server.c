@@ -27,7 +27,7 @@ static int rtrs_perf_rdma_ev(void *priv, struct rtrs_srv_op *id, void *data, siz
 	if (usrlen != sizeof(msg))
 		return -EPROTO;
 
-	/* A v2.0 client may be able to change the message, so judge and use one copy. */
+	/* A client may be able to change the message, so judge and use one copy. */
 	memcpy(&msg, usr, sizeof(msg));
 	barrier();
 

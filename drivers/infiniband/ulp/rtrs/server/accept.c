@@ -8,12 +8,11 @@
 #include <rdma/ib_cm.h>
 
 #include "../core/addr.h"
-#include "../core/fault.h"
+#include "../core/diag/fault.h"
 #include "../core/quirks.h"
 #include "access.h"
 #include "drops.h"
-#include "evicted.h"
-#include "listen.h"
+#include "main.h"
 #include "members.h"
 #include "request.h"
 
@@ -42,7 +41,7 @@ struct rtrs_caller {
 	const struct rtrs_wire_connect *wire;
 	struct rtrs_connect req;
 	struct rtrs_attempt attempt;
-	enum rtrs_protocol protocol;
+	u8 protocol;
 	struct rtrs_ident who;
 	struct rtrs_drop refusal;
 };
@@ -63,8 +62,9 @@ static void rtrs_srv_reject(struct rdma_cm_id *id, const struct rtrs_drop *why)
 
 static void rtrs_srv_refuse(struct rtrs_caller *caller)
 {
-	const struct rtrs_drop *why = &caller->refusal;
+	struct rtrs_drop *why = &caller->refusal;
 
+	why->side = caller->who.side;
 	rtrs_drop_log(why, &caller->who, "connect refused");
 	rtrs_trace(refuse, &caller->who, rtrs_reason_name(why->reason), why->err, why->detail);
 	rtrs_srv_drop_record(&caller->who, why);
@@ -73,7 +73,7 @@ static void rtrs_srv_refuse(struct rtrs_caller *caller)
 
 static bool rtrs_srv_wants_fetch_conn(const struct rtrs_caller *caller)
 {
-	return rtrs_srv_io_of(caller->protocol)->fetches &&
+	return rtrs_protocol_has(caller->protocol, RTRS_FETCHES) &&
 	       rtrs_quirk_acks_spoil_reads(caller->id->device);
 }
 
@@ -83,14 +83,14 @@ static struct rtrs_srv_path *rtrs_srv_join_path(struct rtrs_path *path, struct r
 		return rtrs_turn_away(caller, RTRS_REASON_BAD_CONNECT,
 				      "the connection exists, or does not fit its path");
 	if (caller->req.cid < path->nr_conns &&
-	    !rtrs_quota_admits_conn(to_srv_sess(path->sess)->io, caller->req.cid, &caller->refusal))
+	    !rtrs_quota_admits_conn(to_srv_sess(path->sess), caller->req.cid, &caller->refusal))
 		return NULL;
 	if (!rtrs_path_hold(path))
 		return rtrs_turn_away(caller, RTRS_REASON_STALE_ATTEMPT, "the path was dropped");
 	return to_srv_path(path);
 }
 
-/* Returns a new path of @sess, held; NULL, with a refusal; or -ESTALE if the session is ending. */
+/* Returns a new path of @sess, held; NULL, with a refusal; or -ESTALE if the session is closed. */
 static struct rtrs_srv_path *rtrs_srv_add_path(struct rtrs_srv_sess *sess,
 					       struct rtrs_caller *caller)
 {
@@ -116,18 +116,18 @@ static struct rtrs_srv_path *rtrs_srv_first_path(struct rtrs_caller *caller)
 	struct rtrs_srv_sess *sess;
 	struct rtrs_srv_path *path;
 
-	if (rtrs_evicted_has(&caller->req.sess_uuid))
+	if (rtrs_access_has_evicted(caller->ctx->policy, &caller->req.sess_uuid))
 		return rtrs_turn_away(caller, RTRS_REASON_EVICTED, "the session was evicted");
 	if (!caller->req.first_conn)
 		return rtrs_turn_away(caller, RTRS_REASON_UNKNOWN_SESSION,
 				      "a further path of a session that is not here");
-	if (!rtrs_quota_admits_sess(&caller->refusal))
+	if (!rtrs_quota_admits_sess(caller->ctx->policy, &caller->refusal))
 		return NULL;
 
 	sess = rtrs_srv_sess_create(caller->ctx, &caller->req, caller->protocol);
 	if (!sess)
 		return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES, "cannot set up a session");
-	/* Nobody else knows the session yet, so it cannot be ending. */
+	/* Nobody else knows the session yet, so it cannot be closed. */
 	path = rtrs_srv_add_path(sess, caller);
 	if (!path)
 		rtrs_srv_sess_discard(sess);
@@ -169,7 +169,7 @@ static int rtrs_srv_send_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *
 		.queue_depth	= sess->queue_depth,
 		.max_io_size	= sess->chunk_size - RTRS_MAX_HDR_SIZE,
 		.max_hdr_size	= RTRS_MAX_HDR_SIZE,
-		.new_rkey	= rtrs_srv_params.always_invalidate,
+		.options	= sess->io->options ? sess->io->options() : 0,
 		.fetch_conn	= rtrs_srv_wants_fetch_conn(caller),
 		.extended	= caller->req.extended,
 	};
@@ -194,9 +194,9 @@ static int rtrs_srv_send_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *
 static void rtrs_srv_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *caller,
 			    const struct rdma_conn_param *theirs)
 {
-	const struct rtrs_srv_io *io = rtrs_srv_sess_of(conn)->io;
+	const struct rtrs_srv_sess *sess = rtrs_srv_sess_of(conn);
 	struct rtrs_conn_shape shape = rtrs_conn_only_fetches(&conn->core) ?
-				       rtrs_fetch_shape : io->shape(conn->core.cid);
+				       rtrs_fetch_shape : sess->io->shape(sess, conn->core.cid);
 	struct rtrs_path *path = conn->core.path;
 	int err;
 
@@ -205,7 +205,8 @@ static void rtrs_srv_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *call
 	caller->id->event_handler = rtrs_srv_conn_handler;
 
 	err = rtrs_conn_attach(&conn->core) ?:
-	      rtrs_conn_create_qp(&conn->core, &shape, IB_POLL_WORKQUEUE) ?: io->conn_init(conn);
+	      rtrs_conn_create_qp(&conn->core, &shape, IB_POLL_WORKQUEUE) ?:
+	      sess->io->conn_init(conn);
 	if (err) {
 		rtrs_path_lacks(path, err, "the receives");
 		rtrs_srv_reject(caller->id, &path->drop);
@@ -221,7 +222,8 @@ static void rtrs_srv_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *call
 
 static struct rtrs_srv_conn *rtrs_srv_admit(struct rtrs_caller *caller)
 {
-	unsigned int common = caller->req.protocols & READ_ONCE(rtrs_srv_params.protocols) &
+	struct rtrs_srv_policy *policy = caller->ctx->policy;
+	unsigned int common = caller->req.protocols & READ_ONCE(policy->protocols) &
 			      rtrs_protocols_of_port(caller->id);
 	struct rtrs_srv_conn *conn = NULL;
 	struct rtrs_srv_path *path;
@@ -230,7 +232,7 @@ static struct rtrs_srv_conn *rtrs_srv_admit(struct rtrs_caller *caller)
 		return rtrs_turn_away(caller, RTRS_REASON_PROTOCOL_MISMATCH,
 				      "the client offers no protocol that is allowed here");
 	caller->protocol = __fls(common);
-	if (!rtrs_access_admits_connect(caller->id, caller->protocol, &caller->refusal))
+	if (!rtrs_access_admits_connect(policy, caller->id, caller->protocol, &caller->refusal))
 		return NULL;
 	caller->attempt = (struct rtrs_attempt){
 		&caller->req.path_uuid, caller->req.recon_cnt,

@@ -5,34 +5,13 @@
  * A hello that offers a key is answered where it is received. The handshake's
  * work begins only with the proof, so a stranger keeps no task waiting.
  */
-#include <linux/module.h>
 #include <linux/random.h>
 
-#include "../core/keys.h"
 #include "../core/text.h"
-#include "handshake.h"
+#include "request.h"
 
 /* For a further challenge, beyond the path's round trip. */
 #define RTRS_REAUTH_TIMEOUT_MS 3000
-
-static struct rtrs_keyring rtrs_srv_keyring;
-module_param_named(keyring, rtrs_srv_keyring.serial, int, 0444);
-MODULE_PARM_DESC(keyring, "Shows the serial number of the keyring .rtrs-server");
-
-bool rtrs_srv_has_had_keys(void)
-{
-	return rtrs_keyring_was_used(&rtrs_srv_keyring);
-}
-
-void rtrs_srv_forget_old_keys(void)
-{
-	rtrs_keyring_forget_use(&rtrs_srv_keyring);
-}
-
-bool rtrs_srv_knows(const char *identity)
-{
-	return rtrs_identity_has_key(&rtrs_srv_keyring, identity);
-}
 
 static struct rtrs_srv_auth *rtrs_auth_of(struct rtrs_srv_conn *conn)
 {
@@ -58,37 +37,31 @@ static bool rtrs_srv_send_challenge(struct rtrs_srv_conn *conn)
 	get_random_bytes(&auth->challenge, sizeof(auth->challenge));
 	auth->answered = false;
 	rtrs_path_step(conn->core.path, "challenging the client");
-	auth->challenged = rtrs_chan_send_record(&conn->chan, RTRS_NATIVE_CHALLENGE,
-						 &auth->challenge, sizeof(auth->challenge));
+	auth->challenged = rtrs_srv_sess_of(conn)->io->challenge(conn, &auth->challenge);
 	return auth->challenged;
 }
 
 /* Answers a hello that offers a key. The caller holds the connection's lock. */
-const char *rtrs_srv_auth_challenge(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *msg)
+const char *rtrs_srv_auth_challenge(struct rtrs_srv_conn *conn, const void *hello, u16 len)
 {
-	struct rtrs_srv_auth *auth = rtrs_auth_of(conn);
-
-	rtrs_transcript_add(&auth->transcript, msg->records, msg->records_len);
-	auth->repeats = rtrs_native_has_feature(msg, RTRS_NATIVE_REAUTH);
+	rtrs_transcript_add(&rtrs_auth_of(conn)->transcript, hello, len);
 	return rtrs_srv_send_challenge(conn) ? NULL : "no credit left for the challenge";
 }
 
 /* The caller holds the connection's lock. */
-const char *rtrs_srv_auth_take_proof(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *msg)
+const char *rtrs_srv_auth_take_proof(struct rtrs_srv_conn *conn, const void *proof, u32 len)
 {
 	struct rtrs_srv_auth *auth = rtrs_auth_of(conn);
 
 	if (conn->core.cid || !auth->challenged || auth->answered)
 		return "unexpected message type";
-	if (msg->records_len != sizeof(auth->proof))
+	if (len != sizeof(auth->proof))
 		return "proof of the wrong length";
-	memcpy(&auth->proof, msg->records, sizeof(auth->proof));
+	memcpy(&auth->proof, proof, sizeof(auth->proof));
 	if (!rtrs_key_name_valid(auth->proof.key_name))
 		return "proof with a malformed key name";
 
 	auth->answered = true;
-	if (!rtrs_path_is_up(conn->core.path))
-		rtrs_srv_hello_received(conn);
 	return NULL;
 }
 
@@ -113,7 +86,7 @@ static struct key *rtrs_srv_check_proof(struct rtrs_srv_path *path,
 	enum rtrs_reason reason = RTRS_REASON_UNKNOWN_KEY;
 	struct rtrs_srv_auth *auth = &path->auth;
 	const char *name = auth->proof.key_name;
-	struct key *key = rtrs_key_find(&rtrs_srv_keyring, name);
+	struct key *key = rtrs_key_find(&rtrs_policy_of(path)->keyring, name);
 
 	if (key)
 		reason = rtrs_proof_judge(&auth->proof, &auth->challenge, transcript,
@@ -145,9 +118,10 @@ bool rtrs_srv_auth_verify(struct rtrs_srv_path *path, struct rtrs_drop *why)
 }
 
 /* A key that has been added again is another, but may well have the same secret. */
-bool rtrs_srv_proof_stands(struct rtrs_srv_auth *auth)
+bool rtrs_srv_proof_stands(struct rtrs_srv_path *path)
 {
-	struct key *key = rtrs_key_find(&rtrs_srv_keyring, auth->proved.key_name);
+	struct rtrs_srv_auth *auth = &path->auth;
+	struct key *key = rtrs_key_find(&rtrs_policy_of(path)->keyring, auth->proved.key_name);
 	bool stands = key && (key_serial(key) == auth->serial ||
 			      rtrs_proof_is_genuine(&auth->proved, rtrs_key_hmac(key)));
 
@@ -202,7 +176,7 @@ bool rtrs_srv_auth_renew(struct rtrs_srv_path *path, struct rtrs_drop *why)
 	struct rtrs_srv_auth *auth = &path->auth;
 
 	lockdep_assert_held(&rtrs_srv_mutex);
-	if (!auth->deadline && rtrs_srv_proof_stands(auth))
+	if (!auth->deadline && rtrs_srv_proof_stands(path))
 		return true;
 	if (auth->repeats && rtrs_srv_ask_again(path))
 		return rtrs_srv_check_further_proof(path, why);
@@ -213,34 +187,8 @@ bool rtrs_srv_auth_renew(struct rtrs_srv_path *path, struct rtrs_drop *why)
 	return true;
 }
 
-/* Adds our proof to a message that has the welcome, if the client has given its own. */
-void rtrs_srv_auth_sign(struct rtrs_srv_conn *conn, struct rtrs_outgoing *out)
-{
-	struct rtrs_native_wire_welcome *welcome = (void *)(out->header + 1);
-	struct rtrs_srv_auth *auth = rtrs_auth_of(conn);
-
-	if (!auth->key)
-		return;
-	welcome->features |= cpu_to_le64(RTRS_NATIVE_AUTH);
-	rtrs_chan_add_record(&conn->chan, out, RTRS_MAC_SIZE, 0, 0, 0);
-	rtrs_welcome_sign(welcome, out->records_len, &auth->transcript, rtrs_key_hmac(auth->key));
-}
-
 void rtrs_srv_auth_end(struct rtrs_srv_path *path)
 {
 	key_put(path->auth.key);
 	path->auth.key = NULL;
-}
-
-int __init rtrs_srv_auth_init(void)
-{
-	return rtrs_keyring_init(&rtrs_srv_keyring, ".rtrs-server");
-}
-
-void rtrs_srv_auth_exit(void)
-{
-	/* require_auth can still be written, and looks at the keyring. */
-	kernel_param_lock(THIS_MODULE);
-	rtrs_keyring_exit(&rtrs_srv_keyring);
-	kernel_param_unlock(THIS_MODULE);
 }

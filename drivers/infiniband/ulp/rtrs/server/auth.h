@@ -8,8 +8,6 @@
 #include "../core/auth.h"
 #include "../core/wire_cm.h"
 
-struct rtrs_native_msg;
-struct rtrs_outgoing;
 struct rtrs_srv_conn;
 struct rtrs_srv_path;
 
@@ -43,17 +41,11 @@ struct rtrs_srv_auth {
 
 void rtrs_srv_auth_begin(struct rtrs_srv_path *path, const struct rtrs_wire_connect *request,
 			 const struct rtrs_wire_response *accept);
-const char *rtrs_srv_auth_challenge(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *msg);
-const char *rtrs_srv_auth_take_proof(struct rtrs_srv_conn *conn, const struct rtrs_native_msg *msg);
+const char *rtrs_srv_auth_challenge(struct rtrs_srv_conn *conn, const void *hello, u16 len);
+const char *rtrs_srv_auth_take_proof(struct rtrs_srv_conn *conn, const void *proof, u32 len);
 bool rtrs_srv_auth_verify(struct rtrs_srv_path *path, struct rtrs_drop *why);
-void rtrs_srv_auth_sign(struct rtrs_srv_conn *conn, struct rtrs_outgoing *out);
 void rtrs_srv_auth_end(struct rtrs_srv_path *path);
-bool rtrs_srv_has_had_keys(void);
-void rtrs_srv_forget_old_keys(void);
-bool rtrs_srv_knows(const char *identity);
-bool rtrs_srv_proof_stands(struct rtrs_srv_auth *auth);
+bool rtrs_srv_proof_stands(struct rtrs_srv_path *path);
 bool rtrs_srv_auth_renew(struct rtrs_srv_path *path, struct rtrs_drop *why);
-int rtrs_srv_auth_init(void);
-void rtrs_srv_auth_exit(void);
 
 #endif /* RTRS_SERVER_AUTH_H */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The pool that native sessions take their requests' buffers from.
+ * The pool that sessions take their requests' buffers from, unless they have chunks.
  *
  * What the sessions share is a budget; the pages come from the page allocator.
  * A buffer is zeroed when a session takes it, and stays in that session's cache
@@ -17,7 +17,7 @@
 #include <linux/percpu.h>
 #include <linux/slab.h>
 
-#include "../core/fault.h"
+#include "../core/diag/fault.h"
 #include "../core/setting.h"
 #include "buffers.h"
 #include "main.h"
@@ -29,7 +29,7 @@
 #define RTRS_BUF_GFP		(GFP_NOIO | __GFP_RETRY_MAYFAIL)
 
 RTRS_PARAMETER(pool_limit_mb, 0, .max = INT_MAX);
-MODULE_PARM_DESC(pool_limit_mb, "MiB for native sessions' buffers (default 0: a quarter of RAM)");
+MODULE_PARM_DESC(pool_limit_mb, "MiB for the pool of buffers (default 0: a quarter of RAM)");
 
 struct rtrs_cache {
 	spinlock_t lock;	/* guards the lists, which have the latest used first */
@@ -152,16 +152,13 @@ int rtrs_account_init(struct rtrs_account *account, size_t struct_size)
 	return 0;
 }
 
-/* Every buffer has been put. Does nothing to a zeroed account, or a second time. */
+/* Every buffer has been put. */
 void rtrs_account_exit(struct rtrs_account *account)
 {
-	if (!account->caches)
-		return;
 	cancel_delayed_work_sync(&account->trim);
 	rtrs_account_shrink(account, 0);
 	WARN_ON_ONCE(atomic_long_read(&account->held));
 	free_percpu(account->caches);
-	account->caches = NULL;
 }
 
 static unsigned int rtrs_buf_order(size_t size)

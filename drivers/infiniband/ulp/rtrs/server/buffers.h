@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The pool that native sessions take their requests' buffers from. */
+/* The pool that sessions take their requests' buffers from. */
 #ifndef RTRS_SERVER_BUFFERS_H
 #define RTRS_SERVER_BUFFERS_H
 

@@ -3,8 +3,8 @@
 #ifndef RTRS_SERVER_DROPS_H
 #define RTRS_SERVER_DROPS_H
 
-#include "../core/debug.h"
-#include "../core/reason.h"
+#include "../core/diag/debug.h"
+#include "../core/diag/reason.h"
 
 void rtrs_srv_drop_record(const struct rtrs_ident *who, const struct rtrs_drop *drop);
 ssize_t rtrs_srv_recent_drops_show(char *page);

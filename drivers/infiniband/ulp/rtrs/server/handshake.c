@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The server's end of a path's handshake, in either protocol.
+ * The server's end of a path's handshake, in any protocol.
  *
  * It runs in a work item that holds the path. Each step returns 0, or has dropped
  * the path with a reason. Every wait ends when the path is dropped, which its
@@ -8,11 +8,9 @@
  */
 #include "../core/sysfs.h"
 #include "access.h"
-#include "handshake.h"
+#include "lifecycle.h"
 #include "members.h"
-#include "names.h"
 #include "request.h"
-#include "review.h"
 
 /*
  * Returns where to decode a greeting that has come on @conn, or NULL if none may
@@ -101,28 +99,26 @@ static int rtrs_srv_take_name(struct rtrs_srv_path *path)
 	}
 }
 
-static int rtrs_srv_publish_sess(struct rtrs_srv_sess *sess)
+static int rtrs_srv_publish_sess(struct rtrs_path *path)
 {
+	struct rtrs_srv_sess *sess = to_srv_sess(path->sess);
 	int err = 0;
 
-	mutex_lock(&sess->link_mutex);
-	if (READ_ONCE(sess->ending))
+	guard(mutex)(&sess->announce_mutex);
+	if (!rtrs_path_is_connecting(path))
 		err = -ECONNABORTED;
 	else if (!sess->core.paths_dir)
 		err = rtrs_sess_publish(&sess->core);
 	/* A device cannot be added twice, so no other path may try. */
-	if (err) {
-		spin_lock_irq(&sess->core.lock);
-		WRITE_ONCE(sess->ending, true);
-		spin_unlock_irq(&sess->core.lock);
-	}
-	mutex_unlock(&sess->link_mutex);
+	if (err && err != -ECONNABORTED)
+		rtrs_srv_sess_end(sess, rtrs_because(RTRS_REASON_NO_RESOURCES,
+						     "cannot set up the session's directory"));
 	return err;
 }
 
 static int rtrs_srv_publish(struct rtrs_path *path)
 {
-	int err = rtrs_srv_publish_sess(to_srv_sess(path->sess));
+	int err = rtrs_srv_publish_sess(path);
 
 	while (!err) {
 		unsigned int seen = rtrs_srv_changes();
@@ -133,11 +129,7 @@ static int rtrs_srv_publish(struct rtrs_path *path)
 			break;
 		err = rtrs_srv_await_change(path, seen);
 	}
-	if (err == -ECONNABORTED)
-		rtrs_path_fail(path, RTRS_REASON_SESSION_LOST, 0, RTRS_SESSION_LOST);
-	else if (err)
-		rtrs_path_lacks(path, err, "the directories");
-	return err;
+	return err ? rtrs_path_lacks(path, err, "the directories") : 0;
 }
 
 static int rtrs_srv_tell_user(struct rtrs_srv_path *path)
@@ -145,13 +137,13 @@ static int rtrs_srv_tell_user(struct rtrs_srv_path *path)
 	struct rtrs_srv_sess *sess = to_srv_sess(path->core.sess);
 	int err = 0;
 
-	mutex_lock(&sess->link_mutex);
+	mutex_lock(&sess->announce_mutex);
 	if (!sess->connected && rtrs_path_is_connecting(&path->core)) {
 		sess->priv = NULL;
 		err = sess->ctx->user.link_ev(sess, RTRS_SRV_LINK_EV_CONNECTED, NULL);
 		sess->connected = !err;
 	}
-	mutex_unlock(&sess->link_mutex);
+	mutex_unlock(&sess->announce_mutex);
 
 	if (!err)
 		return 0;
@@ -164,12 +156,9 @@ static int rtrs_srv_bring_up(struct rtrs_path *path)
 	bool up;
 
 	spin_lock_irq(&path->sess->lock);
-	up = !to_srv_sess(path->sess)->ending && rtrs_path_set_state(path, RTRS_PATH_UP);
+	up = rtrs_path_set_state(path, RTRS_PATH_UP);
 	spin_unlock_irq(&path->sess->lock);
-	if (up)
-		return 0;
-	rtrs_path_fail(path, RTRS_REASON_SESSION_LOST, 0, RTRS_SESSION_LOST);
-	return -ECONNABORTED;
+	return up ? 0 : -ECONNABORTED;
 }
 
 void rtrs_srv_handshake(struct work_struct *work)
@@ -183,6 +172,7 @@ void rtrs_srv_handshake(struct work_struct *work)
 	    !io->path_init(path) && !rtrs_srv_publish(core) && !rtrs_srv_tell_user(path) &&
 	    !rtrs_srv_bring_up(core)) {
 		io->welcome(path);
+		WRITE_ONCE(path->welcomed, true);
 		rtrs_heartbeat_start(core);
 	}
 	rtrs_srv_auth_end(path);

@@ -4,8 +4,7 @@
 
 #include "../core/addr.h"
 #include "access.h"
-#include "listen.h"
-#include "path.h"
+#include "main.h"
 
 #define RTRS_BACKLOG 64
 
@@ -40,7 +39,7 @@ static int rtrs_srv_listen_all(struct rtrs_srv_ctx *ctx)
 	int i, err = rtrs_srv_status;
 
 	if (!err)
-		rtrs_access_announce();
+		rtrs_access_announce(ctx->policy);
 	for (i = 0; !err && i < RTRS_NR_LISTENERS; i++)
 		if (families[i] != AF_INET6 || ipv6_mod_enabled())
 			err = rtrs_srv_listen(ctx, &ctx->listeners[i], families[i], ctx->port);
@@ -82,6 +81,7 @@ struct rtrs_srv_ctx *rtrs_srv_open(struct rtrs_srv_ops *ops, u16 port)
 	if (!ctx)
 		return ERR_PTR(-ENOMEM);
 	ctx->user = *ops;
+	ctx->policy = &rtrs_module_policy;
 	ctx->port = port;
 	INIT_LIST_HEAD(&ctx->sessions);
 	INIT_LIST_HEAD(&ctx->early);

@@ -2,52 +2,16 @@
 /* rtrs-server: the side of RTRS that receives requests. */
 #include <linux/module.h>
 
-#include "../core/protocol.h"
-#include "../core/wire_v2.h"
-#include "auth.h"
-#include "listen.h"
+#include "access.h"
 #include "main.h"
-#include "review.h"
+#include "policy.h"
 #include "sysfs.h"
-
-struct rtrs_srv_params rtrs_srv_params = {
-	.always_invalidate	= true,
-	.max_chunk_size		= SZ_128K,
-	.queue_depth		= 512,
-	.protocols		= RTRS_ALL_PROTOCOLS,
-};
-
-module_param_named(always_invalidate, rtrs_srv_params.always_invalidate, bool, 0444);
-MODULE_PARM_DESC(always_invalidate, "v2: a client cannot change a running request (default Y)");
-module_param_named(max_chunk_size, rtrs_srv_params.max_chunk_size, int, 0444);
-MODULE_PARM_DESC(max_chunk_size, "Bytes in a request, with 4096 for headers (default 131072)");
-module_param_named(sess_queue_depth, rtrs_srv_params.queue_depth, int, 0444);
-MODULE_PARM_DESC(sess_queue_depth, "Requests that a session may have in flight (default 512)");
-module_param_cb(protocol, &rtrs_protocol_param_ops, &rtrs_srv_params.protocols, 0644);
-MODULE_PARM_DESC(protocol, "Wire protocol: auto (the default), v2 or native");
 
 struct class rtrs_srv_class = {
 	.name = "rtrs-server",
 };
 
 struct workqueue_struct *rtrs_srv_io_wq, *rtrs_srv_run_wq, *rtrs_srv_greet_wq, *rtrs_srv_release_wq;
-
-static int __init rtrs_srv_check_params(void)
-{
-	int chunk = rtrs_srv_params.max_chunk_size, depth = rtrs_srv_params.queue_depth;
-
-	if (chunk < 2 * RTRS_MAX_HDR_SIZE || chunk > KMALLOC_MAX_SIZE || !is_power_of_2(chunk))
-		pr_err("rtrs: max_chunk_size %d is not a power of two from 8192 to %lu\n", chunk,
-		       KMALLOC_MAX_SIZE);
-	else if (depth < 1 || depth > U16_MAX)
-		pr_err("rtrs: sess_queue_depth %d is not from 1 to 65535\n", depth);
-	else if (!rtrs_v2_geometry_valid(depth, chunk))
-		pr_err("rtrs: sess_queue_depth %d times max_chunk_size %d needs over 28 bits\n",
-		       depth, chunk);
-	else
-		return 0;
-	return -EINVAL;
-}
 
 static void rtrs_srv_destroy_wqs(void)
 {
@@ -79,7 +43,7 @@ static int __init rtrs_srv_create_wqs(void)
 
 static int __init rtrs_srv_set_up(void)
 {
-	int err = rtrs_srv_check_params() ?: rtrs_srv_create_wqs() ?: rtrs_srv_auth_init();
+	int err = rtrs_srv_create_wqs() ?: rtrs_module_policy_init();
 
 	if (err)
 		goto out_wqs;
@@ -87,7 +51,7 @@ static int __init rtrs_srv_set_up(void)
 	if (!err)
 		return 0;
 
-	rtrs_srv_auth_exit();
+	rtrs_module_policy_exit();
 out_wqs:
 	rtrs_srv_destroy_wqs();
 	return err;
@@ -106,7 +70,7 @@ static void __exit rtrs_srv_exit(void)
 	rtrs_review_exit();
 	rtrs_srv_destroy_wqs();
 	rtrs_srv_sysfs_exit();
-	rtrs_srv_auth_exit();
+	rtrs_module_policy_exit();
 }
 
 module_init(rtrs_srv_init);

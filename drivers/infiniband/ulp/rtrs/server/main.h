@@ -4,17 +4,8 @@
 #define RTRS_SERVER_MAIN_H
 
 #include <linux/device.h>
-#include <linux/workqueue.h>
+#include <rdma/rdma_cm.h>
 
-/* The parameters that several files need. */
-struct rtrs_srv_params {
-	bool always_invalidate;
-	int max_chunk_size;
-	int queue_depth;
-	unsigned int protocols;
-};
-
-extern struct rtrs_srv_params rtrs_srv_params;
 extern struct class rtrs_srv_class;
 
 /* Takes messages in and sends replies. It never calls the user. */
@@ -25,5 +16,9 @@ extern struct workqueue_struct *rtrs_srv_run_wq;
 extern struct workqueue_struct *rtrs_srv_greet_wq;
 /* Releases paths and sessions. */
 extern struct workqueue_struct *rtrs_srv_release_wq;
+
+/* listen.c and accept.c */
+void rtrs_srv_listen_init(int status);
+int rtrs_srv_listen_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
 
 #endif /* RTRS_SERVER_MAIN_H */

@@ -23,7 +23,7 @@
 
 bool rtrs_srv_sess_is_guarded(struct rtrs_srv_sess *sess)
 {
-	return *sess->identity || rtrs_access_requires_auth();
+	return *sess->identity || rtrs_access_requires_auth(sess->policy);
 }
 
 static bool rtrs_path_has_ends(const struct rtrs_path *path, const struct rtrs_attempt *attempt)
@@ -84,7 +84,7 @@ bool rtrs_srv_make_room(struct rtrs_srv_sess *sess, const struct rtrs_attempt *a
 		return false;
 	/* A path keeps its place within the limit for as long as it keeps its addresses. */
 	if ((!earlier || !rtrs_path_has_ends(&earlier->core, attempt)) &&
-	    !rtrs_quota_admits_member(others, why))
+	    !rtrs_quota_admits_member(sess, others, why))
 		return false;
 	if (earlier)
 		rtrs_path_close(&earlier->core, RTRS_REASON_REPLACED,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Which paths belong in a server's session. */
+/* Which paths belong in a server's session, and which session has a name. */
 #ifndef RTRS_SERVER_MEMBERS_H
 #define RTRS_SERVER_MEMBERS_H
 
@@ -25,5 +25,8 @@ struct rtrs_srv_path *rtrs_srv_find_attempt(struct rtrs_srv_sess *sess,
 bool rtrs_srv_make_room(struct rtrs_srv_sess *sess, const struct rtrs_attempt *attempt,
 			struct rtrs_drop *why);
 bool rtrs_srv_enrol(struct rtrs_srv_path *path, struct rtrs_drop *why);
+
+/* names.c */
+int rtrs_srv_claim_name(struct rtrs_path *path);
 
 #endif /* RTRS_SERVER_MEMBERS_H */

@@ -18,9 +18,8 @@
 #include <linux/jhash.h>
 
 #include "../core/addr.h"
-#include "../core/conn.h"
-#include "names.h"
-#include "resume.h"
+#include "lifecycle.h"
+#include "members.h"
 
 #define RTRS_NAME_TABLE_BITS	8
 /* What a holder has to answer in, beyond its round trip. */
@@ -140,12 +139,13 @@ static int rtrs_srv_contest_name(struct rtrs_claim *claim)
 		hash_add(rtrs_by_name, &sess->by_name, rtrs_name_hash(sess->core.name));
 	if (!holder || holder == sess)
 		return 0;
-	if (READ_ONCE(holder->ending))
+	if (rtrs_sess_is(&holder->core, CLOSED))
 		return -EAGAIN;
 
 	err = rtrs_srv_challenge(holder, claim);
 	if (!err)
-		rtrs_srv_sess_end(holder, RTRS_REASON_SUPERSEDED, "its client has begun anew");
+		rtrs_srv_sess_end(holder, rtrs_because(RTRS_REASON_SUPERSEDED,
+						       "its client has begun anew"));
 	return err ?: -EAGAIN;
 }
 
@@ -154,11 +154,10 @@ static int rtrs_srv_try_name(struct rtrs_claim *claim)
 	struct rtrs_srv_sess *sess = to_srv_sess(claim->path->sess);
 	int err;
 
-	mutex_lock(&rtrs_srv_mutex);
-	err = READ_ONCE(sess->ending) ? -ECONNABORTED : rtrs_srv_contest_name(claim);
+	guard(mutex)(&rtrs_srv_mutex);
+	err = rtrs_sess_is(&sess->core, CLOSED) ? -ECONNABORTED : rtrs_srv_contest_name(claim);
 	if (!err)
 		rtrs_srv_note_source(sess, claim->path);
-	mutex_unlock(&rtrs_srv_mutex);
 	return err;
 }
 

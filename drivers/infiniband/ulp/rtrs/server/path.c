@@ -8,10 +8,10 @@
  * the path's, and that keeps the session.
  */
 #include "../core/sysfs.h"
-#include "drops.h"
-#include "handshake.h"
+#include "lifecycle.h"
+#include "path.h"
 #include "request.h"
-#include "resume.h"
+#include "sysfs.h"
 
 static void rtrs_srv_path_release(struct work_struct *work)
 {
@@ -32,8 +32,8 @@ static void rtrs_srv_path_release(struct work_struct *work)
 	mutex_lock(&rtrs_srv_mutex);
 	spin_lock_irq(&sess->core.lock);
 	rtrs_path_set_state(&path->core, RTRS_PATH_DEAD);
-	rtrs_path_unlink(&path->core);
-	if (!sess->core.nr_paths && !sess->core.resuming)
+	rtrs_path_delist(&path->core);
+	if (!sess->core.nr_paths && rtrs_sess_is(&sess->core, CLOSED))
 		queue_work(rtrs_srv_release_wq, &sess->finish);
 	spin_unlock_irq(&sess->core.lock);
 	mutex_unlock(&rtrs_srv_mutex);
@@ -41,43 +41,28 @@ static void rtrs_srv_path_release(struct work_struct *work)
 	rtrs_path_put(&path->core);
 }
 
-static void rtrs_srv_path_put(struct rtrs_srv_path *path)
+static bool rtrs_srv_path_begin(struct rtrs_srv_path *path, struct rtrs_sess *sess)
 {
-	if (refcount_dec_and_test(&path->refs))
-		queue_work(rtrs_srv_release_wq, &path->release);
-}
+	bool begun;
 
-/* Any context. */
-void rtrs_srv_conn_put(struct rtrs_srv_conn *conn)
-{
-	struct rtrs_srv_path *path = to_srv_path(conn->core.path);
-
-	if (refcount_dec_and_test(&conn->refs))
-		rtrs_srv_path_put(path);
-}
-
-static bool rtrs_srv_path_link(struct rtrs_srv_path *path, struct rtrs_srv_sess *sess)
-{
-	bool linked;
-
-	spin_lock_irq(&sess->core.lock);
-	linked = !sess->ending;
-	if (linked) {
-		rtrs_path_link(&path->core);
-		sess->nr_active++;
+	spin_lock_irq(&sess->lock);
+	begun = rtrs_path_begin(&path->core);
+	if (begun) {
+		rtrs_path_enlist(&path->core);
+		rtrs_quota_path_begin(path);
 	}
-	spin_unlock_irq(&sess->core.lock);
-	return linked;
+	spin_unlock_irq(&sess->lock);
+	return begun;
 }
 
 /*
  * Returns a new path that is connecting and that the caller holds, -ESTALE if
- * the session has begun to end, or -ENOMEM.
+ * the session has been closed, or -ENOMEM.
  */
 struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rdma_cm_id *id,
 					   const struct rtrs_connect *req)
 {
-	struct rtrs_srv_path *path = kzalloc_obj(*path);
+	struct rtrs_srv_path *path = kzalloc(sess->io->path_size, GFP_KERNEL);
 	int err;
 
 	lockdep_assert_held(&rtrs_srv_mutex);
@@ -94,20 +79,18 @@ struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rd
 	refcount_set(&path->refs, 1);
 	INIT_WORK(&path->release, rtrs_srv_path_release);
 	INIT_WORK(&path->handshake, rtrs_srv_handshake);
-	if (err || !rtrs_srv_path_link(path, sess)) {
+	if (err || !rtrs_srv_path_begin(path, &sess->core)) {
 		rtrs_path_put(&path->core);
 		return ERR_PTR(err ?: -ESTALE);
 	}
-
-	rtrs_quota_path_begin(path);
-	rtrs_path_begin(&path->core, RTRS_PATH_DOWN);
 	return path;
 }
 
 /* The caller holds the path, and the mutex, which keeps @cid free. */
 struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid)
 {
-	struct rtrs_srv_conn *conn = kzalloc_obj(*conn);
+	const struct rtrs_srv_io *io = to_srv_sess(path->core.sess)->io;
+	struct rtrs_srv_conn *conn = kzalloc(io->conn_size, GFP_KERNEL);
 
 	if (!conn)
 		return NULL;
@@ -115,43 +98,28 @@ struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid)
 	refcount_inc(&path->refs);
 	rtrs_quota_add_conn(path, cid);
 	rtrs_srv_queues_init(conn);
-	conn->core.ops = &to_srv_sess(path->core.sess)->io->conn_ops;
+	conn->core.ops = &io->conn_ops;
 	rtrs_conn_init(&conn->core, &path->core, cid);
 	return conn;
-}
-
-void rtrs_srv_path_state_changed(struct rtrs_path *core, enum rtrs_state old)
-{
-	if (old == RTRS_PATH_CONNECTING)
-		rtrs_quota_handshake_over(to_srv_path(core));
-
-	if (core->state == RTRS_PATH_UP) {
-		to_srv_path(core)->admitted = true;
-		rtrs_srv_resume_path_up(to_srv_sess(core->sess));
-	} else if (rtrs_state_active(old)) {
-		rtrs_srv_drop_record(&core->who, &core->drop);
-		rtrs_srv_resume_path_lost(core, old);
-		rtrs_srv_changed();
-	}
 }
 
 /*
  * The last path stays. The client cannot be told of its drop, and so would not
  * reconnect in time, whereas the connections may outlive a short loss.
  */
-void rtrs_srv_path_link_event(struct rtrs_path *core, enum rtrs_link_event event)
+static void rtrs_srv_path_link_event(struct rtrs_path *core, enum rtrs_link_event event)
 {
 	if (event != RTRS_LINK_CHANGED && !rtrs_path_is_last(core))
 		rtrs_link_drop(core, event);
 }
 
-void rtrs_srv_path_stopping(struct rtrs_path *core)
+static void rtrs_srv_path_stopping(struct rtrs_path *core)
 {
 	rtrs_path_unpublish(core);
 	rtrs_srv_changed();
 }
 
-void rtrs_srv_path_drained(struct rtrs_path *core)
+static void rtrs_srv_path_drained(struct rtrs_path *core)
 {
 	struct rtrs_conn *conn;
 	u32 cid;
@@ -161,7 +129,7 @@ void rtrs_srv_path_drained(struct rtrs_path *core)
 		rtrs_srv_queues_purge(to_srv_conn(conn));
 }
 
-void rtrs_srv_path_down(struct rtrs_path *core)
+static void rtrs_srv_path_down(struct rtrs_path *core)
 {
 	struct rtrs_conn *conn;
 	u32 cid;
@@ -175,3 +143,34 @@ void rtrs_srv_path_down(struct rtrs_path *core)
 		rtrs_srv_conn_put(to_srv_conn(conn));
 	rtrs_srv_path_put(to_srv_path(core));
 }
+
+static unsigned long rtrs_srv_oldest(struct rtrs_sess *core)
+{
+	struct rtrs_srv_sess *sess = to_srv_sess(core);
+	unsigned long oldest = 0;
+	int tag;
+
+	for (tag = 0; tag < sess->queue_depth; tag++)
+		oldest = max(oldest, rtrs_stamp_age(READ_ONCE(rtrs_srv_slot(sess, tag)->since)));
+	return oldest;
+}
+
+const struct rtrs_side rtrs_srv_side = {
+	.name		= "server",
+	.peer		= "client",
+	.first_state	= RTRS_SESS_DOWN,
+	.owner		= THIS_MODULE,
+	.class		= &rtrs_srv_class,
+	.sess_groups	= rtrs_srv_sess_groups,
+	.settings	= &rtrs_srv_settings,
+	.path_group	= &rtrs_srv_path_group,
+	.stats_group	= &rtrs_srv_stats_group,
+	.state_changed	= rtrs_srv_state_changed,
+	.expired	= rtrs_srv_sess_close,
+	.link_event	= rtrs_srv_path_link_event,
+	.notice		= rtrs_srv_notice,
+	.stopping	= rtrs_srv_path_stopping,
+	.drained	= rtrs_srv_path_drained,
+	.down		= rtrs_srv_path_down,
+	.oldest		= rtrs_srv_oldest,
+};

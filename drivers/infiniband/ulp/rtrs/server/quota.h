@@ -3,14 +3,9 @@
 #ifndef RTRS_SERVER_QUOTA_H
 #define RTRS_SERVER_QUOTA_H
 
-#include <linux/socket.h>
-#include <linux/workqueue.h>
+#include "session.h"
 
-#include "../core/reason.h"
-
-struct rtrs_srv_io;
 struct rtrs_srv_path;
-struct rtrs_srv_sess;
 
 /**
  * struct rtrs_quota - what a path counts for
@@ -24,20 +19,12 @@ struct rtrs_quota {
 	unsigned long bytes;
 };
 
-/* What all clients together hold now. */
-struct rtrs_usage {
-	atomic_t sessions;
-	atomic_t handshakes;
-	atomic_long_t bytes;
-};
-
-extern struct rtrs_usage rtrs_srv_usage;
-
-bool rtrs_quota_admits_sess(struct rtrs_drop *why);
-bool rtrs_quota_admits_member(unsigned int members, struct rtrs_drop *why);
-bool rtrs_quota_admits_path(const struct rtrs_srv_sess *sess, const struct sockaddr_storage *source,
+bool rtrs_quota_admits_sess(struct rtrs_srv_policy *policy, struct rtrs_drop *why);
+bool rtrs_quota_admits_member(struct rtrs_srv_sess *sess, unsigned int members,
+			      struct rtrs_drop *why);
+bool rtrs_quota_admits_path(struct rtrs_srv_sess *sess, const struct sockaddr_storage *source,
 			    u32 nr_conns, struct rtrs_drop *why);
-bool rtrs_quota_admits_conn(const struct rtrs_srv_io *io, u32 cid, struct rtrs_drop *why);
+bool rtrs_quota_admits_conn(struct rtrs_srv_sess *sess, u32 cid, struct rtrs_drop *why);
 
 void rtrs_quota_path_begin(struct rtrs_srv_path *path);
 void rtrs_quota_add_conn(struct rtrs_srv_path *path, u32 cid);

@@ -69,7 +69,7 @@ static void rtrs_srv_run_one(struct rtrs_srv_conn *conn, struct rtrs_srv_req *re
 		sess->io->release(req);
 		return;
 	}
-	if (!sess->io->admit(&sess->slots[req->op.tag], req))
+	if (!sess->io->admit(rtrs_srv_slot(sess, req->op.tag), req))
 		return;
 
 	rtrs_trace(srv_request, &conn->core.path->who, req->op.tag, req->seq,
@@ -174,16 +174,14 @@ bool rtrs_srv_resp_rdma(struct rtrs_srv_op *id, int errno)
 
 	if (WARN_ON_ONCE(!id))
 		return true;
-	slot = &id->sess->slots[id->tag];
+	slot = rtrs_srv_slot(id->sess, id->tag);
 	req->status = errno < -RTRS_MAX_ERRNO || errno > RTRS_MAX_ERRNO ? -EIO : -abs(errno);
 
 	spin_lock_irqsave(&slot->lock, flags);
 	rtrs_trace(srv_answer, &req->to.conn->core.path->who, id->tag, req->seq, req->status);
-	if (id->sess->io->finish)
-		id->sess->io->finish(slot, req);
+	id->sess->io->finish(slot, req, &waiters);
 	slot->owner = NULL;
 	WRITE_ONCE(slot->since, 0);
-	list_splice_init(&slot->waiters, &waiters);
 	spin_unlock_irqrestore(&slot->lock, flags);
 
 	list_for_each_entry_safe(waiter, next, &waiters, node)

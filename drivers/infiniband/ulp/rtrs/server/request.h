@@ -21,7 +21,7 @@ struct rtrs_delivery {
  * struct rtrs_srv_req - a request; each protocol has more around it
  * @op: what the user holds
  * @to: where its answer goes. While the user has it, the slot's lock guards this.
- * @node: in one of the connection's lists, or among a slot's waiters
+ * @node: in one of the connection's lists, or of its protocol's
  * @data: its buffer
  * @usr: its user message, of which %RTRS_SHORT_USR_SIZE bytes may always be read
  * @len: of the data
@@ -45,18 +45,27 @@ struct rtrs_srv_req {
  * struct rtrs_srv_io - a wire protocol, as the server uses it
  * @conn_ops: receives requests, and posts what is waiting
  * @batches: several replies can share a message, so they are worth gathering
- * @fetches: it reads the data of writes from the client
+ * @sess_size: of its structure for a session
+ * @slot_size: likewise
+ * @path_size: likewise
+ * @conn_size: likewise
  * @recv_bytes: of the buffers that @conn_init posts
  * @path_bytes: optional; returns how much memory @path_init takes
- * @sess_init: optional; returns 0 or an errno
+ * @pool_bytes: optional; returns how much of the pool a session has
+ * @options: optional; returns its flags for an accept
+ * @sess_init: returns 0 or an errno
+ * @sess_exit: optional; undoes that, when no request is left
  * @shape: of a connection
  * @conn_init: posts the receives
  * @path_init: readies a path that has its name; on failure the path is dropped
+ * @challenge: with %RTRS_PROVES_KEYS; returns false if there is no room to send it. Called
+ *	under the lock of the control connection.
  * @decline: optional; tells the client why its greeting has cost it the path
  * @welcome: answers the greeting of a path that is up
  * @admit: a request's turn has come. Returns true if it has made it the slot's
  *	owner, to be run; otherwise it has dealt with it.
- * @finish: optional; the owner has been answered. Called under the slot's lock.
+ * @finish: the owner has been answered. Called under the slot's lock. Requests that it
+ *	puts on the list get their turn again.
  * @release: is done with a request, answered or not. Any context.
  * @drained: frees what the path has on its device, as far as it got
  * @path_free: frees the rest, when no request is left
@@ -64,28 +73,31 @@ struct rtrs_srv_req {
 struct rtrs_srv_io {
 	struct rtrs_conn_ops conn_ops;
 	bool batches;
-	bool fetches;
+	u32 sess_size, slot_size, path_size, conn_size;
 	u32 recv_bytes;
 	unsigned long (*path_bytes)(const struct rtrs_srv_sess *sess);
+	long (*pool_bytes)(struct rtrs_srv_sess *sess);
+	u32 (*options)(void);
 	int (*sess_init)(struct rtrs_srv_sess *sess);
-	struct rtrs_conn_shape (*shape)(u32 cid);
+	void (*sess_exit)(struct rtrs_srv_sess *sess);
+	struct rtrs_conn_shape (*shape)(const struct rtrs_srv_sess *sess, u32 cid);
 	int (*conn_init)(struct rtrs_srv_conn *conn);
 	int (*path_init)(struct rtrs_srv_path *path);
+	bool (*challenge)(struct rtrs_srv_conn *conn, const struct rtrs_wire_challenge *challenge);
 	void (*decline)(struct rtrs_srv_path *path);
 	void (*welcome)(struct rtrs_srv_path *path);
 	bool (*admit)(struct rtrs_slot *slot, struct rtrs_srv_req *req);
-	void (*finish)(struct rtrs_slot *slot, struct rtrs_srv_req *req);
+	void (*finish)(struct rtrs_slot *slot, struct rtrs_srv_req *req, struct list_head *next);
 	void (*release)(struct rtrs_srv_req *req);
 	void (*drained)(struct rtrs_srv_path *path);
 	void (*path_free)(struct rtrs_srv_path *path);
 };
 
-extern const struct rtrs_srv_io rtrs_srv_io_v2;
-extern const struct rtrs_srv_io rtrs_srv_io_native;
+RTRS_PROTOCOLS(RTRS_PROTOCOL_EXTERN, rtrs_srv_io)
 
-static inline const struct rtrs_srv_io *rtrs_srv_io_of(enum rtrs_protocol protocol)
+static inline struct rtrs_slot *rtrs_srv_slot(const struct rtrs_srv_sess *sess, u32 tag)
 {
-	return protocol == RTRS_PROTO_V2 ? &rtrs_srv_io_v2 : &rtrs_srv_io_native;
+	return sess->slots + tag * sess->io->slot_size;
 }
 
 static inline struct rtrs_srv_req *rtrs_srv_first_req(struct list_head *list)
@@ -102,7 +114,6 @@ static inline struct rtrs_req_id rtrs_srv_req_id(const struct rtrs_srv_req *req)
 static inline void rtrs_slot_occupy(struct rtrs_slot *slot, struct rtrs_srv_req *req)
 {
 	slot->owner = req;
-	slot->last.seq = req->seq;
 	WRITE_ONCE(slot->since, rtrs_stamp());
 }
 

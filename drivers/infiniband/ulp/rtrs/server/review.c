@@ -10,8 +10,7 @@
  * come back. All of this is under rtrs_srv_mutex.
  */
 #include "access.h"
-#include "resume.h"
-#include "review.h"
+#include "lifecycle.h"
 
 #define RTRS_REVIEW_INTERVAL HZ
 
@@ -20,7 +19,7 @@ static bool rtrs_rules_admit(struct rtrs_srv_sess *sess, const struct sockaddr_s
 {
 	struct rtrs_applicant who = { source, sess->core.name, identity };
 
-	return rtrs_access_consult(&who) == RTRS_REASON_NONE;
+	return rtrs_access_consult(sess->policy, &who) == RTRS_REASON_NONE;
 }
 
 static bool rtrs_rules_admit_path(struct rtrs_srv_path *path)
@@ -52,7 +51,7 @@ static void rtrs_review_sess_rules(struct rtrs_srv_sess *sess)
 	if (!sess->core.label)
 		return;
 	if (!rtrs_rules_admit_sess(sess))
-		rtrs_srv_sess_end(sess, RTRS_REASON_REVOKED, detail);
+		rtrs_srv_sess_end(sess, rtrs_because(RTRS_REASON_REVOKED, detail));
 	list_for_each_entry(path, &sess->core.paths, core.node)
 		if (path->enrolled && !rtrs_rules_admit_path(path))
 			rtrs_path_close(&path->core, RTRS_REASON_REVOKED, detail);
@@ -66,7 +65,7 @@ void rtrs_review_rules(void)
 
 static bool rtrs_path_is_welcome(struct rtrs_srv_path *path)
 {
-	return path->enrolled && rtrs_path_is_up(&path->core) && READ_ONCE(path->answered);
+	return path->enrolled && rtrs_path_is_up(&path->core) && READ_ONCE(path->welcomed);
 }
 
 /* A key is found quickly by its name, but by its identity only in a search of them all. */
@@ -75,9 +74,9 @@ static bool rtrs_sess_has_key(struct rtrs_srv_sess *sess)
 	struct rtrs_srv_path *path;
 
 	list_for_each_entry(path, &sess->core.paths, core.node)
-		if (rtrs_path_is_welcome(path) && rtrs_srv_proof_stands(&path->auth))
+		if (rtrs_path_is_welcome(path) && rtrs_srv_proof_stands(path))
 			return true;
-	return rtrs_srv_knows(sess->identity);
+	return rtrs_identity_has_key(&sess->policy->keyring, sess->identity);
 }
 
 static void rtrs_review_sess_keys(struct rtrs_srv_sess *sess)
@@ -88,14 +87,15 @@ static void rtrs_review_sess_keys(struct rtrs_srv_sess *sess)
 	if (*sess->identity) {
 		rtrs_review_keys_later();
 		if (!rtrs_sess_has_key(sess))
-			rtrs_srv_sess_end(sess, RTRS_REASON_REVOKED, "its key has gone");
+			rtrs_srv_sess_end(sess, rtrs_because(RTRS_REASON_REVOKED,
+							     "its key has gone"));
 	}
 	list_for_each_entry(path, &sess->core.paths, core.node) {
 		if (!path->enrolled || !*path->auth.identity)
 			continue;
 		rtrs_review_keys_later();
 		if (rtrs_path_is_welcome(path) && !rtrs_srv_auth_renew(path, &why))
-			rtrs_srv_sess_end(sess, RTRS_REASON_REVOKED, why.detail);
+			rtrs_srv_sess_end(sess, rtrs_because(RTRS_REASON_REVOKED, why.detail));
 	}
 }
 

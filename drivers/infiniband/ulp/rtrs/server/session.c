@@ -3,62 +3,33 @@
  * A server's sessions: making, finding and finishing them.
  *
  * A session is created by its first connect request, and found by its UUID, its
- * protocol and its epoch. It gets its name in the handshake; see names.c. Once it
- * is ending it takes no more paths, and a client that comes back gets a new one;
- * see resume.c.
+ * protocol and its epoch. It gets its name in the handshake; see names.c.
  */
 #include <linux/hashtable.h>
 #include <linux/jhash.h>
-#include <linux/random.h>
 
-#include "evicted.h"
+#include "lifecycle.h"
 #include "request.h"
-#include "resume.h"
-#include "sysfs.h"
 
 #define RTRS_TABLE_BITS 8
 
 DEFINE_MUTEX(rtrs_srv_mutex);	/* see session.h */
 static DEFINE_HASHTABLE(rtrs_by_uuid, RTRS_TABLE_BITS);
 
-/* Counts what a handshake may wait for: a path dropped, or a directory or a session gone. */
-static atomic_t rtrs_change_count;
-static DECLARE_WAIT_QUEUE_HEAD(rtrs_change_wait);
-
-/* Read this before looking at what may have to be waited for. */
-unsigned int rtrs_srv_changes(void)
-{
-	return atomic_read_acquire(&rtrs_change_count);
-}
-
-void rtrs_srv_changed(void)
-{
-	atomic_inc_return(&rtrs_change_count);
-	wake_up_all(&rtrs_change_wait);
-}
-
-/* Waits for a change after @seen. Returns 0 if @path is still connecting then. */
-int rtrs_srv_await_change(struct rtrs_path *path, unsigned int seen)
-{
-	wait_event_idle(rtrs_change_wait,
-			rtrs_srv_changes() != seen || !rtrs_path_is_connecting(path));
-	return rtrs_path_is_connecting(path) ? 0 : -ECONNABORTED;
-}
-
 static u32 rtrs_uuid_hash(const uuid_t *uuid)
 {
 	return jhash(uuid, sizeof(*uuid), 0);
 }
 
-/* v2.0 has no epochs: a path of any attempt may join what is left of its session. */
-static u64 rtrs_epoch_of(const struct rtrs_connect *req, enum rtrs_protocol protocol)
+/* Without epochs, a path of any attempt may join what is left of its session. */
+static u64 rtrs_epoch_of(const struct rtrs_connect *req, u8 protocol)
 {
-	return protocol == RTRS_PROTO_V2 ? 0 : req->epoch;
+	return rtrs_protocol_has(protocol, RTRS_RESUMES) ? req->epoch : 0;
 }
 
-/* Returns the session that @req may join, or NULL. It may begin to end at any time. */
+/* Returns the session that @req may join, or NULL. It may be closed at any time. */
 struct rtrs_srv_sess *rtrs_srv_sess_find(struct rtrs_srv_ctx *ctx, const struct rtrs_connect *req,
-					 enum rtrs_protocol protocol)
+					 u8 protocol)
 {
 	struct rtrs_srv_sess *sess;
 
@@ -66,62 +37,36 @@ struct rtrs_srv_sess *rtrs_srv_sess_find(struct rtrs_srv_ctx *ctx, const struct 
 	hash_for_each_possible(rtrs_by_uuid, sess, by_uuid, rtrs_uuid_hash(&req->sess_uuid))
 		if (sess->ctx == ctx && uuid_equal(&sess->core.uuid, &req->sess_uuid) &&
 		    sess->core.protocol == protocol &&
-		    sess->epoch == rtrs_epoch_of(req, protocol) && !READ_ONCE(sess->ending))
+		    sess->epoch == rtrs_epoch_of(req, protocol) &&
+		    !rtrs_sess_is(&sess->core, CLOSED))
 			return sess;
 	return NULL;
 }
 
-/* Calls @action, under rtrs_srv_mutex, for every session that is not ending. */
+/* Calls @action, under rtrs_srv_mutex, for every session that is not closed. */
 void rtrs_srv_visit_sessions(void (*action)(struct rtrs_srv_sess *sess))
 {
 	struct rtrs_srv_sess *sess;
 	int bucket;
 
-	mutex_lock(&rtrs_srv_mutex);
+	guard(mutex)(&rtrs_srv_mutex);
 	hash_for_each(rtrs_by_uuid, bucket, sess, by_uuid)
-		if (!READ_ONCE(sess->ending))
+		if (!rtrs_sess_is(&sess->core, CLOSED))
 			action(sess);
-	mutex_unlock(&rtrs_srv_mutex);
 }
-
-static unsigned long rtrs_srv_oldest(struct rtrs_sess *core)
-{
-	struct rtrs_slot *slots = to_srv_sess(core)->slots;
-	unsigned long oldest = 0;
-	int tag;
-
-	for (tag = 0; tag < to_srv_sess(core)->queue_depth; tag++)
-		oldest = max(oldest, rtrs_stamp_age(READ_ONCE(slots[tag].since)));
-	return oldest;
-}
-
-static const struct rtrs_side rtrs_srv_side = {
-	.name		= "server",
-	.owner		= THIS_MODULE,
-	.class		= &rtrs_srv_class,
-	.sess_groups	= rtrs_srv_sess_groups,
-	.settings	= &rtrs_srv_settings,
-	.path_group	= &rtrs_srv_path_group,
-	.stats_group	= &rtrs_srv_stats_group,
-	.state_changed	= rtrs_srv_path_state_changed,
-	.link_event	= rtrs_srv_path_link_event,
-	.notice		= rtrs_srv_notice,
-	.stopping	= rtrs_srv_path_stopping,
-	.drained	= rtrs_srv_path_drained,
-	.down		= rtrs_srv_path_down,
-	.oldest		= rtrs_srv_oldest,
-};
 
 static void rtrs_srv_sess_free(struct rtrs_srv_sess *sess)
 {
-	int tag;
-
-	rtrs_account_exit(&sess->account);
-	for (tag = 0; sess->slots && tag < sess->queue_depth; tag++)
-		kfree(sess->slots[tag].kept);
 	kvfree(sess->slots);
-	mutex_destroy(&sess->link_mutex);
+	mutex_destroy(&sess->announce_mutex);
 	rtrs_sess_put(&sess->core);
+}
+
+/* A timer of the protocol's must be gone before rtrs_srv_close() can return. */
+static void rtrs_srv_sess_exit(struct rtrs_srv_sess *sess)
+{
+	if (sess->io->sess_exit)
+		sess->io->sess_exit(sess);
 }
 
 static void rtrs_srv_sess_unlist(struct rtrs_srv_sess *sess)
@@ -130,7 +75,7 @@ static void rtrs_srv_sess_unlist(struct rtrs_srv_sess *sess)
 	hash_del(&sess->by_uuid);
 	hash_del(&sess->by_name);
 	list_del(&sess->in_ctx);
-	atomic_dec(&rtrs_srv_usage.sessions);
+	atomic_dec(&sess->policy->usage.sessions);
 	rtrs_srv_changed();
 }
 
@@ -139,13 +84,10 @@ static void rtrs_srv_sess_finish(struct work_struct *work)
 {
 	struct rtrs_srv_sess *sess = container_of(work, struct rtrs_srv_sess, finish);
 
-	cancel_delayed_work_sync(&sess->expiry);
 	rtrs_sess_unpublish(&sess->core);
 	if (sess->connected)
 		sess->ctx->user.link_ev(sess, RTRS_SRV_LINK_EV_DISCONNECTED, sess->priv);
-
-	/* Its timer must be gone before rtrs_srv_close() can return. */
-	rtrs_account_exit(&sess->account);
+	rtrs_srv_sess_exit(sess);
 
 	mutex_lock(&rtrs_srv_mutex);
 	rtrs_srv_sess_unlist(sess);
@@ -157,13 +99,11 @@ static int rtrs_srv_alloc_slots(struct rtrs_srv_sess *sess)
 {
 	int tag;
 
-	sess->slots = kvzalloc_objs(*sess->slots, sess->queue_depth);
+	sess->slots = kvcalloc(sess->queue_depth, sess->io->slot_size, GFP_KERNEL);
 	if (!sess->slots)
 		return -ENOMEM;
-	for (tag = 0; tag < sess->queue_depth; tag++) {
-		spin_lock_init(&sess->slots[tag].lock);
-		INIT_LIST_HEAD(&sess->slots[tag].waiters);
-	}
+	for (tag = 0; tag < sess->queue_depth; tag++)
+		spin_lock_init(&rtrs_srv_slot(sess, tag)->lock);
 	return 0;
 }
 
@@ -173,49 +113,51 @@ static int rtrs_srv_alloc_slots(struct rtrs_srv_sess *sess)
  */
 static void rtrs_srv_size_sess(struct rtrs_srv_sess *sess, const struct rtrs_connect *req)
 {
-	u32 usual = rtrs_srv_params.max_chunk_size;
+	u32 usual = sess->policy->max_chunk_size;
 
 	sess->chunk_size = max(usual, req->least_chunk_size);
-	sess->queue_depth = rtrs_srv_params.queue_depth;
+	sess->queue_depth = sess->policy->queue_depth;
 	if (sess->io->path_bytes)
 		sess->queue_depth = sess->queue_depth / (sess->chunk_size / usual) ?: 1;
 }
 
 /* Before it drops the mutex, the caller gives the session a path or discards it. */
-struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
-					   const struct rtrs_connect *req,
-					   enum rtrs_protocol protocol)
+struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const struct rtrs_connect *req,
+					   u8 protocol)
 {
-	struct rtrs_srv_sess *sess = kzalloc_obj(*sess);
+	static const struct rtrs_srv_io *const ios[] = {
+		RTRS_PROTOCOLS(RTRS_PROTOCOL_ENTRY, rtrs_srv_io)
+	};
+	struct rtrs_srv_sess *sess = kzalloc(ios[protocol]->sess_size, GFP_KERNEL);
 
 	lockdep_assert_held(&rtrs_srv_mutex);
 	if (!sess)
 		return NULL;
 	rtrs_sess_init(&sess->core, &rtrs_srv_side);
-	mutex_init(&sess->link_mutex);
+	mutex_init(&sess->announce_mutex);
 	INIT_WORK(&sess->finish, rtrs_srv_sess_finish);
-	rtrs_srv_resume_init(sess);
 	sess->core.uuid = req->sess_uuid;
 	sess->core.protocol = protocol;
 	sess->ctx = ctx;
-	sess->io = rtrs_srv_io_of(protocol);
+	sess->policy = ctx->policy;
+	sess->io = ios[protocol];
 	sess->epoch = rtrs_epoch_of(req, protocol);
-	sess->instance = get_random_u64();
 	rtrs_srv_size_sess(sess, req);
 
-	if (rtrs_srv_alloc_slots(sess) || (sess->io->sess_init && sess->io->sess_init(sess))) {
+	if (rtrs_srv_alloc_slots(sess) || sess->io->sess_init(sess)) {
 		rtrs_srv_sess_free(sess);
 		return NULL;
 	}
 	hash_add(rtrs_by_uuid, &sess->by_uuid, rtrs_uuid_hash(&req->sess_uuid));
 	list_add(&sess->in_ctx, &ctx->sessions);
-	atomic_inc(&rtrs_srv_usage.sessions);
+	atomic_inc(&sess->policy->usage.sessions);
 	return sess;
 }
 
 /* Undoes rtrs_srv_sess_create(), for a session that never got a path. */
 void rtrs_srv_sess_discard(struct rtrs_srv_sess *sess)
 {
+	rtrs_srv_sess_exit(sess);
 	rtrs_srv_sess_unlist(sess);
 	rtrs_srv_sess_free(sess);
 }
@@ -223,14 +165,16 @@ void rtrs_srv_sess_discard(struct rtrs_srv_sess *sess)
 /* Ends a session to which the caller has a reference, and waits until it has gone. */
 int rtrs_srv_sess_evict(struct rtrs_srv_sess *sess)
 {
+	struct rtrs_srv_policy *policy = sess->policy;
 	struct rtrs_srv_sess *any;
 
 	mutex_lock(&rtrs_srv_mutex);
-	rtrs_evicted_add(&sess->core.uuid);
+	policy->evicted[policy->nr_evicted++ % RTRS_MAX_EVICTED] = sess->core.uuid;
 	/* Its next epoch may be connecting already. */
 	hash_for_each_possible(rtrs_by_uuid, any, by_uuid, rtrs_uuid_hash(&sess->core.uuid))
 		if (uuid_equal(&any->core.uuid, &sess->core.uuid))
-			rtrs_srv_sess_end(any, RTRS_REASON_EVICTED, "evict was written");
+			rtrs_srv_sess_end(any, rtrs_because(RTRS_REASON_EVICTED,
+							    "evict was written"));
 	mutex_unlock(&rtrs_srv_mutex);
 
 	return wait_event_killable(rtrs_change_wait, hlist_unhashed_lockless(&sess->by_uuid));
@@ -243,7 +187,7 @@ void rtrs_srv_close_sessions(struct rtrs_srv_ctx *ctx)
 
 	mutex_lock(&rtrs_srv_mutex);
 	list_for_each_entry(sess, &ctx->sessions, in_ctx)
-		rtrs_srv_sess_end(sess, RTRS_REASON_CLOSED, "the server is closing");
+		rtrs_srv_sess_end(sess, rtrs_because(RTRS_REASON_CLOSED, "the server is closing"));
 	mutex_unlock(&rtrs_srv_mutex);
 
 	wait_event_idle(rtrs_change_wait, list_empty(&ctx->sessions));
@@ -276,7 +220,7 @@ EXPORT_SYMBOL_NS(rtrs_srv_set_sess_priv, "RTRS");
  */
 int rtrs_srv_get_path_name(struct rtrs_srv_sess *sess, char *pathname, size_t len)
 {
-	if (READ_ONCE(sess->ending))
+	if (rtrs_sess_is(&sess->core, CLOSED))
 		return -ENOTCONN;
 	strscpy(pathname, sess->core.name, len);
 	return 0;

@@ -6,12 +6,8 @@
 #include "../core/path.h"
 #include "../core/wire_cm.h"
 #include "../rtrs-srv.h"
-#include "buffers.h"
 #include "main.h"
-#include "slots.h"
-
-/* The detail of RTRS_REASON_SESSION_LOST. */
-#define RTRS_SESSION_LOST "the session lost its last path meanwhile"
+#include "policy.h"
 
 /* IPv4, IPv6 and GIDs. */
 #define RTRS_NR_LISTENERS 3
@@ -20,8 +16,9 @@
 #define RTRS_NR_SOURCES 16
 
 /**
- * struct rtrs_srv_ctx - a user of the server, and its port
+ * struct rtrs_srv_ctx - a listener: a user of the server, and its port
  * @user: its callbacks
+ * @policy: whom it lets in, and on which terms
  * @listeners: NULL for an address family that the kernel lacks
  * @sessions: under rtrs_srv_mutex
  * @port: the one to listen on
@@ -29,6 +26,7 @@
  */
 struct rtrs_srv_ctx {
 	struct rtrs_srv_ops user;
+	struct rtrs_srv_policy *policy;
 	struct rdma_cm_id *listeners[RTRS_NR_LISTENERS];
 	struct list_head sessions;
 	u16 port;
@@ -36,34 +34,23 @@ struct rtrs_srv_ctx {
 };
 
 /**
- * struct rtrs_slot - what a session knows of one tag, across its paths
+ * struct rtrs_slot - what a session knows of one tag, across its paths; the first
+ *	member of its protocol's structure
  * @lock: guards the rest. It is never held together with a connection's.
  * @owner: the request that the user has, or NULL
  * @since: an rtrs_stamp() while there is one
- * @last: the latest request. With v2.0 it only numbers them, for the trace.
- * @waiters: v2.0: requests from other paths that wait for @owner's answer
- * @len: native: of the latest request, which a repeat must match
- * @kind: native: its flags, which a repeat must match
- * @status: native: its outcome
- * @kept: native: its data, if it was an admin read that is not too long
  */
 struct rtrs_slot {
 	spinlock_t lock;	/* see above */
 	struct rtrs_srv_req *owner;
 	unsigned long since;
-	struct rtrs_slot_history last;
-	u32 len;
-	struct list_head waiters;
-	u16 kind;
-	s16 status;
-	void *kept;
 };
 
 /**
  * struct rtrs_hello - what a client says of itself in the handshake
  * @name: of the session, not yet checked
  * @hostname: empty unless the client is ours
- * @client_id: native: the same for all sessions of one loaded client module
+ * @client_id: null, or the same for all sessions of one loaded client module
  */
 struct rtrs_hello {
 	char name[RTRS_NAME_SIZE];
@@ -78,29 +65,24 @@ struct rtrs_source {
 };
 
 /**
- * struct rtrs_srv_sess - a server's session
+ * struct rtrs_srv_sess - a server's session; the first member of its protocol's
  * @core: the common part
  * @ctx: its user
+ * @policy: that of @ctx, which it outlives
  * @priv: the user's own
  * @io: its protocol
  * @queue_depth: its tags
  * @chunk_size: the most bytes in a request, with its headers
- * @slots: one for each tag
- * @account: native: its buffers
- * @epoch: native: the client's incarnation of it; 0 for v2.0
- * @instance: native: random, so that a client can tell it from any other
- * @client_id: native: from the first handshake
+ * @slots: one for each tag; see rtrs_srv_slot()
+ * @epoch: the client's incarnation of it; 0 unless the protocol resumes
+ * @client_id: from the first handshake
  * @identity: that all its paths have proved, or empty; changed under rtrs_srv_mutex
  *	and the core's lock
  * @sources: of its latest paths; changed under rtrs_srv_mutex
  * @nr_sources: how many have been noted
- * @nr_active: paths that are connecting or up; under the core's lock
- * @ending: it takes no more paths; under the core's lock
- * @dismissed: its client has said goodbye; under the core's lock
- * @expiry: the timer of its wait; it also drops the paths of one that is ending
  * @finish: tells the user, and frees it
- * @connected: the user has accepted it; under @link_mutex
- * @link_mutex: serialises the first steps of its paths that concern the session
+ * @connected: the user has accepted it; under @announce_mutex
+ * @announce_mutex: serialises the first steps of its paths that concern the session
  * @by_uuid: in the table of sessions
  * @by_name: in the table of names, once it holds its name
  * @in_ctx: in @ctx
@@ -110,25 +92,20 @@ struct rtrs_source {
 struct rtrs_srv_sess {
 	struct rtrs_sess core;
 	struct rtrs_srv_ctx *ctx;
+	struct rtrs_srv_policy *policy;
 	void *priv;
 	const struct rtrs_srv_io *io;
 	u32 queue_depth;
 	u32 chunk_size;
-	struct rtrs_slot *slots;
-	struct rtrs_account account;
+	void *slots;
 	u64 epoch;
-	u64 instance;
 	uuid_t client_id;
 	char identity[RTRS_KEY_NAME_SIZE];
 	struct rtrs_source sources[RTRS_NR_SOURCES];
 	unsigned int nr_sources;
-	unsigned int nr_active;
-	bool ending;
-	bool dismissed;
-	struct delayed_work expiry;
 	struct work_struct finish;
 	bool connected;
-	struct mutex link_mutex;	/* see above */
+	struct mutex announce_mutex;	/* see above */
 	struct hlist_node by_uuid;
 	struct hlist_node by_name;
 	struct list_head in_ctx;
@@ -152,18 +129,15 @@ static inline struct rtrs_srv_sess *to_srv_sess(struct rtrs_sess *sess)
 	     (source) < (sess)->sources + min_t(u32, (sess)->nr_sources, RTRS_NR_SOURCES); \
 	     (source)++)
 
+extern const struct rtrs_side rtrs_srv_side;
+
 struct rtrs_srv_sess *rtrs_srv_sess_find(struct rtrs_srv_ctx *ctx, const struct rtrs_connect *req,
-					 enum rtrs_protocol protocol);
-struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx,
-					   const struct rtrs_connect *req,
-					   enum rtrs_protocol protocol);
+					 u8 protocol);
+struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const struct rtrs_connect *req,
+					   u8 protocol);
 void rtrs_srv_visit_sessions(void (*action)(struct rtrs_srv_sess *sess));
 int rtrs_srv_sess_evict(struct rtrs_srv_sess *sess);
 void rtrs_srv_sess_discard(struct rtrs_srv_sess *sess);
 void rtrs_srv_close_sessions(struct rtrs_srv_ctx *ctx);
-
-unsigned int rtrs_srv_changes(void);
-void rtrs_srv_changed(void);
-int rtrs_srv_await_change(struct rtrs_path *path, unsigned int seen);
 
 #endif /* RTRS_SERVER_SESSION_H */

@@ -10,9 +10,9 @@
 #include "../core/setting.h"
 #include "../core/sysfs.h"
 #include "../core/text.h"
+#include "buffers.h"
 #include "drops.h"
-#include "quota.h"
-#include "session.h"
+#include "request.h"
 #include "sysfs.h"
 
 static int disconnect_trigger(struct rtrs_path *path)
@@ -69,7 +69,9 @@ static DEVICE_ATTR_RO(repeated_requests);
 
 static ssize_t pool_bytes_show(struct device *dev, struct device_attribute *attr, char *page)
 {
-	return sysfs_emit(page, "%ld\n", atomic_long_read(&dev_to_sess(dev)->account.held));
+	struct rtrs_srv_sess *sess = dev_to_sess(dev);
+
+	return sysfs_emit(page, "%ld\n", sess->io->pool_bytes ? sess->io->pool_bytes(sess) : 0);
 }
 static DEVICE_ATTR_RO(pool_bytes);
 
@@ -135,17 +137,7 @@ static const struct attribute_group rtrs_srv_sess_group = {
 	.attrs = rtrs_srv_sess_attrs,
 };
 
-static RTRS_HOSTNAME_ATTR(clt_hostname);
-
-static struct attribute *rtrs_srv_hostname_attrs[] = {
-	&dev_attr_clt_hostname.attr,
-	NULL
-};
-
-static const struct attribute_group rtrs_srv_hostname_group = {
-	.attrs		= rtrs_srv_hostname_attrs,
-	.is_visible	= rtrs_hostname_mode,
-};
+RTRS_HOSTNAME_GROUP(rtrs_srv_hostname_group, clt_hostname);
 
 const struct attribute_group *rtrs_srv_sess_groups[] = {
 	&rtrs_sess_group,
@@ -172,17 +164,17 @@ static ssize_t pool_total_show(struct kobject *kobj, struct kobj_attribute *attr
 
 static ssize_t sessions_show(struct kobject *kobj, struct kobj_attribute *attr, char *page)
 {
-	return sysfs_emit(page, "%d\n", atomic_read(&rtrs_srv_usage.sessions));
+	return sysfs_emit(page, "%d\n", atomic_read(&rtrs_module_policy.usage.sessions));
 }
 
 static ssize_t handshakes_show(struct kobject *kobj, struct kobj_attribute *attr, char *page)
 {
-	return sysfs_emit(page, "%d\n", atomic_read(&rtrs_srv_usage.handshakes));
+	return sysfs_emit(page, "%d\n", atomic_read(&rtrs_module_policy.usage.handshakes));
 }
 
 static ssize_t memory_bytes_show(struct kobject *kobj, struct kobj_attribute *attr, char *page)
 {
-	return sysfs_emit(page, "%ld\n", atomic_long_read(&rtrs_srv_usage.bytes));
+	return sysfs_emit(page, "%ld\n", atomic_long_read(&rtrs_module_policy.usage.bytes));
 }
 
 static struct kobj_attribute rtrs_sessions_attr = __ATTR_RO(sessions);

@@ -6,6 +6,7 @@
 #include <linux/sysfs.h>
 
 extern const struct attribute_group *rtrs_srv_sess_groups[];
+extern const struct attribute_group rtrs_srv_hostname_group;
 extern const struct attribute_group rtrs_srv_settings;
 extern const struct attribute_group rtrs_srv_path_group;
 extern const struct attribute_group rtrs_srv_stats_group;

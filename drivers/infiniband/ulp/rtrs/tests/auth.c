@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Tests of the proofs. The known answers are those of protocol-native.rst, from Python's hmac. */
+/* Tests of the proofs. The known answers are those of the manual, from Python's hmac. */
 #include <linux/hex.h>
 #include <linux/in.h>
 

@@ -2,7 +2,7 @@
 /* Tests of which counter each completion status and each event raises. */
 #include <kunit/test.h>
 
-#include "../core/counters.h"
+#include "../core/diag/counters.h"
 
 /* Beyond the last status and the last event, so that unknown ones are tried too. */
 #define NR_CODES 64

@@ -2,7 +2,7 @@
 /* Tests of the names and numbers that the debug bitmap takes. */
 #include <kunit/test.h>
 
-#include "../core/debug.h"
+#include "../core/diag/debug.h"
 
 #define BEFORE 0x5a5a5a5a
 

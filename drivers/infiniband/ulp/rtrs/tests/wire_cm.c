@@ -31,7 +31,7 @@ static const struct rtrs_connect connect_fields = {
 	.path_uuid	= { "uuid of the path" },
 	.sess_uuid	= { "the session uuid" },
 	.epoch		= 0x0102030405060708,
-	.protocols	= BIT(RTRS_PROTO_V2) | BIT(RTRS_PROTO_NATIVE),
+	.protocols	= BIT(0) | BIT(1),
 	.cid		= 2,
 	.cid_num	= 5,
 	.recon_cnt	= 259,
@@ -40,11 +40,11 @@ static const struct rtrs_connect connect_fields = {
 };
 
 static const struct rtrs_accept accept_fields = {
-	.protocol	= RTRS_PROTO_V2,
+	.protocol	= RTRS_PLAIN_PROTOCOL,
 	.queue_depth	= 512,
 	.max_io_size	= 126976,
 	.max_hdr_size	= 4096,
-	.new_rkey	= true,
+	.options	= BIT(1),
 };
 
 static void expect_connect(struct kunit *test, const void *data, const struct rtrs_connect *want)
@@ -74,7 +74,7 @@ static void expect_accept(struct kunit *test, const void *data, size_t len,
 	KUNIT_ASSERT_EQ(test, got.queue_depth, want->queue_depth);
 	KUNIT_ASSERT_EQ(test, got.max_io_size, want->max_io_size);
 	KUNIT_ASSERT_EQ(test, got.max_hdr_size, want->max_hdr_size);
-	KUNIT_ASSERT_EQ(test, got.new_rkey, want->new_rkey);
+	KUNIT_ASSERT_EQ(test, got.options, want->options);
 	KUNIT_ASSERT_EQ(test, got.fetch_conn, want->fetch_conn);
 	KUNIT_ASSERT_EQ(test, got.extended, want->extended);
 	KUNIT_ASSERT_STREQ(test, &got.hostname[0], &want->hostname[0]);
@@ -104,7 +104,7 @@ static const char *decode_accept(struct kunit *test, const void *data, size_t le
 		return wrong;
 	KUNIT_EXPECT_TRUE(test, accept.queue_depth && accept.max_io_size && accept.max_hdr_size);
 	KUNIT_EXPECT_LE(test, (u64)accept.max_io_size + accept.max_hdr_size, INT_MAX);
-	KUNIT_EXPECT_LT(test, accept.protocol, accept.extended ? RTRS_NR_PROTOCOLS : 1);
+	KUNIT_EXPECT_LT(test, accept.protocol, accept.extended ? fls(RTRS_ALL_PROTOCOLS) : 1);
 	KUNIT_EXPECT_LT(test, strnlen(accept.hostname, RTRS_HOSTNAME_SIZE), RTRS_HOSTNAME_SIZE);
 	return NULL;
 }
@@ -129,13 +129,13 @@ static void connect_bytes(struct kunit *test)
 	expect_connect(test, extended_connect, &connect_fields);
 }
 
-static void connect_without_the_tag_offers_only_v2(struct kunit *test)
+static void connect_without_the_tag_is_plain(struct kunit *test)
 {
 	struct rtrs_connect want = connect_fields;
 	u8 bytes[RTRS_CM_SIZE] = {};
 
 	want.epoch = 0;
-	want.protocols = BIT(RTRS_PROTO_V2);
+	want.protocols = BIT(RTRS_PLAIN_PROTOCOL);
 	want.extended = false;
 	memcpy(bytes, extended_connect, 44);
 	bytes[44] = 0x01;
@@ -229,7 +229,7 @@ static void extended_accept_bytes(struct kunit *test)
 	struct rtrs_wire_response *wire = rtrs_test_dirty(test, sizeof(*wire));
 	struct rtrs_accept accept = accept_fields;
 
-	accept.protocol = RTRS_PROTO_NATIVE;
+	accept.protocol = 1;
 	accept.extended = true;
 	KUNIT_EXPECT_EQ(test, rtrs_accept_encode(wire, &accept), sizeof(extended_accept));
 	rtrs_test_expect_bytes(test, wire, extended_accept, RTRS_CM_SIZE);
@@ -301,7 +301,7 @@ static void any_reject_gives_an_errno(struct kunit *test)
 
 static struct kunit_case rtrs_wire_cm_cases[] = {
 	KUNIT_CASE(connect_bytes),
-	KUNIT_CASE(connect_without_the_tag_offers_only_v2),
+	KUNIT_CASE(connect_without_the_tag_is_plain),
 	KUNIT_CASE(connect_refusals),
 	KUNIT_CASE(connect_flags),
 	KUNIT_CASE(connect_round_trips),

@@ -14,6 +14,7 @@ Event = namedtuple("Event", "name side session ends fields line")
 
 _EVENT = (r"rtrs_(\w+): +(client|server|core) sess=(\S+) sess\.id=\d+ (<[^,]*,[^,]*,\d+>) (.*)")
 _DROP = r"time=\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ reason=(\w+) errno=-\d+ detail=.+"
+_FIELDS = r" code=(\w+) side=(client|server) step=(resolve|connect|handshake|up)"
 
 
 def events(text):
@@ -74,6 +75,11 @@ def last_error(guest, path, file="last_error"):
     """The reason of a client path's last drop, or None."""
     text = guest.read(f"{path}/{file}")
     return None if text == "none\n" else re.fullmatch(_DROP + "\n", text)[1]
+
+
+def fields_of(guest, file):
+    """The code, the side and the step of the first drop in a file."""
+    return re.search(_FIELDS + "$", guest.read(file).splitlines()[0]).groups()
 
 
 def recent_drops(server):

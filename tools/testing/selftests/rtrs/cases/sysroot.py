@@ -20,7 +20,7 @@ HOSTILE = os.fsdecode(b"a b\n\x1b[2J\"}\\x41$(touch pwned)`\xff\xc2\x9b%n")
 HOSTILE_LABEL = r"a\x20b\x0a\x1b[2J\x22}\x5cx41$(touch\x20pwned)`\xff\xc2\x9b%n"
 
 REASONS = re.findall(r"^\tR\(\w+,\s+(\w+),",
-                     (ROOT / "drivers/infiniband/ulp/rtrs/core/reason.h").read_text(), re.M)[1:]
+                     (ROOT / "drivers/infiniband/ulp/rtrs/core/diag/reason.h").read_text(), re.M)[1:]
 
 OF_A_PATH = """
     sq_num_lle rq_num_lle sq_num_lqpoe rq_num_lqpoe sq_num_lpe rq_num_lpe sq_num_wrfe rq_num_wrfe
@@ -36,18 +36,22 @@ def stamp(seconds_ago):
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - seconds_ago))
 
 
-def drop(reason, when, detail="some words", errno=110):
-    return f"time={when} reason={reason} errno=-{errno} detail={detail}"
+def fields(reason, code=None, by="client", step="up"):
+    return f" code={code or reason} side={by} step={step}"
+
+
+def drop(reason, when, detail="some words", errno=110, **more):
+    return f"time={when} reason={reason} errno=-{errno} detail={detail}{fields(reason, **more)}"
 
 
 def recent_drop(session, path, *args, **details):
     return f"sess={session} <{path.replace('@', ',')},0> {drop(*args, **details)}"
 
 
-def logged_drop(side, session, path, reason, detail="some words", errno=110, priority=5):
+def logged_drop(side, session, path, reason, detail="some words", errno=110, priority=5, **more):
     """A record of /dev/kmsg, from this moment."""
     text = (f"rtrs: {side} {session} <{path.replace('@', ',')},0>: path dropped: {reason} "
-            f"({detail}, errno -{errno})")
+            f"({detail}, errno -{errno}){fields(reason, **more)}")
     return f"{priority},1,{time.monotonic_ns() // 1000},-;" + text.replace("\\", r"\x5c")
 
 

@@ -247,7 +247,7 @@ def kept_through_outages(t):
 @case(SINGLE, kernels=["6.12"])
 def ranges_are_the_kernels(t):
     """The file's fields are judged without the kernel, so they must agree with it."""
-    table = (TOOLS / "rtrsctl/field.c").read_text().replace("HOUR_MS", "3600000")
+    table = (TOOLS / "rtrsctl/config/field.c").read_text().replace("HOUR_MS", "3600000")
     table = table.replace("INT_MAX", str(2**31 - 1))
     mapped = t.map()
     places = {"SESSION": mapped.client_dir, "CORE": "/sys/module/rtrs_core/parameters",

@@ -328,7 +328,7 @@ def udev_fits_a_disk_to_its_server(t):
 def every_field_is_described(t):
     page = t.run("groff", "-t", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=2000n",
                  TOOLS / "rtrs.conf.5")
-    fields = re.findall(r'^\t{ "(\w+)", ', (TOOLS / "rtrsctl/field.c").read_text(), re.M)
+    fields = re.findall(r'^\t{ "(\w+)", ', (TOOLS / "rtrsctl/config/field.c").read_text(), re.M)
     assert fields and not page.stderr, page.stderr
     assert not [name for name in fields
                 if not re.search(rf"\b{name}\b", page.stdout) or f"\n{name} = " not in EVERYTHING]

@@ -26,7 +26,7 @@ def manual_page(t):
     assert len(names) > 20
     options = {option for name in names for option in
                re.findall(r"--[a-z-]+", t.run(rtrsctl(), *name.split(), "--help").stdout)}
-    causes = re.findall(r'^\t{ "(\w+)",', (TOOLS / "rtrsctl/cause.c").read_text(), re.M)
+    causes = re.findall(r'^\t{ "(\w+)",', (TOOLS / "rtrsctl/doctor/cause.c").read_text(), re.M)
     missing = [word for word in (*names, *options, *causes)
                if not re.search(rf"(?<![\w-]){word}\b", done.stdout)]
     assert causes and not missing, missing

@@ -45,14 +45,15 @@ def every_reason_has_a_cause(t):
         ctl.session("server", reason)
     fill(ctl.server_files, {"recent_drops": "\n".join(
         recent_drop(reason, FIRST, reason, stamp(1)) for reason in [*REASONS, "of_tomorrow"])})
-    ctl.log(*(logged_drop("client", reason, FIRST, "rejected", f"the server's reason: {reason}")
+    ctl.log(*(logged_drop("client", reason, FIRST, "rejected", code=reason)
               for reason in REASONS))
     client, server = ({found["session"]: found["cause"] for found in ctl.findings("-i0", side)}
                       for side in ("--client", "--server"))
     assert server.pop("of_tomorrow") == "unknown"
     assert set(server) == set(REASONS) - DELIBERATE and "unknown" not in server.values(), server
     assert client == server
-    known = re.findall(r'^\t{ "\w+",\s+"(.*)",', (TOOLS / "rtrsctl/cause.c").read_text(), re.M)
+    table = (TOOLS / "rtrsctl/doctor/cause.c").read_text()
+    known = re.findall(r'^\t{ "\w+",\s+"(.*)",', table, re.M)
     assert known and set(" ".join(known).split()) <= set(REASONS)
 
 
@@ -64,10 +65,13 @@ def faults_of_a_path(t):
             ("link_cut", lambda: fill(path, {"detailed_state": "suspect"})),
             ("no_listener", lambda: take_down(path, drop("no_listener", when))),
             ("refused", lambda: take_down(path, drop("rejected", when, "by the peer's CM"))),
-            ("session_lost", lambda: take_down(
-                path, drop("rejected", when, "connection 0: rejected, status 4"))),
+            ("session_lost", lambda: take_down(path, drop("rejected", when, code="stale_attempt"))),
+            ("wrong_key", lambda: take_down(path, drop(
+                "rejected", when, "a code=closed side=server step=up", code="wrong_key"))),
+            ("no_listener", lambda: take_down(
+                path, drop("peer_disconnect", when, code="closed", by="server"))),
             ("no_device", lambda: take_down(
-                path, drop("unreachable", when, "connection 0: address error, status -19"))),
+                path, drop("unreachable", when, code="device_removal"))),
             ("deliberate", lambda: take_down(path, drop("admin_disconnect", when))),
             ("unknown", lambda: take_down(path, "time=garbage")),
             ("slow_path", lambda: fill(path, {"cur_latency": "30000000 ns"})),

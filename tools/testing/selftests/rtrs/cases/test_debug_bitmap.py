@@ -17,7 +17,7 @@ FEATURES = {
     "err": (0x1, "async_error path_drop refuse"),
     "err_ext": (0x2, "wc_error"),
     "cm": (0x8, "path_up path_drop refuse resume"),
-    "cm_ext": (0x10, "cm_event handshake path_state"),
+    "cm_ext": (0x10, "cm_event handshake path_state sess_state"),
     "cm_ext_p": (0x20, "heartbeat reconnect_timer"),
     "act_bnd": (0x80, "port_event suspect resume failover failback"),
     "act_bnd_ext": (0x100, "req_failover path_choice srv_repeat"),

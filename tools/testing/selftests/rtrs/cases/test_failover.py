@@ -131,6 +131,8 @@ def steering(t):
     """The default policy uses equal paths alike, avoids a slow one, and goes back to it."""
     disk = t.map(backing=null_disk(t.server, size=64, irqmode=0))
     first, second = paths_of(t, disk)
+    # A suspect path would be avoided under any policy.
+    t.client.write(f"{disk.client_dir}/suspect_timeout_ms", 3_600_000)
     # The slow path is rightly used if the other's round trip times its queue comes to more.
     depth = 3 if t.kernel.name == DEBUG else 8
     fio = Fio(t.client, disk.dev, rw="randread", bs="4k", iodepth=depth, **UNTIL_STOPPED)
@@ -147,10 +149,13 @@ def steering(t):
     wait_for(lambda: 0.3 < share() < 0.7, "both paths to be used", 30)
     first.link.delay(200, sender=first.link.server)
     wait_for(lambda: measured_ms() > 150, "the delay to be measured", 30)
-    wait_for(lambda: share() == 0, "the slow path to be left alone", 30)
+    # A policy that went by the load alone would always have some request there.
+    wait_for(lambda: share() == 0 and not first.stats.in_flight, "the slow path to be idle", 30)
+    assert first.state == "up"
     first.link.heal()
     wait_for(lambda: 0.3 < share() < 0.7, "the healed path to be used again", 30)
     fio.stop()
+    assert first.outage is None
 
 
 TO_MAINLINE = Variant(server=MAINLINE, name="mainline")

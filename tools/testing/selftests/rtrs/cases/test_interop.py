@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Our client with mainline's server, and mainline's client with our server."""
+"""Each of our ends with the other end of mainline, and of our last release."""
 
 from contextlib import suppress
+from dataclasses import replace
 
-from lab import ALL_KERNELS, DEBUG, MAINLINE, OURS, PAIR, case
+from access import configure, share_key
+from lab import ALL_KERNELS, DEBUG, MAINLINE, OURS, PAIR, RELEASED, case, wait_for
 from paths import paths_of
-from variants import INTEROP, by_hand
+from variants import INTEROP, NATIVE, V2, by_hand, shallow
 from workloads import caching_disk, every_size, flushes_and_discards, round_trip
 
 DEBIAN_KERNELS = [kernel for kernel in ALL_KERNELS if kernel != DEBUG]
@@ -33,6 +35,30 @@ def failover(t):
 @case(PAIR, variants=by_hand(INTEROP), soak=True)
 def failover_with_checkers(t):
     fail_over_and_reconnect(t)
+
+
+@case(PAIR, kernels=["6.12"], variants=shallow([
+    replace(variant, name=f"{variant.name}-{side}", **{side: RELEASED})
+    for variant in (NATIVE, V2) for side in ("client", "server")]))
+def last_release(t):
+    """Every size, a failover, and then, where the protocol has them, a key, a resume, a goodbye."""
+    native = t.variant.client_params["protocol"] == "native"
+    if native:
+        share_key(t, "host:1")
+        configure(t, "client", auth_keys="host:1", resume_timeout_ms=3_600_000)
+    disk = t.map()
+    first, second = paths_of(t, disk)
+    fio = t.start_load(disk, **every_size(disk))
+    first.wait_for_traffic()
+    first.bounce()
+    t.client.write(f"{second.client_dir}/remove_path", 1)
+    if native:
+        assert t.server.read(f"{disk.server_dir}/identity") == "host\n"
+        first.bounce()
+    first.wait_for_traffic(32)
+    assert fio.stop()["read"]["io_bytes"] > 0
+    disk.unmap()
+    wait_for(lambda: not t.server.exists(disk.server_dir), "the server's session to go")
 
 
 @case(PAIR, kernels=["6.12"], load=None,

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Sessions, devices and modules that go away, and come back."""
 
+from access import sessions_told, usage, watch_user
+from diagnostics import clear_trace
 from lab import MAP_DEVICE, PAIR, SINGLE, case, null_disk, wait_for
 from paths import paths_of
 from variants import NATIVE, NATIVE_ON_SIW, PROTOCOLS, V2, by_hand, quick_case, shallow
@@ -13,12 +15,18 @@ def map_and_unmap(t, rounds):
     By force, since RNBD itself can hold a disk for a moment after its map has returned.
     """
     line = f"sessname=again path={t.links[0].path()} device_path={null_disk(t.server, size=1)}"
+    watch_user(t)
+    clear_trace(t.server)
     successes = t.client.run(
         f"for round in $(seq {rounds}); do\n"
         f"echo {line} >{MAP_DEVICE} || continue\n"
         "for file in /sys/block/rnbd*/rnbd/unmap_device; do echo force >$file; done\n"
         "echo\ndone", timeout=10 * rounds).count("\n")
     assert successes == rounds, f"{successes} of {rounds}"
+    # RNBD would share a session that had not ended.
+    assert sessions_told(t) == rounds
+    wait_for(lambda: not usage(t, "sessions") and not usage(t, "memory_bytes"), "all to go")
+    round_trip(t.map("again", t.links[:1]), 1)
 
 
 @quick_case(SINGLE, shallow(PROTOCOLS))

@@ -4,21 +4,13 @@
 import re
 import shutil
 
+from checkpatch import EXCUSES, kind_of, options_for
 from lab import HOST, NEWEST, OURS, ROOT, SUITE, Variant, case, toolchain
 from lab.cache import CACHE, locked
 from lab.debian import FLAVOURS, source
 from lab.host import make
 from lab.kernel import get_kernel
 from lab.stack import STRICT, get_stack
-
-# What checkpatch says of any macro that turns one list into an enum and its names.
-LIST_MACROS = ["COMPLEX_MACRO", "MACRO_ARG_REUSE", "MACRO_ARG_UNUSED"]
-# What it says of the layout that all of the kernel's trace events have.
-EVENT_LAYOUT = ["OPEN_ENDED_LINE", "PARENTHESIS_ALIGNMENT"]
-# What it says of the lab's programs, for using other libraries' names or defining the kernel's.
-USER_SPACE = ["AVOID_EXTERNS", "CAMELCASE", "EXPORT_SYMBOL", "MACRO_ARG_PRECEDENCE",
-              "PREFER_DEFINED_ATTRIBUTE_MACRO"]
-EXCUSES = {"code": [], "events": EVENT_LAYOUT, "programs": USER_SPACE}
 
 
 def first_line(path):
@@ -48,19 +40,10 @@ def silent(t, *argv):
     assert not result.returncode, f"\n{result.stdout}{result.stderr}"
 
 
-def kind_of(path):
-    if path.is_relative_to("include/trace"):
-        return "events"
-    programs = (SUITE / name for name in ("bench", "fuzz", "peer"))
-    return "programs" if any(map((ROOT / path).is_relative_to, programs)) else "code"
-
-
 @case(HOST, variants=[Variant(name=kind) for kind in EXCUSES])
 def checkpatch(t):
     files = [path for path in sources(r"\.[ch]") if kind_of(path) == t.variant.name]
-    silent(t, kernel_script("checkpatch.pl"), "--strict", "--no-tree", "--terse", "--show-types",
-           "--no-summary", "--ignore", ",".join(LIST_MACROS + EXCUSES[t.variant.name]),
-           "--file", *files)
+    silent(t, kernel_script("checkpatch.pl"), "--no-tree", *options_for(t.variant.name), *files)
 
 
 @case(HOST)

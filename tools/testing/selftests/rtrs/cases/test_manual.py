@@ -41,7 +41,7 @@ def readme_links(t):
 
 @case(HOST)
 def reasons(t):
-    source = found(r"^\tR\(\w+,\s+(\w+),\s+(\w+)\)", ROOT / RTRS / "core/reason.h")
+    source = found(r"^\tR\(\w+,\s+(\w+),\s+(\w+)\)", ROOT / RTRS / "core/diag/reason.h")
     assert found(r"^(\d+) +``(\w+)`` +(E[A-Z]+) ", PAGES / "troubleshooting.rst") == [
         (str(number), *reason) for number, reason in enumerate(source)][1:]
 
@@ -49,12 +49,12 @@ def reasons(t):
 @case(HOST)
 def events(t):
     assert set(found(r"^``rtrs_(\w+)`` +``", PAGES / "troubleshooting.rst")) == set(
-        found(r"^\tE\((\w+),", ROOT / RTRS / "core/debug.h"))
+        found(r"^\tE\((\w+),", ROOT / RTRS / "core/diag/debug.h"))
 
 
 @case(HOST)
 def parameters(t):
     source = {(side, name) for side in ("core", "client", "server")
-              for name in found(r"^MODULE_PARM_DESC\((\w+),", *(ROOT / RTRS / side).glob("*.c"))}
+              for name in found(r"^MODULE_PARM_DESC\((\w+),", *(ROOT / RTRS / side).rglob("*.c"))}
     assert source == set(found(r"^What:\s+/sys/module/rtrs_(\w+)/parameters/(\w+)$",
                                ROOT / "Documentation/ABI/testing/sysfs-module-rtrs"))

@@ -28,7 +28,13 @@ RULES = {
     "NO_AWAIT_DRAIN": "IN_ORDER",
     "NO_AWAIT_RUNNING": "IN_ORDER",
     "NO_REFUSE_LOWER": "UNDISTURBED",
-    "NO_REFUSE_STRANGER": "UNDISTURBED",
+    "NO_HOLD": "IN_ORDER",
+    "NO_RESUME_INSTANCE": "AT_MOST_ONCE",
+    "NO_EXPIRY_EPOCH": "IN_ORDER",
+    "NO_KEEP_SLOTS": "AT_MOST_ONCE",
+    "NO_PROBE": "UNDISTURBED",
+    "NO_SAME_ADDRESS": "UNDISTURBED",
+    "NO_TAKEOVER_WAIT": "IN_ORDER",
 }
 
 # Two connects show what a rule is for, but for this one: it takes one to end an epoch, one

@@ -51,10 +51,12 @@ def address_comes_and_goes(t):
     t.client.run(f"ip address del {end.ip4}/24 dev {end.netdev}")
     assert not first.connected and first.outage == "address_change"
     round_trip(disk, 1)
+    start_trace(t, t.client, "reconnect_timer")
+    wait_for(lambda: max(delays(t)[disk.session], default=0) > 300, "the attempts to back off")
+    clear_trace(t.client)
     t.client.run(f"ip address add {end.ip4}/24 dev {end.netdev}")
-    # rxe does not survive sending the disconnect from an address that has gone.
-    end.delete_device()
-    end.add_device()
+    # A timer would bring the path back too, but only news starts the schedule over.
+    wait_for(lambda: "attempt=1 delay_ms=0" in read_trace(t.client), "an attempt at once", 30)
     first.wait_for_state("up")
     assert second.outage is None
 

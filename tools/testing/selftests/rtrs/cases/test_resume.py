@@ -2,10 +2,11 @@
 """A session without a path: what it holds, for how long, and what ends the wait."""
 
 import errno
+import re
 import time
 from dataclasses import replace
 
-from diagnostics import logged_drops, recent_drops
+from diagnostics import events, logged_drops, read_trace, recent_drops, start_trace
 from lab import PAIR, SINGLE, case, ram_disk, wait_for
 from lab.mirror import Mirror
 from lab.rnbd import map_disk
@@ -15,6 +16,8 @@ from workloads import FileSystem, round_trip
 
 # No case lasts this long, so whatever ends such a wait is not its timer.
 FOR_EVER = {"resume_timeout_ms": 3_600_000}
+# A wait is counted from the last tick, which a busy emulator delivers late.
+JIFFY = 0.5
 PATIENT = [replace(variant, client_params={**variant.client_params, **FOR_EVER})
            for variant in shallow([NATIVE, NATIVE_ON_SIW])]
 
@@ -114,12 +117,18 @@ def server_answers_slowly(t):
 @quick_case(SINGLE, shallow([NATIVE]))
 def timer(t):
     """Both ends give up, and no sooner than was asked. With 0 neither waits."""
-    t.client.write("/sys/module/rtrs_client/parameters/resume_timeout_ms", 4000)
-    start = time.monotonic()
+    longer_than_the_default = 11
+    t.client.write("/sys/module/rtrs_client/parameters/resume_timeout_ms",
+                   longer_than_the_default * 1000)
+    start_trace(t, t.client, "sess_state")
     disk, path, read = strand(t, "s")
     assert_fails(disk, read)
-    assert time.monotonic() - start >= 4
     wait_until_forgotten(t, disk)
+    for side in "client", "server":
+        begun, ended = (float(re.search(r" (\d+\.\d+): ", event.line)[1])
+                        for event in events(read_trace(t.client))
+                        if event.side == side and "resuming" in event.fields)
+        assert ended - begun > longer_than_the_default - JIFFY, (side, ended - begun)
 
     t.client.write(f"{disk.client_dir}/resume_timeout_ms", 0)
     path.reconnect()

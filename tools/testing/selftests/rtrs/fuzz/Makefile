@@ -6,8 +6,8 @@ O ?= .
 SOURCE ?= ../../../../..
 rtrs := $(SOURCE)/drivers/infiniband/ulp/rtrs
 
-subjects := $(addprefix core/, addr.c debug_parse.c rules.c text.c wire_cm.c wire_native.c \
-	    wire_v2.c)
+subjects := $(addprefix core/, addr.c diag/debug_parse.c rules.c text.c wire_cm.c native/wire.c \
+	    v2/wire.c)
 borrowed := lib/ctype.c lib/glob.c lib/kstrtox.c lib/math/int_pow.c
 borrowed_headers := linux/args.h linux/ctype.h linux/glob.h linux/kstrtox.h linux/sizes.h
 
@@ -49,6 +49,7 @@ headers:
 	@cp -pu $(addprefix $(KERNEL)/include/,$(borrowed_headers)) $(O)/include/linux
 	@cp -pu $(SOURCE)/include/rdma/rtrs.h $(O)/include/rdma
 	@for header in $$(sed -n 's/^#include <\([^>]*\/[^>]*\)>.*/\1/p' $(rtrs)/*/*.[ch] \
+			$(rtrs)/*/*/*.[ch] \
 			$(addprefix $(KERNEL)/,$(borrowed)) $(O)/include/*/*.h | sort -u); do \
 		mkdir -p $(O)/include/$${header%/*} && : >>$(O)/include/$$header; done
 

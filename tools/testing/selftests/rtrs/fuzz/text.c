@@ -7,7 +7,7 @@
 #include <rdma/rtrs.h>
 
 #include "core/addr.h"
-#include "core/debug.h"
+#include "core/diag/debug.h"
 #include "core/limits.h"
 #include "core/rules.h"
 #include "core/text.h"

@@ -3,10 +3,10 @@
  * The fuzzer of the codecs. What a decoder accepts lies within its input and
  * within the protocol's limits, and encoding it gives the same message again.
  */
+#include "core/native/wire.h"
 #include "core/text.h"
+#include "core/v2/wire.h"
 #include "core/wire_cm.h"
-#include "core/wire_native.h"
-#include "core/wire_v2.h"
 #include "fuzz.h"
 
 #define SAME(a, b, member)	(!memcmp(&(a)->member, &(b)->member, sizeof((a)->member)))
@@ -42,7 +42,7 @@ static bool connect_request(const void *data, size_t len)
 		return false;
 	require(req.cid < req.cid_num + req.extended && req.cid_num <= RTRS_MAX_CONNS);
 	require(!(req.protocols & ~RTRS_ALL_PROTOCOLS));
-	require(req.extended || (req.protocols == BIT(RTRS_PROTO_V2) && !req.epoch));
+	require(req.extended || (req.protocols == BIT(RTRS_PLAIN_PROTOCOL) && !req.epoch));
 
 	rtrs_connect_encode(&wire, &req);
 	require(SAME_SPAN(&wire, data, cid, flags));
@@ -61,13 +61,13 @@ static bool connect_accept(const void *data, size_t len)
 		return false;
 	require(terms.queue_depth && terms.max_io_size && terms.max_hdr_size);
 	require((u64)terms.max_io_size + terms.max_hdr_size <= INT_MAX);
-	require(terms.extended ? terms.protocol < RTRS_NR_PROTOCOLS : !terms.protocol);
+	require(terms.extended ? BIT(terms.protocol) & RTRS_ALL_PROTOCOLS : !terms.protocol);
 	check_hostname(terms.hostname);
 
 	len = rtrs_accept_encode(&wire, &terms);
 	require(SAME_SPAN(&wire, data, errno, flags));
 	require(!rtrs_accept_decode(&again, &wire, len));
-	require(SAME(&terms, &again, protocol) && SAME(&terms, &again, new_rkey));
+	require(SAME(&terms, &again, protocol) && SAME(&terms, &again, options));
 	require(!strcmp(again.hostname, terms.extended ? OWN_HOSTNAME : ""));
 	return true;
 }

@@ -5,10 +5,13 @@
  * NO_NEXT_SEQ		Each use of a slot takes the next sequence number.
  * NO_NEXT_ATTEMPT	Each resend takes the next attempt number.
  * NO_FAILOVER		No outcome is made up while a path of the request's epoch is up.
- * NO_NEW_EPOCH		When no path is up any more, a higher epoch begins.
+ * NO_NEW_EPOCH		When no path is up, and none is waited for, a higher epoch begins.
  * NO_FAIL_OLD		A request of an older epoch is failed, and never resent.
  * NO_FRESH_HANDSHAKE	A handshake that began in an older epoch brings no path up.
  * NO_INSTANCE		A path joins those that are up only if its instance is theirs.
+ * NO_HOLD		Nor is an outcome made up while the session waits to resume.
+ * NO_RESUME_INSTANCE	Only a path that has reached the same instance resumes it.
+ * NO_EXPIRY_EPOCH	When that wait is given up, a higher epoch begins.
  * NO_REVOKE		The server cannot reach the pages of an attempt that was given up.
  * NO_IGNORE		A reply to an attempt that was given up does not count.
  *
@@ -31,14 +34,17 @@ typedef Permit {
 	byte id;
 	byte attempt;
 	byte epoch;
-	byte via		/* the connection of the latest attempt */
+	byte via		/* the connection of the latest attempt, or ON_HOLD */
 };
 
 Permit permit[SLOTS];
 byte module, epoch, instance;
 byte paths, paths_up;
 byte connects, submitted;
+bool resuming;
 
+#define ON_HOLD		CONNECTS
+#define in_epoch	(paths_up || resuming)
 #define awaited(c, s)	(permit[s].busy && permit[s].via == c)
 #define hears(c)	(conn[c].client && conn[c].client != CONNECTING)
 
@@ -90,17 +96,44 @@ inline fail_over(s)
 		n = (conn[j].client == UP -> j : n)
 	}
 #endif
+	may_hold = resuming;
+#ifdef NO_HOLD
+	may_hold = false;
+#endif
 #ifndef NO_FAIL_OLD
 	n = (permit[s].epoch == epoch -> n : CONNECTS);
+	may_hold = may_hold && permit[s].epoch == epoch;
 #endif
 	if
-	:: n == CONNECTS -> confirm(s)
+	:: n == CONNECTS && may_hold -> permit[s].via = ON_HOLD
+	:: n == CONNECTS && !may_hold -> confirm(s)
 	:: else ->
 #ifndef NO_NEXT_ATTEMPT
 		permit[s].attempt++;
 #endif
 		send(n, s)
 	fi
+}
+
+/* The wait is over, one way or the other. */
+inline let_go()
+{
+	resuming = false;
+	for (i : 0 .. SLOTS - 1) {
+		if
+		:: permit[i].busy && permit[i].via == ON_HOLD -> fail_over(i)
+		:: else
+		fi
+	}
+}
+
+inline give_up_waiting()
+{
+#if !defined(NO_EXPIRY_EPOCH) && !defined(NO_NEW_EPOCH)
+	epoch++;
+#endif
+	let_go();
+	instance = 0
 }
 
 inline give_up_connect(c)
@@ -119,11 +152,15 @@ inline take_welcome(c)
 #ifndef NO_INSTANCE
 	n = n && (!paths_up || conn[c].instance == instance);
 #endif
+#ifndef NO_RESUME_INSTANCE
+	n = n && (!resuming || conn[c].instance == instance);
+#endif
 	if
 	:: n ->
 		conn[c].client = UP;
 		instance = conn[c].instance;
 		paths_up++;
+		let_go();
 		tidy(c)
 	:: else -> give_up_connect(c)
 	fi
@@ -149,12 +186,13 @@ inline tear_down(c)
 	tidy(c)
 }
 
-inline drop_path(c)
+inline drop_path(c, wait)
 {
 	conn[c].client = FAILING;
 	paths_up--;
 	if
-	:: !paths_up ->
+	:: !paths_up && wait -> resuming = true
+	:: !paths_up && !wait ->
 #ifndef NO_NEW_EPOCH
 		epoch++;
 #endif
@@ -195,7 +233,8 @@ inline take_reply(c, s)
 
 /*
  * A new load of the module. Closing a session and opening it again needs no
- * step of its own: it drops every path, and so begins an epoch.
+ * step of its own: it drops every path, and so begins an epoch. Whatever is
+ * submitted afterwards must follow the writes that were in flight.
  */
 inline restart_client()
 {
@@ -204,9 +243,13 @@ inline restart_client()
 		tidy(i)
 	}
 	for (i : 0 .. SLOTS - 1) {
-		release(i);
+		if
+		:: permit[i].busy -> confirm(i)
+		:: else
+		fi;
 		permit[i].seq = 0
 	}
+	resuming = false;
 	module++;
 	epoch = 0;
 	instance = 0;
@@ -232,6 +275,7 @@ end:	do
 		!module && connects && connects < CONNECTS && submitted < REQUESTS ->
 		restart_client()
 	}
+	:: d_step { resuming -> give_up_waiting() }
 	od
 }
 
@@ -240,7 +284,8 @@ proctype client_path(byte c)
 end:	do
 	:: d_step { conn[c].client == CONNECTING && conn[c].welcomed -> take_welcome(c) }
 	:: d_step { conn[c].client == CONNECTING -> give_up_connect(c) }
-	:: d_step { conn[c].client == UP -> drop_path(c) }
+	:: d_step { conn[c].client == UP -> drop_path(c, false) }
+	:: d_step { conn[c].client == UP && paths_up == 1 -> drop_path(c, true) }
 	:: d_step { conn[c].client == FAILING -> tear_down(c) }
 	od
 }

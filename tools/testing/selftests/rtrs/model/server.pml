@@ -12,7 +12,10 @@
  * NO_AWAIT_DRAIN	A name passes on only once its holder's connections have drained,
  * NO_AWAIT_RUNNING	and its requests have finished.
  * NO_REFUSE_LOWER	A lower epoch does not supersede the holder.
- * NO_REFUSE_STRANGER	Nor does another client id.
+ * NO_KEEP_SLOTS	A session that waits for its client keeps its slots.
+ * NO_PROBE		Another client id takes a name over only if the holder answers no ping,
+ * NO_SAME_ADDRESS	and only from the holder's address.
+ * NO_TAKEOVER_WAIT	It waits for the name like any other.
  */
 typedef Slot {
 	mtype state;
@@ -179,16 +182,33 @@ inline create_session(c)
 
 inline supersede()
 {
-	require(UNDISTURBED, !(paths_up && instance == holder));
+	require(UNDISTURBED, !(in_epoch && instance == holder));
 	sess[holder].state = ENDING
 }
 
-/* Drops a path, and drains it. A session ends with its last. */
+#define works(c)	(conn[c].client == UP && conn[c].server == UP && conn[c].instance == holder)
+#define answers_ping	(works(0) || works(1) || works(CONNECTS - 1))
+
+inline take_over()
+{
+	require(UNDISTURBED, !answers_ping);
+	sess[holder].state = ENDING;
+#ifdef NO_TAKEOVER_WAIT
+	held = false;
+	holder = 0
+#endif
+}
+
+/* Drops a path, and drains it. A session without one waits, perhaps for no time at all. */
 inline close_path(c)
 {
 	n = conn[c].instance;
 	sess[n].paths--;
-	sess[n].state = (sess[n].paths -> sess[n].state : ENDING);
+#ifdef NO_KEEP_SLOTS
+	for (j : 0 .. SLOTS - 1) {
+		sess[n].slot[j].state = (sess[n].paths -> sess[n].slot[j].state : 0)
+	}
+#endif
 	conn[c].server = 0;
 	tidy(c)
 }
@@ -229,6 +249,11 @@ inline free_name()
 	holder = 0
 }
 
+inline expire()
+{
+	sess[holder].state = ENDING
+}
+
 inline restart_server()
 {
 	for (i : 0 .. CONNECTS - 1) {
@@ -249,7 +274,12 @@ proctype server_module()
 {
 end:	do
 	:: d_step { held && sess[holder].state == ENDING && may_pass_name -> free_name() }
+	:: d_step { held && sess[holder].state == LIVE && drained(holder) -> expire() }
 	:: d_step { held -> restart_server() }
+#ifdef NO_SAME_ADDRESS
+	/* A hello from another machine, which is otherwise refused. */
+	:: d_step { held && sess[holder].state == LIVE && !answers_ping -> supersede() }
+#endif
 	od
 }
 
@@ -258,10 +288,14 @@ end:	do
 
 #if defined(NO_REFUSE_LOWER)
 #define supersedes(c)	(same_client(c) && !same_session(c))
-#elif defined(NO_REFUSE_STRANGER)
-#define supersedes(c)	(!same_client(c) || conn[c].epoch > sess[holder].epoch)
 #else
 #define supersedes(c)	(same_client(c) && conn[c].epoch > sess[holder].epoch)
+#endif
+
+#ifdef NO_PROBE
+#define takes_over(c)	(!same_client(c))
+#else
+#define takes_over(c)	(!same_client(c) && !answers_ping)
 #endif
 
 #define meets_holder(c)	(conn[c].server == CONNECTING && held && sess[holder].state == LIVE)
@@ -273,6 +307,7 @@ end:	do
 	:: d_step { conn[c].server == CONNECTING && !held -> create_session(c) }
 	:: d_step { meets_holder(c) && same_session(c) -> welcome(c) }
 	:: d_step { meets_holder(c) && supersedes(c) -> supersede() }
+	:: d_step { meets_holder(c) && takes_over(c) -> take_over() }
 	:: d_step { conn[c].server == UP -> close_path(c) }
 	od
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A model of the rules that make the native protocol run a request at most
- * once, and in order: slots, epochs, instances and the holding of a name.
+ * once, and in order: slots, epochs, instances, resuming, and the holding and
+ * the takeover of a name.
  *
  * "make test T=model" runs it. Each NO_... switch takes one rule out; client.pml
  * and server.pml list theirs. To see what goes wrong then, in a copy of this
@@ -41,7 +42,10 @@
 #define OWN_PAGES	8
 /* The server never discards or refuses the copy that the client waits for. */
 #define ANSWERED	16
-/* A late hello never costs the client the session that it is using. */
+/*
+ * No hello costs the client a session that works; only an earlier load of its module can
+ * cost it one that is cut off.
+ */
 #define UNDISTURBED	32
 
 /* -DCHECKED=IN_ORDER, for one, checks that property alone. */
@@ -95,7 +99,7 @@ byte settled;			/* writes that have begun, and reads that have failed */
 byte running;
 
 /* Scratch, which never outlives a step. */
-hidden byte i, j, n;
+hidden byte i, j, n, may_hold;
 
 inline forget_copy(c, s)
 {

@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The native protocol's large writes: fetching their data with RDMA reads.
+ *
+ * A request waits on to_fetch, is mapped and moves to the posted ones, and is run
+ * when its read has completed. If the post fails or is flushed, the teardown takes
+ * it back. The client gets no key to the buffer, except that iWARP names the sink
+ * of an RDMA read by one. That key is invalidated by the read's own completion.
+ *
+ * A connection normally fetches for itself. Where acknowledgments spoil reads (see
+ * quirks.h), the path has a fetch connection, which carries nothing else. If the
+ * client has made none, the data is read a packet at a time.
+ *
+ * A reply invalidates the client's key, and travels apart from the fetch connection.
+ * If it overtook a read that the device has repeated, rxe would fail the client's queue
+ * pair. The device repeats a read when the response to a later one comes first, or after
+ * a timeout. So unless its read was alone and quick, a request waits for a read that is
+ * posted behind all such repeats. If none is due, one byte is read again.
+ *
+ * The fetch connection's lock nests inside that of a request's own connection.
+ */
+#include <linux/random.h>
+
+#include "../../core/quirks.h"
+#include "io.h"
+
+/* RDMA reads that an iWARP connection has under way. */
+#define RTRS_NATIVE_SINKS 8
+
+/* Less than the device's timeout. */
+#define RTRS_FETCH_QUICK	(HZ / 4)
+
+#define RTRS_FETCH_ROUND_MS	500
+/* About as long as an adapter retries. */
+#define RTRS_FETCH_PATIENCE_MS	4000
+
+int rtrs_native_sinks_create(struct rtrs_srv_conn *conn)
+{
+	u32 pages = rtrs_srv_sess_of(conn)->chunk_size / RTRS_MR_PAGE_SIZE;
+	struct rtrs_fetch *fetch = fetch_of(conn);
+	int i, err = 0;
+
+	fetch->sinks = kzalloc_objs(*fetch->sinks, RTRS_NATIVE_SINKS);
+	if (!fetch->sinks)
+		return -ENOMEM;
+	for (i = 0; !err && i < RTRS_NATIVE_SINKS; i++)
+		err = rtrs_mr_alloc(conn->core.path, &fetch->sinks[i], pages);
+	fetch->free_sinks = GENMASK(RTRS_NATIVE_SINKS - 1, 0);
+	return err;
+}
+
+static bool rtrs_native_add_sink(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq,
+				 struct rtrs_post *post, struct ib_reg_wr *reg)
+{
+	struct rtrs_fetch *fetch = fetch_of(conn);
+	struct rtrs_mr *sink = &fetch->sinks[__ffs(fetch->free_sinks)];
+	struct rtrs_path *path = conn->core.path;
+	int err = rtrs_mr_map(path, sink, post->req, &nreq->sg, 1, DMA_FROM_DEVICE);
+
+	if (err) {
+		rtrs_path_lacks(path, err, "a region for an RDMA read");
+		return false;
+	}
+	__clear_bit(sink - fetch->sinks, &fetch->free_sinks);
+	nreq->sink = sink;
+	rtrs_mr_register(path, sink, reg);
+	rtrs_post_add(post, &reg->wr);
+	return true;
+}
+
+static void rtrs_native_put_sink(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+{
+	if (!nreq->sink)
+		return;
+	rtrs_mr_unmap(conn->core.path, nreq->sink);
+	__set_bit(nreq->sink - fetch_of(conn)->sinks, &fetch_of(conn)->free_sinks);
+	nreq->sink = NULL;
+}
+
+/* A read fills its buffer in order, so one that has ended early leaves this mark at the end. */
+static void rtrs_native_mark_end(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+{
+	struct rtrs_srv_req *req = &nreq->req;
+	u32 packet = fetch_of(conn)->packet;
+
+	nreq->mark = packet && nreq->wanted > packet ? get_random_u64() : 0;
+	if (nreq->mark)
+		memcpy(req->data + req->len - sizeof(nreq->mark), &nreq->mark, sizeof(nreq->mark));
+}
+
+static bool rtrs_native_is_whole(const struct rtrs_native_req *nreq)
+{
+	const struct rtrs_srv_req *req = &nreq->req;
+
+	return !nreq->mark ||
+	       memcmp(req->data + req->len - sizeof(nreq->mark), &nreq->mark, sizeof(nreq->mark));
+}
+
+/* Moves to @ready the requests that no repeated read can outlive, now that @nreq has its data. */
+static void rtrs_native_settle(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq,
+			       struct list_head *ready)
+{
+	bool quick = jiffies - nreq->since < RTRS_FETCH_QUICK || nreq->wanted == 1;
+	struct rtrs_fetch *fetch = fetch_of(conn);
+	struct rtrs_srv_req *req;
+
+	fetch->completed++;
+	nreq->after = fetch->begun + !(quick && nreq->alone && !fetch->bytes);
+	list_move_tail(&nreq->req.node, &conn->held);
+	while ((req = rtrs_srv_first_req(&conn->held)) &&
+	       (s32)(fetch->completed - to_native_req(req)->after) >= 0)
+		list_move_tail(&req->node, ready);
+
+	if (req && !fetch->bytes && list_empty(&conn->to_fetch)) {
+		nreq->wanted = 1;
+		list_move(&nreq->req.node, &conn->to_fetch);
+	}
+}
+
+static void rtrs_native_fetched(struct rtrs_conn *core, void *context)
+{
+	struct rtrs_srv_conn *conn = to_srv_conn(core);
+	struct rtrs_native_req *nreq = context;
+	struct rtrs_srv_req *req, *next;
+	LIST_HEAD(ready);
+
+	spin_lock_irq(&core->lock);
+	if (nreq->sink)
+		rtrs_mr_invalidated(core->path, nreq->sink, RTRS_BY_US);
+	rtrs_native_put_sink(conn, nreq);
+	rtrs_native_unmap(conn, nreq);
+	fetch_of(conn)->bytes -= nreq->wanted;
+	fetch_of(conn)->stuck_ms = 0;
+
+	if (unlikely(!rtrs_native_is_whole(nreq))) {
+		rtrs_path_fail(core->path, RTRS_REASON_COMPLETION_ERROR, 0,
+			       "the device completed an RDMA read before its data had come");
+	} else if (rtrs_conn_only_fetches(core)) {
+		rtrs_native_settle(conn, nreq, &ready);
+	} else {
+		list_del(&nreq->req.node);
+		rtrs_srv_req_ready(&nreq->req);
+	}
+	rtrs_native_fetch(conn);
+	spin_unlock_irq(&core->lock);
+
+	list_for_each_entry_safe(req, next, &ready, node)
+		rtrs_srv_req_hand_in(req);
+}
+
+/* Posts a read of the next @len bytes of the current request. */
+static bool rtrs_native_read(struct rtrs_srv_conn *conn, u32 len)
+{
+	struct rtrs_fetch *fetch = fetch_of(conn);
+	struct rtrs_native_req *nreq = fetch->req;
+	struct rtrs_conn *core = &conn->core;
+	struct ib_sge sge = rtrs_conn_sge(core, sg_dma_address(&nreq->sg) + fetch->asked, len);
+	struct ib_rdma_wr read = {
+		.wr		= { .opcode = IB_WR_RDMA_READ, .sg_list = &sge, .num_sge = 1 },
+		.remote_addr	= nreq->copy.addr + fetch->asked,
+		.rkey		= nreq->copy.key,
+	};
+	struct rtrs_post post = { .req = rtrs_srv_req_id(&nreq->req), .context = nreq };
+	struct ib_reg_wr reg;
+
+	if (core->iwarp) {
+		if (!rtrs_native_add_sink(conn, nreq, &post, &reg))
+			return false;
+		sge.addr = nreq->sink->addr;
+		sge.lkey = nreq->sink->ib->lkey;
+		read.wr.opcode = IB_WR_RDMA_READ_WITH_INV;
+		read.wr.ex.invalidate_rkey = sge.lkey;
+	}
+	fetch->asked += len;
+	if (fetch->asked == nreq->wanted) {
+		post.sent = rtrs_native_fetched;
+		fetch->req = NULL;
+	}
+	rtrs_post_add(&post, &read.wr);
+	rtrs_send_post(core, &post);
+	return true;
+}
+
+static void rtrs_native_watch_reads(struct rtrs_fetch *fetch)
+{
+	queue_delayed_work(rtrs_srv_io_wq, &fetch->watch, msecs_to_jiffies(RTRS_FETCH_ROUND_MS));
+}
+
+/* Returns whether there is a request to read for, and room for a read. */
+static bool rtrs_native_next_fetch(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_srv_req *req = rtrs_srv_first_req(&conn->to_fetch);
+	struct rtrs_fetch *fetch = fetch_of(conn);
+
+	if (fetch->req)
+		return rtrs_send_room(&conn->core, 1);
+	if (!req || !rtrs_native_bulk_room(conn, fetch->bytes) ||
+	    (conn->core.iwarp && !fetch->free_sinks) || !rtrs_send_room(&conn->core, 2))
+		return false;
+
+	rtrs_native_mark_end(conn, to_native_req(req));
+	if (!rtrs_native_map(conn, to_native_req(req)))
+		return false;
+	fetch->req = to_native_req(req);
+	fetch->asked = 0;
+	fetch->req->since = jiffies;
+	fetch->req->alone = !fetch->bytes;
+	fetch->bytes += fetch->req->wanted;
+	fetch->begun++;
+	if (fetch->packet)
+		rtrs_native_watch_reads(fetch);
+	return true;
+}
+
+/* Posts the reads that there is room for. The caller holds the lock. */
+void rtrs_native_fetch(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_fetch *fetch = fetch_of(conn);
+	u32 most = rtrs_conn_only_fetches(&conn->core) ? U32_MAX : fetch->packet ?: U32_MAX;
+
+	while (rtrs_native_next_fetch(conn) &&
+	       rtrs_native_read(conn, min(fetch->req->wanted - fetch->asked, most)))
+		;
+}
+
+static struct rtrs_srv_conn *rtrs_native_fetcher(struct rtrs_srv_conn *conn)
+{
+	return to_srv_conn(rtrs_fetch_conn(conn->core.path) ?: &conn->core);
+}
+
+bool rtrs_native_can_fetch(struct rtrs_srv_conn *conn)
+{
+	return rtrs_native_fetcher(conn)->reads;
+}
+
+/* The caller holds the lock of @conn, and afterwards sends if its to_fetch is not empty. */
+void rtrs_native_want_data(struct rtrs_srv_conn *conn, struct rtrs_srv_req *req)
+{
+	struct rtrs_srv_conn *fetcher = rtrs_native_fetcher(conn);
+
+	to_native_req(req)->wanted = req->len;
+	if (fetcher == conn) {
+		list_add_tail(&req->node, &conn->to_fetch);
+		return;
+	}
+	spin_lock_nested(&fetcher->core.lock, SINGLE_DEPTH_NESTING);
+	list_add_tail(&req->node, &fetcher->to_fetch);
+	rtrs_native_fetch(fetcher);
+	spin_unlock(&fetcher->core.lock);
+}
+
+/*
+ * rxe retries for ever, and pings do not travel with the reads. So a link that loses
+ * only large packets would hold a write for good. A client that is silent altogether
+ * may just have been paused, and is left to the heartbeat.
+ */
+static void rtrs_native_fetch_round(struct work_struct *work)
+{
+	struct rtrs_srv_conn *conn = &container_of(work, struct rtrs_native_srv_conn,
+						   fetch.watch.work)->srv;
+	struct rtrs_fetch *fetch = fetch_of(conn);
+	struct rtrs_path *path = conn->core.path;
+	u32 heard = rtrs_path_heard(path);
+	u32 limit_ms = rtrs_path_is_last(path) ? READ_ONCE(path->sess->heartbeat_timeout_ms) :
+		       RTRS_FETCH_PATIENCE_MS + rtrs_trip_due_ms(&path->heartbeat.trip);
+
+	spin_lock_irq(&conn->core.lock);
+	if (fetch->bytes && conn->core.open) {
+		if (heard != fetch->heard)
+			fetch->stuck_ms += RTRS_FETCH_ROUND_MS;
+		if (fetch->stuck_ms > limit_ms)
+			rtrs_path_fail(path, RTRS_REASON_RETRY_EXCEEDED, 0,
+				       "messages come, but no RDMA read has completed for %u ms",
+				       fetch->stuck_ms);
+		fetch->heard = heard;
+		rtrs_native_watch_reads(fetch);
+	}
+	spin_unlock_irq(&conn->core.lock);
+}
+
+/* The connection has its queue pair. */
+void rtrs_native_fetch_init(struct rtrs_srv_conn *conn)
+{
+	if (!rtrs_quirk_acks_spoil_reads(conn->core.ib))
+		return;
+	INIT_DELAYED_WORK(&fetch_of(conn)->watch, rtrs_native_fetch_round);
+	fetch_of(conn)->packet = max(ib_mtu_enum_to_int(conn->core.cm_id->route.path_rec->mtu),
+				     ib_mtu_enum_to_int(IB_MTU_256));
+}
+
+/* Takes all keys from a connection that has drained. */
+void rtrs_native_fetch_exit(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_fetch *fetch = fetch_of(conn);
+	struct rtrs_srv_req *req;
+	int i;
+
+	if (fetch->packet)
+		cancel_delayed_work_sync(&fetch->watch);
+	for (i = 0; fetch->sinks && i < RTRS_NATIVE_SINKS; i++)
+		rtrs_mr_free(conn->core.path, &fetch->sinks[i]);
+	list_for_each_entry(req, &conn->posted, node)
+		rtrs_native_put_sink(conn, to_native_req(req));
+	kfree(fetch->sinks);
+}
+
+static void rtrs_native_fetch_more(struct rtrs_conn *core)
+{
+	rtrs_native_fetch(to_srv_conn(core));
+}
+
+/* It has no receives. */
+const struct rtrs_conn_ops rtrs_native_fetch_ops = {
+	.send = rtrs_native_fetch_more,
+};

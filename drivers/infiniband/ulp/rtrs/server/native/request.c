@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A native request's buffer, and when the device may have it.
+ *
+ * A buffer is mapped for just the work request that uses it, so one that the
+ * user has is tied to no device, and can be answered on any path. While it is
+ * mapped, its request is on the connection's list of posted ones. The completion
+ * takes it off; if the post fails or is flushed, the teardown does.
+ *
+ * A queue pair sends in order, so a small reply or a pong would wait behind all
+ * the bulk data that was posted before it. As in TCP's small queues, a
+ * connection therefore gives the device only as much of that, in each direction,
+ * as the link carries in a round trip and the time that we may need to post more.
+ * The link stays full, and the rest waits here, where small messages can pass it.
+ */
+#include "../../core/diag/fault.h"
+#include "io.h"
+
+RTRS_PARAMETER(bulk_ahead_us, 250, .max = USEC_PER_SEC);
+MODULE_PARM_DESC(bulk_ahead_us, "Bulk data queued on a connection, in link time (default 250)");
+
+/* Returns whether more bulk data may join the @bytes that are under way. */
+bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes)
+{
+	struct rtrs_native_path *path = native_path(to_srv_path(conn->core.path));
+	u64 us = READ_ONCE(conn->core.path->heartbeat.trip.least_us) ?:
+		 READ_ONCE(path->first_trip_us);
+
+	us += rtrs_parameter(bulk_ahead_us);
+	/* One Mbit/s is a bit in each microsecond. */
+	return !path->rate || (u64)bytes * BITS_PER_BYTE <= us * path->rate;
+}
+
+static enum dma_data_direction rtrs_native_dma_dir(const struct rtrs_native_req *nreq)
+{
+	return nreq->req.op.dir == WRITE ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
+}
+
+/* Moves the request to the posted ones. If it cannot be mapped, the path is dropped. */
+bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+{
+	list_move_tail(&nreq->req.node, &conn->posted);
+	sg_init_one(&nreq->sg, nreq->req.data, nreq->req.len);
+	nreq->mapped = !rtrs_fault(conn->core.path, MAP) &&
+		       ib_dma_map_sg(conn->core.ib, &nreq->sg, 1, rtrs_native_dma_dir(nreq));
+	if (unlikely(!nreq->mapped))
+		rtrs_path_lacks(conn->core.path, -ENOMEM, "a DMA mapping");
+	return nreq->mapped;
+}
+
+void rtrs_native_unmap(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+{
+	if (nreq->mapped)
+		ib_dma_unmap_sg(conn->core.ib, &nreq->sg, 1, rtrs_native_dma_dir(nreq));
+	nreq->mapped = false;
+}
+
+/* @req is not mapped. Any context. */
+void rtrs_native_release(struct rtrs_srv_req *req)
+{
+	struct rtrs_native_req *nreq = to_native_req(req);
+	struct rtrs_delivery to = req->to;
+	struct rtrs_srv_path *path = to_srv_path(to.conn->core.path);
+	bool reserved = nreq->copy.reserved;
+	struct rtrs_conn *conn;
+	u32 cid;
+
+	rtrs_buf_put(&native_sess(req->op.sess)->account, &nreq->buf);
+	if (unlikely(reserved))
+		atomic_xchg(&native_path(path)->reserve_taken, 0);
+
+	if (unlikely(READ_ONCE(native_path(path)->starved))) {
+		WRITE_ONCE(native_path(path)->starved, false);
+		rtrs_for_each_conn(&path->core, cid, conn)
+			if (READ_ONCE(to_native_conn(conn)->reading))
+				mod_delayed_work(rtrs_srv_io_wq, &to_native_conn(conn)->intake, 0);
+	}
+	rtrs_delivery_end(&to);
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * allow: the server's list of those who may connect.
+ *
+ * The kernel takes the whole list in one write, and judges it. Here its rules
+ * are only brought into one spelling, so that they can be compared.
+ */
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "config/rule.h"
+#include "kernel/setting.h"
+#include "util/file.h"
+#include "util/table.h"
+
+#define ALLOW "server.allow"
+
+static const struct table_spec rules_table = {
+	.name = "rules",
+	.columns = (const struct column[]) {
+		{ "RULE", COLUMN_TEXT, "a source, and the names and identities that it may use" },
+		{}
+	},
+};
+
+/* Takes over @text. */
+static struct names rules_parse(char *text)
+{
+	struct names rules = {};
+	char *rest = text, *rule;
+
+	while ((rule = strsep(&rest, ";\n"))) {
+		rule = text_trim(rule);
+		if (*rule && strcasecmp(rule, "none") && strcasecmp(rule, ALLOW_UNSET))
+			*APPEND(rules.of, rules.count) = rule_respell(rule);
+	}
+	free(text);
+	return rules;
+}
+
+static int rules_read(struct names *rules)
+{
+	char *text;
+	int status = parameter_get(ALLOW, &text);
+
+	*rules = rules_parse(text);
+	return status;
+}
+
+static int rules_write(struct names *rules)
+{
+	char *text;
+	int status;
+
+	*APPEND(rules->of, rules->count) = NULL;
+	text = text_join(rules->of, "\n");
+	status = parameter_set(ALLOW, *text ? text : "none");
+	free(text);
+	return status;
+}
+
+static int add_rule(struct names *rules, const char *rule)
+{
+	if (names_find(rules, rule))
+		return STATUS_OK;
+	if (names_find(rules, "any"))
+		return fail(STATUS_FAILED, "\"any\" admits all; \"allow set\" replaces it");
+	*APPEND(rules->of, rules->count) = must(strdup(rule));
+	return STATUS_OK;
+}
+
+static int remove_rule(struct names *rules, const char *rule)
+{
+	char **found = names_find(rules, rule);
+
+	if (!found)
+		return fail(STATUS_NOT_FOUND, "there is no rule \"%s\"", rule);
+	do {
+		free(*found);
+		memmove(found, found + 1, (&rules->of[--rules->count] - found) * sizeof(*found));
+	} while ((found = names_find(rules, rule)));
+	return STATUS_OK;
+}
+
+/* Keeps other instances of this program from editing too, until the result is closed. */
+static int lock_list(void)
+{
+	char path[PATH_MAX];
+	int fd = open(file_path(path, SERVER->parameters, "allow"), O_WRONLY | O_CLOEXEC);
+
+	flock(fd, LOCK_EX);
+	return fd;
+}
+
+/* With no @edit, the given rules are the new list. */
+static int edit_list(int (*edit)(struct names *, const char *), char **words)
+{
+	struct names given = rules_parse(text_join(words, " ")), rules;
+	int lock = lock_list(), status = rules_read(&rules);
+	size_t i;
+
+	if (!status && !given.count && (edit || strcasecmp(text_trim(*words), "none")))
+		status = fail(STATUS_USAGE, "no rule was given");
+	for (i = 0; edit != remove_rule && !status && i < given.count; i++)
+		if (rule_fault(given.of[i]))
+			status = fail(STATUS_FAILED, "%s: %s", given.of[i],
+				      rule_fault(given.of[i]));
+	for (i = 0; edit && !status && i < given.count; i++)
+		status = edit(&rules, given.of[i]);
+	status = status ?: rules_write(edit ? &rules : &given);
+
+	close(lock);
+	names_free(&rules);
+	names_free(&given);
+	return status;
+}
+
+static int allow_list(char **operands)
+{
+	struct table *table = table_new(&rules_table);
+	struct row row = row_empty();
+	struct names rules;
+	int status = rules_read(&rules);
+	size_t i;
+
+	for (i = 0; i < rules.count; i++) {
+		row.text[0] = rules.of[i];
+		table_add(table, NULL, &row);
+	}
+	table_print(table);
+	names_free(&rules);
+	return status;
+}
+
+static int allow_add(char **words)
+{
+	return edit_list(add_rule, words);
+}
+
+static int allow_remove(char **words)
+{
+	return edit_list(remove_rule, words);
+}
+
+static int allow_set(char **words)
+{
+	return edit_list(NULL, words);
+}
+
+const struct command allow_commands[] = {
+	{ "allow list", "", 0, 0, "print the server's allow list", {}, &rules_table, allow_list },
+	{ "allow add", "RULE", 1, ANY_NUMBER, "add a rule to the allow list", {}, NULL, allow_add },
+	{ "allow remove", "RULE", 1, ANY_NUMBER, "remove a rule from the allow list",
+	  {}, NULL, allow_remove },
+	{ "allow set", "RULE[;RULE...]|any|none", 1, ANY_NUMBER, "replace the allow list",
+	  {}, NULL, allow_set },
+	{}
+};

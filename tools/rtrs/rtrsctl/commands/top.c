@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+/* top: what each path is doing now. */
+#include <limits.h>
+#include <unistd.h>
+
+#include "kernel/session.h"
+#include "util/table.h"
+
+#define CLEAR_SCREEN "\033[H\033[J"
+
+enum {
+	COL_NAME, COL_SIDE, COL_STATE, COL_READ_IOPS, COL_READ_RATE, COL_WRITE_IOPS,
+	COL_WRITE_RATE, COL_IN_FLIGHT, COL_P50, COL_P99, COL_RTT, COL_DROPS, COL_ERRORS,
+};
+
+static const struct table_spec top_table = {
+	.name = "sessions",
+	.columns = (const struct column[]) {
+		[COL_NAME]	= { "NAME", COLUMN_TREE, "the session, or the path" },
+		[COL_SIDE]	= { "SIDE", COLUMN_TEXT, "client or server" },
+		[COL_STATE]	= { "STATE", COLUMN_TEXT, "up, down, or a state between them" },
+		[COL_READ_IOPS]	= { "R_IOPS", COLUMN_COUNT, "reads a second" },
+		[COL_READ_RATE]	= { "R_RATE", COLUMN_BYTES, "bytes read a second" },
+		[COL_WRITE_IOPS] = { "W_IOPS", COLUMN_COUNT, "writes a second" },
+		[COL_WRITE_RATE] = { "W_RATE", COLUMN_BYTES, "bytes written a second" },
+		[COL_IN_FLIGHT]	= { "INFLIGHT", COLUMN_COUNT, "requests in flight" },
+		[COL_P50]	= { "P50", COLUMN_NS, "half took less; needs the histogram on" },
+		[COL_P99]	= { "P99", COLUMN_NS, "99% took less, likewise" },
+		[COL_RTT]	= { "RTT", COLUMN_NS, "the round trip of the latest heartbeat" },
+		[COL_DROPS]	= { "DROPS", COLUMN_COUNT, "drops and failed attempts, in all" },
+		[COL_ERRORS]	= { "ERRORS", COLUMN_COUNT, "RDMA errors, in all" },
+		{}
+	},
+};
+
+static const char *delay = "1s", *iterations;
+
+static const struct opt top_options[] = {
+	{ 'd', "delay", "TIME", &delay, "between two updates (default 1s)" },
+	{ 'c', "count", "N", &iterations, "stop after N updates" },
+	{}
+};
+
+/* A count that has fallen was reset, or is of a new path with the same name. */
+static long long rise(long long now, long long before)
+{
+	return now < before ? now : now - before;
+}
+
+static long long percentile(const struct path *path, const struct path *before, int percent)
+{
+	long long risen[HISTOGRAM_BUCKETS], total = 0, below = 0;
+	int i;
+
+	if (!path->has_histogram || !before->has_histogram)
+		return UNKNOWN;
+	for (i = 0; i < HISTOGRAM_BUCKETS; i++) {
+		risen[i] = rise(path->histogram[i], before->histogram[i]);
+		total += risen[i];
+	}
+	for (i = 0; total && i < HISTOGRAM_BUCKETS; i++) {
+		below += risen[i];
+		if (below * 100 >= total * percent)
+			return NS_PER_US << i;
+	}
+	return UNKNOWN;
+}
+
+static struct row row_of(const char *name, const char *state, const long long stats[NR_STATS])
+{
+	struct row row = row_empty();
+
+	row.text[COL_NAME] = name;
+	row.text[COL_STATE] = state;
+	row.number[COL_IN_FLIGHT] = stats[STAT_IN_FLIGHT];
+	row.number[COL_RTT] = stats[STAT_ROUND_TRIP_NS];
+	row.number[COL_DROPS] = stats[STAT_DROPS];
+	row.number[COL_ERRORS] = stats[STAT_ERRORS];
+	return row;
+}
+
+/* Adds a path's rates to a row. Their columns are in the order of the stats. */
+static void add_rates(struct row *row, const struct path *path, const struct path *before,
+		      double seconds)
+{
+	int id;
+
+	for (id = STAT_READS; id <= STAT_WRITE_BYTES; id++) {
+		long long *rate = &row->number[COL_READ_IOPS + id];
+
+		*rate = (*rate == UNKNOWN ? 0 : *rate) +
+			(long long)(rise(path->stats[id], before->stats[id]) / seconds + 0.5);
+	}
+}
+
+static const struct path *earlier(const struct session *before, const struct path *path)
+{
+	static const struct path unborn;
+
+	return session_path(before, path->name) ?: &unborn;
+}
+
+static void add_session(struct table *table, const struct session *session,
+			const struct session *before, double seconds)
+{
+	struct row row = row_of(session->label, session->state, session->stats);
+	struct libscols_line *line;
+	const struct path *path;
+
+	row.text[COL_SIDE] = session->side->name;
+	for_each_path(path, session)
+		add_rates(&row, path, earlier(before, path), seconds);
+	line = table_add(table, NULL, &row);
+
+	for_each_path(path, session) {
+		row = row_of(path->name, path->state, path->stats);
+		add_rates(&row, path, earlier(before, path), seconds);
+		row.number[COL_P50] = percentile(path, earlier(before, path), 50);
+		row.number[COL_P99] = percentile(path, earlier(before, path), 99);
+		table_add(table, line, &row);
+	}
+}
+
+/* Waits, prints what has happened since @before was read at @then, and replaces both. */
+static void update(char **names, long long wait, struct sessions *before, long long *then)
+{
+	struct table *table = table_new(&top_table);
+	const struct session *session;
+	struct sessions sessions;
+	long long now;
+
+	sleep_ns(wait);
+	now = now_ns();
+	sessions = sessions_read(names);
+	for_each_session(session, &sessions)
+		add_session(table, session, sessions_find(before, session->side, session->label),
+			    (double)(now - *then) / NS_PER_SEC);
+
+	if (isatty(STDOUT_FILENO) && !table_json && !iterations)
+		fputs(CLEAR_SCREEN, stdout);
+	table_print(table);
+	sessions_free(before);
+	*before = sessions;
+	*then = now;
+}
+
+static int top(char **names)
+{
+	long long wait = option_value("delay", delay, UNIT_NS, 10 * NS_PER_MS, 3600 * NS_PER_SEC);
+	long long left = iterations ? option_value("count", iterations, UNIT_NONE, 1, INT_MAX) :
+				      LLONG_MAX;
+	long long then = now_ns();
+	struct sessions sessions = sessions_read(names);
+	int status = sessions_check(&sessions, names);
+
+	while (!status && left-- && !fflush(stdout))
+		update(names, wait, &sessions, &then);
+	sessions_free(&sessions);
+	return status;
+}
+
+const struct command top_commands[] = {
+	{ "top", "[SESSION...]", 0, ANY_NUMBER, "watch each path's rates, latency and errors",
+	  { top_options, side_options }, &top_table, top },
+	{}
+};

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Putting a configuration into effect, and ending it. */
+#ifndef RTRSCTL_CONFIG_APPLY_H
+#define RTRSCTL_CONFIG_APPLY_H
+
+#include "config.h"
+
+int apply_check_secrets(const struct config *config);
+int apply(const struct config *config);
+int apply_stop(const struct side *side);
+
+#endif /* RTRSCTL_CONFIG_APPLY_H */

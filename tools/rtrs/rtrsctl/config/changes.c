@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The kernel's settings that sections of the configuration ask for. */
+#include "changes.h"
+#include "util/file.h"
+
+/* The caller frees the result. */
+static char *directory_of(const struct section *section)
+{
+	if (section->kind == SECTION_SESSION)
+		return format("%s/%s", CLIENT->sessions, section->name);
+	if (section->kind == SECTION_CORE)
+		return format(CORE_PARAMETERS);
+	return format("%s", (section->kind == SECTION_SERVER ? SERVER : CLIENT)->parameters);
+}
+
+/* @file is one of the module or session that @section stands for, and must outlive this. */
+void changes_add(struct changes *changes, const struct section *section, const char *file,
+		 const char *value, unsigned int line)
+{
+	struct setting *setting = must(malloc(sizeof(*setting)));
+
+	*setting = (struct setting){ format("%s", file), directory_of(section), file };
+	*APPEND(changes->of, changes->count) =
+		(struct change){ .setting = setting, .value = format("%s", value), .line = line };
+}
+
+void changes_add_section(struct changes *changes, const struct section *section)
+{
+	const struct entry *entry;
+
+	for_each_entry(entry, section)
+		if (entry->field->flags & FIELD_SETTING)
+			changes_add(changes, section, entry->field->name, entry->value,
+				    entry->line);
+}
+
+/* Returns to their defaults the settings that @old has, and @section, which may be NULL, not. */
+void changes_add_removed(struct changes *changes, const struct section *old,
+			 const struct section *section)
+{
+	char *dir = directory_of(old);
+	const struct entry *entry;
+
+	for_each_entry(entry, old)
+		if (entry->field->flags & FIELD_SETTING && file_exists(dir, entry->field->name) &&
+		    !(section && section_next(section, entry->field->name, NULL)))
+			changes_add(changes, old, entry->field->name,
+				    entry->field->fallback ?: "default", 0);
+	free(dir);
+}
+
+/* As settings_try(). */
+int changes_try(struct changes *changes)
+{
+	size_t i;
+
+	for (i = 0; i < changes->count; i++) {
+		const struct setting *setting = changes->of[i].setting;
+
+		blamed.line = changes->of[i].line;
+		if (!file_exists(setting->dir, setting->file))
+			return fail(STATUS_FAILED, "this kernel's RTRS has no %s", setting->name);
+	}
+	return settings_try(changes->of, changes->count);
+}
+
+/* Keeps those that have been made. */
+void changes_free(struct changes *changes)
+{
+	settings_keep(changes->of, changes->count);
+	while (changes->count--) {
+		struct change *change = &changes->of[changes->count];
+
+		free(change->setting->name);
+		free((void *)change->setting->dir);
+		free((void *)change->setting);
+		free((void *)change->value);
+	}
+	free(changes->of);
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The configuration file, read and checked. */
+#ifndef RTRSCTL_CONFIG_CONFIG_H
+#define RTRSCTL_CONFIG_CONFIG_H
+
+#include "field.h"
+#include "kernel/side.h"
+
+#define CONFIG_FILE SYSCONFDIR "/rtrs/rtrs.conf"
+
+/* A line "name = value". The value has been checked, and is in its one spelling. */
+struct entry {
+	const struct field *field;
+	char *value;
+	unsigned int line;
+};
+
+/* The name is empty if its kind has none. */
+struct section {
+	enum section_kind kind;
+	char name[MAX_NAME + 1];
+	unsigned int line;
+	struct entry *entries;
+	size_t nr_entries;
+};
+
+struct config {
+	char *path;
+	struct section *sections;
+	size_t nr_sections;
+};
+
+#define for_each_section(section, config) \
+	for (section = (config)->sections; section != (config)->sections + (config)->nr_sections; \
+	     section++)
+
+#define for_each_entry(entry, section) \
+	for (entry = (section)->entries; entry != (section)->entries + (section)->nr_entries; \
+	     entry++)
+
+/* The entries of one field. */
+#define for_each_value(entry, section, name) \
+	for (entry = section_next(section, name, NULL); entry; \
+	     entry = section_next(section, name, entry))
+
+extern const char * const section_kinds[NR_SECTION_KINDS];
+
+int config_read(struct config *config, const char *path);
+int config_read_default(struct config *config);
+int config_check(const struct config *config);
+int config_check_sense(const struct config *config);
+int config_check_search_path(const struct config *config);
+void config_free(struct config *config);
+char *config_text(const struct config *config);
+
+const struct section *config_find(const struct config *config, enum section_kind kind,
+				  const char *name);
+const struct section *config_find_disk(const struct config *config, const char *session,
+				       const char *device);
+bool config_has_side(const struct config *config, const struct side *side);
+char *config_allow_list(const struct config *config);
+char *config_auth_keys(const struct config *config);
+
+bool section_is_of(const struct section *section, const struct side *side);
+bool server_requires_auth(const struct section *server);
+const struct entry *section_next(const struct section *section, const char *name,
+				 const struct entry *previous);
+const char *section_value(const struct section *section, const char *name);
+void entry_key_name(char name[MAX_NAME + 1], const struct entry *key);
+char *entry_key_file(const struct config *config, const struct entry *key);
+
+#endif /* RTRSCTL_CONFIG_CONFIG_H */

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* RNBD's disks, as [disk] sections describe them. */
+#ifndef RTRSCTL_CONFIG_DISK_H
+#define RTRSCTL_CONFIG_DISK_H
+
+#include "config.h"
+
+bool disk_is_mapped(const struct section *disk);
+bool disk_is_claimed(const struct section *disk);
+int disk_check_mode(const struct section *disk);
+void disk_announce(const struct section *disk);
+int disk_map(const struct section *disk, const struct section *session, const char *path);
+void disk_fit(const char *dir);
+bool session_has_disks(const char *session);
+int disk_reopen(const struct section *disk);
+int disks_unmap(const struct section * const *disks, size_t count);
+
+#endif /* RTRSCTL_CONFIG_DISK_H */

@@ -1,0 +1,327 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Mapping the configured disks, and joining their sessions' paths.
+ *
+ * The kernel opens a session only if all its paths connect, and retries only
+ * paths that have been up. So a session is opened over one path, and the others
+ * are added. Either may block for half a minute, so each session has a process
+ * of its own. Those may be ended at any moment.
+ *
+ * Nothing here takes a disk back that an administrator has taken away: an evicted
+ * session is left alone, and a disk that has been mapped is not mapped again until the
+ * configuration is next applied.
+ */
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "applied.h"
+#include "changes.h"
+#include "disk.h"
+#include "kernel/control.h"
+#include "mapper.h"
+#include "util/file.h"
+#include "util/process.h"
+
+/* The pause between rounds doubles from the first to the last while they fail. */
+#define FIRST_PAUSE_NS	NS_PER_SEC
+#define LAST_PAUSE_NS	(8 * NS_PER_SEC)
+
+/* How long a worker gets to end. */
+#define LAST_WORD_NS	(3 * NS_PER_SEC)
+
+/**
+ * struct progress - what a session's process has done once, and does not repeat
+ * @mapped: the names of the disks that it has seen mapped
+ * @pruned: it has removed the paths that are not listed
+ */
+struct progress {
+	struct names mapped;
+	bool pruned;
+};
+
+static bool is_open(const struct section *session)
+{
+	return file_exists(CLIENT->sessions, session->name);
+}
+
+/* A request would wait with it, and take no signal meanwhile. */
+static bool is_resuming(const struct section *session)
+{
+	char *file = format("%s/session_state", session->name), state[WORD_SIZE];
+
+	FILE_READ(CLIENT->sessions, file, state);
+	free(file);
+	return streq(state, "resuming");
+}
+
+static bool is_evicted(const struct section *session)
+{
+	char *file = format("%s/evicted", session->name);
+	bool evicted = file_number(CLIENT->sessions, file) > 0;
+
+	free(file);
+	return evicted;
+}
+
+static bool is_disk_of(const struct section *section, const struct section *session)
+{
+	return section->kind == SECTION_DISK &&
+	       streq(section_value(section, "session"), session->name);
+}
+
+static void give_settings(const struct section *session)
+{
+	struct changes changes = {};
+
+	changes_add_section(&changes, session);
+	changes_try(&changes);
+	changes_free(&changes);
+	blamed.line = 0;
+}
+
+/* Returns false if no path reaches the server, so that other disks need not try. */
+static bool open_session(const struct section *session, const struct section *disk)
+{
+	const struct entry *path;
+	int err;
+
+	for_each_value(path, session, "path") {
+		err = disk_map(disk, session, path->value);
+		if (!err)
+			give_settings(session);
+		/* These are answers about the disk, which another path would get too. */
+		if (!err || err == ENOENT || err == ENOTBLK || err == EPERM)
+			return true;
+	}
+	return false;
+}
+
+static void note_mapped(const struct config *config, const struct section *session,
+			struct names *mapped)
+{
+	const struct section *disk;
+
+	for_each_section(disk, config)
+		if (is_disk_of(disk, session) && disk_is_mapped(disk) &&
+		    !names_find(mapped, disk->name))
+			*APPEND(mapped->of, mapped->count) = format("%s", disk->name);
+}
+
+static void map_disks(const struct config *config, const struct section *session,
+		      const struct names *mapped)
+{
+	const struct section *disk;
+
+	for_each_section(disk, config) {
+		if (!is_disk_of(disk, session) || disk_is_mapped(disk))
+			continue;
+		if (names_find(mapped, disk->name))
+			fail(STATUS_FAILED, "disk %s has been unmapped; a reload maps it again",
+			     disk->name);
+		else if (is_resuming(session))
+			fail(STATUS_FAILED, "cannot map disk %s: no path is up", disk->name);
+		else if (is_open(session))
+			disk_map(disk, session, NULL);
+		else if (!open_session(session, disk))
+			return;
+	}
+}
+
+/* The kernel's name for a path always has a source, and never a scope. */
+static bool path_is(const struct path *path, const struct entry *entry)
+{
+	char *name = strdupa(entry->value), *scope, *end;
+
+	while ((scope = strchr(name, '%'))) {
+		end = strchrnul(scope, '@');
+		memmove(scope, end, strlen(end) + 1);
+	}
+	return streq(name, path->name) || streq(name, after(strchrnul(path->name, '@'), "@") ?: "");
+}
+
+static bool has_path(const struct session *live, const struct entry *entry)
+{
+	const struct path *path;
+
+	for_each_path(path, live)
+		if (path_is(path, entry))
+			return true;
+	return false;
+}
+
+static bool is_listed(const struct section *session, const struct path *path)
+{
+	const struct entry *entry;
+
+	for_each_value(entry, session, "path")
+		if (path_is(path, entry))
+			return true;
+	return false;
+}
+
+/* Returns false if it is too soon, because the session may need those paths. */
+static bool remove_unlisted_paths(const struct section *session)
+{
+	const struct path *path;
+	struct session live;
+	bool covered = false;
+
+	if (session_read_one(&live, CLIENT, session->name))
+		return false;
+	for_each_path(path, &live)
+		covered |= path->stats[STAT_UP] && is_listed(session, path);
+	for_each_path(path, &live)
+		if (covered && !is_listed(session, path))
+			control_path(&live, path, "remove_path", "1");
+	session_free(&live);
+	return covered;
+}
+
+static void complete_session(const struct config *config, const struct section *session)
+{
+	const struct section *disk;
+	const struct entry *path;
+	struct session live;
+
+	if (session_read_one(&live, CLIENT, session->name))
+		return;
+	for_each_section(disk, config)
+		if (live.stats[STAT_UP] && is_disk_of(disk, session))
+			disk_reopen(disk);
+	for_each_value(path, session, "path")
+		if (!has_path(&live, path))
+			control_add_path(&live, path->value, UNKNOWN);
+	session_free(&live);
+}
+
+/* Paths are pruned once, so that one that is added by hand lasts until the next apply. */
+static int run_round(const struct config *config, const struct section *session,
+		     struct progress *progress)
+{
+	last_failure = STATUS_OK;
+	note_mapped(config, session, &progress->mapped);
+	if (is_evicted(session))
+		return fail(STATUS_FAILED,
+			    "session %s has been evicted; \"rtrsctl path reconnect\" takes its disks back",
+			    session->name);
+
+	map_disks(config, session, &progress->mapped);
+	note_mapped(config, session, &progress->mapped);
+	if (is_open(session)) {
+		complete_session(config, session);
+		progress->pruned = progress->pruned || remove_unlisted_paths(session);
+	}
+	return last_failure;
+}
+
+static int work_once(const struct config *config, const struct section *session)
+{
+	struct progress progress = {};
+
+	return run_round(config, session, &progress);
+}
+
+/* A round's complaints are printed only if they differ from the last one's. */
+static int work_for_ever(const struct config *config, const struct section *session)
+{
+	long long pause = FIRST_PAUSE_NS;
+	char *said = format("%s", ""), *text;
+	struct progress progress = {};
+	size_t length;
+
+	for (;;) {
+		complaints = must(open_memstream(&text, &length));
+		run_round(config, session, &progress);
+		fclose(complaints);
+		complaints = NULL;
+		if (*text && !streq(text, said))
+			fprintf(stderr, "%srtrsctl: session %s: trying on\n", text, session->name);
+		else if (!*text && *said)
+			fprintf(stderr, "rtrsctl: session %s has all its disks and paths\n",
+				session->name);
+		free(said);
+		said = text;
+
+		sleep_ns(*said ? pause : LAST_PAUSE_NS);
+		pause = *said ? MIN(2 * pause, LAST_PAUSE_NS) : FIRST_PAUSE_NS;
+	}
+	return STATUS_OK;
+}
+
+/* Returns a process for each session, and then 0. */
+static pid_t *start_workers(const struct config *config,
+			    int (*work)(const struct config *, const struct section *))
+{
+	pid_t *workers = must(calloc(config->nr_sections + 1, sizeof(*workers))), *next = workers;
+	const struct section *session;
+
+	for_each_section(session, config) {
+		if (session->kind != SECTION_SESSION)
+			continue;
+		*next = process_fork();
+		if (!*next++)
+			_exit(work(config, session));
+	}
+	return workers;
+}
+
+/* Takes over @workers. */
+static int await_workers(pid_t *workers, long long deadline_ns)
+{
+	int status = STATUS_OK, outcome;
+	const pid_t *worker;
+
+	for (worker = workers; *worker; worker++)
+		if (process_wait(*worker, deadline_ns, &outcome) && outcome)
+			status = STATUS_FAILED;
+	free(workers);
+	return status;
+}
+
+/* Tries each disk and path once. The caller has the client's lock. */
+int mapper_once(const struct config *config)
+{
+	return await_workers(start_workers(config, work_once), UNKNOWN);
+}
+
+/* Returns the signal that ended it. */
+static int keep_until_signalled(const struct config *config)
+{
+	pid_t *workers, *worker;
+	int number = process_pause(0);
+
+	if (number > 0)
+		return number;
+	workers = start_workers(config, work_for_ever);
+	number = process_pause(UNKNOWN);
+	for (worker = workers; *worker; worker++)
+		kill(*worker, SIGKILL);
+	/* One that waits in RNBD for a silent server outlasts this, and is reaped next time. */
+	await_workers(workers, now_ns() + LAST_WORD_NS);
+	while (waitpid(-1, NULL, WNOHANG) > 0)
+		;
+	return number;
+}
+
+/* Keeps to whatever the client has applied, until it is told to end. */
+int mapper_keep(void)
+{
+	int status, number = SIGHUP;
+	struct config config;
+
+	process_defer_signals();
+	do {
+		status = applied_lock_to_keep();
+		if (status)
+			break;
+		status = applied_read(&config, CLIENT);
+		blamed.file = config.path;
+		if (!status)
+			number = keep_until_signalled(&config);
+		config_free(&config);
+		applied_unlock(CLIENT);
+	} while (!status && number == SIGHUP);
+	return status;
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One rule of the server's allow list. */
+#ifndef RTRSCTL_CONFIG_RULE_H
+#define RTRSCTL_CONFIG_RULE_H
+
+#include "util/util.h"
+
+/* The list of a server that has no rule, and admits whoever proves a key. */
+#define ALLOW_UNSET "unset"
+
+char *rule_respell(const char *rule);
+const char *rule_check(const char *rule);
+char *rule_glob(const char *rule, const char *condition);
+const char *rule_fault(const char *rule);
+
+#endif /* RTRSCTL_CONFIG_RULE_H */

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What a configuration can ask for that could never work.
+ *
+ * Only a file that is about to be applied is held to this. What has been applied must
+ * stay readable, whichever release applied it.
+ */
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "config.h"
+#include "rule.h"
+#include "util/address.h"
+#include "util/file.h"
+
+static bool speaks_only_v2(const struct section *section)
+{
+	return section && streq(section_value(section, "protocol") ?: "", "v2");
+}
+
+static bool has_key_for(const struct section *server, const char *glob)
+{
+	const struct entry *key;
+
+	for_each_value(key, server, "key")
+		if (!fnmatch(glob, strndupa(key->value, strcspn(key->value, ":")), 0))
+			return true;
+	return false;
+}
+
+/* A rule without a key is not refused, since that would stand in the way of removing a key. */
+static int check_rule(const struct section *server, const struct entry *rule)
+{
+	const char *wrong = rule_fault(rule->value);
+	char *identity = rule_glob(rule->value, " identity=");
+
+	blamed.line = rule->line;
+	if (!wrong && identity && !has_key_for(server, identity))
+		note("this rule admits nobody: no key has the identity %s", identity);
+	free(identity);
+	return wrong ? fail(STATUS_FAILED, "allow = %s: %s", rule->value, wrong) : STATUS_OK;
+}
+
+static int check_server(const struct section *server)
+{
+	const struct entry *entry = section_next(server, "require_auth", NULL);
+
+	blamed.line = entry ? entry->line : server->line;
+	if (server_requires_auth(server) && !section_value(server, "key"))
+		return fail(STATUS_FAILED,
+			    "require_auth admits nobody without a line \"key = ...\"");
+	if (server_requires_auth(server) && speaks_only_v2(server)) {
+		blamed.line = section_next(server, "protocol", NULL)->line;
+		return fail(STATUS_FAILED, "a key is required, and v2 cannot prove one");
+	}
+	for_each_value(entry, server, "allow")
+		if (check_rule(server, entry))
+			return STATUS_FAILED;
+	return STATUS_OK;
+}
+
+static int check_session(const struct config *config, const struct section *session)
+{
+	const struct entry *path, *key = section_next(session, "key", NULL);
+
+	for_each_value(path, session, "path") {
+		blamed.line = path->line;
+		if (address_path_fault(path->value))
+			return fail(STATUS_FAILED, "path = %s: %s", path->value,
+				    address_path_fault(path->value));
+	}
+	if (!key || !speaks_only_v2(config_find(config, SECTION_CLIENT, "")))
+		return STATUS_OK;
+	blamed.line = key->line;
+	return fail(STATUS_FAILED, "[client] has \"protocol = v2\", which cannot prove a key");
+}
+
+/* For the chosen sides. */
+int config_check_sense(const struct config *config)
+{
+	const struct section *section;
+	int status = STATUS_OK;
+
+	for_each_section(section, config) {
+		if (section->kind == SECTION_SERVER && side_wanted(SERVER))
+			status = status ?: check_server(section);
+		if (section->kind == SECTION_SESSION && side_wanted(CLIENT))
+			status = status ?: check_session(config, section);
+	}
+	blamed.line = 0;
+	return status;
+}
+
+int config_check_search_path(const struct config *config)
+{
+	const struct section *server = config_find(config, SECTION_SERVER, "");
+	const struct entry *entry = server ? section_next(server, "dev_search_path", NULL) : NULL;
+	int status = STATUS_OK;
+	char path[PATH_MAX];
+	struct stat found;
+	char *dir;
+
+	if (!entry || !side_wanted(SERVER))
+		return STATUS_OK;
+	dir = strndupa(entry->value, strcspn(entry->value, "%"));
+	blamed.line = entry->line;
+	if (stat(file_path(path, dir, "."), &found))
+		status = fail(STATUS_FAILED, "dev_search_path: no disk can be found in %s: %m",
+			      dir);
+	blamed.line = 0;
+	return status;
+}

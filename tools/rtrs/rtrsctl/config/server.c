@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Starting and stopping the server that a [server] section describes.
+ *
+ * rtrs-server admits nobody until it has a rule or a key, and nothing listens until
+ * RNBD is loaded. So a start that fails at any step lets nobody in.
+ */
+#include "applied.h"
+#include "kernel/setting.h"
+#include "server.h"
+
+#define RTRS		"rtrs_server"
+#define RNBD		"rnbd_server"
+#define RNBD_PARAMETERS	"/sys/module/" RNBD "/parameters"
+
+/* RNBD's parameters, and the fields that give them. */
+static const struct {
+	const char *parameter;
+	const char *field;
+} rnbd_fields[] = {
+	{ "dev_search_path", "dev_search_path" },
+	{ "port_nr", "port" },
+};
+
+/* Whether a module is loaded with another value than the file's. Booleans read as Y or N. */
+static bool differs(const char *dir, const char *parameter, const char *value)
+{
+	char now[PATH_MAX];
+
+	return FILE_READ(dir, parameter, now) &&
+	       !streq(value, streq(now, "Y") ? "1" : streq(now, "N") ? "0" : now);
+}
+
+/* Returns a field that RNBD would have to be loaded again for, or NULL. */
+static const char *rnbd_mismatch(const struct section *server)
+{
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(rnbd_fields); i++)
+		if (differs(RNBD_PARAMETERS, rnbd_fields[i].parameter,
+			    section_value(server, rnbd_fields[i].field)))
+			return rnbd_fields[i].field;
+	return NULL;
+}
+
+/* The same for RTRS. A line that @old, which may be NULL, had and @server lacks counts too. */
+static const char *rtrs_mismatch(const struct section *server, const struct section *old)
+{
+	const struct field *field;
+
+	for (field = fields; field->name; field++)
+		if (field->flags & FIELD_AT_LOAD &&
+		    (section_next(server, field->name, NULL) ||
+		     (old && section_next(old, field->name, NULL))) &&
+		    differs(SERVER->parameters, field->name, section_value(server, field->name)))
+			return field->name;
+	return NULL;
+}
+
+/* Modules that something else has loaded are loaded again, unless they have clients. */
+int server_check(const struct section *server, const struct section *old)
+{
+	const char *field = rnbd_mismatch(server) ?: rtrs_mismatch(server, old);
+	const struct entry *entry;
+
+	if (!field || (!applied_exists(SERVER) && file_number(SERVER_FILES, "sessions") <= 0))
+		return STATUS_OK;
+	entry = section_next(server, field, NULL);
+	blamed.line = entry ? entry->line : server->line;
+	return fail(STATUS_FAILED, "%s cannot change while the server runs; %s", field,
+		    applied_exists(SERVER) ? "restart it" : "unload rnbd-server");
+}
+
+static int make_way(const struct section *server)
+{
+	if (rtrs_mismatch(server, NULL))
+		return module_unload(RNBD) ?: module_unload(RTRS);
+	return rnbd_mismatch(server) ? module_unload(RNBD) : STATUS_OK;
+}
+
+static bool has_allow_list(void)
+{
+	return file_exists(SERVER->parameters, "allow");
+}
+
+/* After this the server takes settings and keys. */
+int server_load(const struct section *server)
+{
+	struct names options = {};
+	const struct entry *entry;
+	int status;
+
+	for_each_entry(entry, server)
+		if (entry->field->flags & FIELD_AT_LOAD)
+			*APPEND(options.of, options.count) =
+				format("%s=%s", entry->field->name, entry->value);
+	status = make_way(server) ?: module_load(RTRS, &options);
+	names_free(&options);
+	if (status || has_allow_list())
+		return status;
+	if (!module_loaded(RNBD))
+		module_unload(RTRS);
+	return fail(STATUS_FAILED, "this kernel's rtrs-server is mainline's, with no allow list");
+}
+
+/*
+ * This ends the sessions that have lost their rule, so it cannot be undone. The demand for
+ * a key comes before a new list and goes after it, so that neither widens the old.
+ */
+int server_set_policy(const struct config *config)
+{
+	const struct section *server = config_find(config, SECTION_SERVER, "");
+	bool keyed = server_requires_auth(server);
+	char *list = config_allow_list(config);
+	int status = keyed ? parameter_set("server.require_auth", "1") : STATUS_OK;
+
+	status = status ?: parameter_set("server.allow", list);
+	free(list);
+	if (!keyed)
+		status = status ?: parameter_set("server.require_auth",
+						 section_value(server, "require_auth"));
+	return status ?: parameter_set("server.closed", "0");
+}
+
+int server_listen(const struct config *config)
+{
+	const struct section *server = config_find(config, SECTION_SERVER, "");
+	struct names options = {};
+	int status;
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(rnbd_fields); i++)
+		*APPEND(options.of, options.count) =
+			format("%s=%s", rnbd_fields[i].parameter,
+			       section_value(server, rnbd_fields[i].field));
+	status = module_loaded(RNBD) ? STATUS_OK :
+				       server_set_policy(config) ?: module_load(RNBD, &options);
+	names_free(&options);
+	/* Something else may have loaded it meanwhile, to export every disk. */
+	if (!status && rnbd_mismatch(server))
+		return fail(STATUS_FAILED, "rnbd-server was loaded with another %s",
+			    rnbd_mismatch(server));
+	return status;
+}
+
+/* The rules were meant for our dev_search_path, not for that of whoever loads RNBD next. */
+int server_forget_policy(void)
+{
+	if (module_loaded(RNBD) || !has_allow_list())
+		return STATUS_OK;
+	return parameter_set("server.allow", "none");
+}
+
+/* Clients are told, so their I/O fails at once. */
+int server_stop(void)
+{
+	struct names names = file_list(SERVER->sessions, "");
+	int status = module_unload(RNBD);
+	char label[LABEL_SIZE];
+	size_t i;
+
+	for (i = 0; !status && i < names.count; i++)
+		if (!file_exists(SERVER->sessions, names.of[i]))
+			printf("ended the server's session %s\n", text_label(label, names.of[i]));
+	names_free(&names);
+	return status ?: server_forget_policy();
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Starting and stopping the server that a [server] section describes. */
+#ifndef RTRSCTL_CONFIG_SERVER_H
+#define RTRSCTL_CONFIG_SERVER_H
+
+#include "config.h"
+#include "kernel/module.h"
+
+int server_check(const struct section *server, const struct section *old);
+int server_load(const struct section *server);
+int server_listen(const struct config *config);
+int server_set_policy(const struct config *config);
+int server_forget_policy(void);
+int server_stop(void);
+
+#endif /* RTRSCTL_CONFIG_SERVER_H */

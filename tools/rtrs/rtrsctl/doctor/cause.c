@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What can be wrong, in plain words, and which of the kernel's reasons mean it. */
+#include "cause.h"
+
+static const struct cause causes[] = {
+	{ "link_cut", "unresponsive heartbeat_timeout retry_exceeded connect_timeout replaced",
+	  "Nothing gets through on this path: its link is cut, or the peer is down.",
+	  "Ping the peer from the path's source address. If other paths work, check this one's cables, switch ports, MTU and firewall.",
+	},
+	{ "link_down", "",
+	  "The local RDMA port is down.",
+	  "Check its cable and switch port, \"rdma link\" and \"ip link\". On InfiniBand, check that a subnet manager runs.",
+	},
+	{ "no_device", "device_removal",
+	  "The RDMA device is missing.",
+	  "See \"rdma link\" and dmesg. Load its driver, or add a soft device again with \"rdma link add\".",
+	},
+	{ "unreachable", "",
+	  "No RDMA device leads to that address.",
+	  "Check the addresses, \"ip route get\", and that the interface has an RDMA device." },
+	{ "no_listener", "",
+	  "The server's machine is up, but nothing listens on that port.",
+	  "Load the server's driver, such as rnbd-server, and compare the ports at both ends." },
+	{ "wrong_key", "unknown_key wrong_identity",
+	  "The two ends do not have the same key.",
+	  "Compare \"rtrsctl key list\" at both ends with \"rtrsctl get auth_keys\" on the client. Add the same secret, under the same name, to both.",
+	},
+	{ "no_key", "auth_required auth_unsupported",
+	  "One end requires authentication, and the other has offered none.",
+	  "Give the client a key with \"rtrsctl key add\" and \"rtrsctl set auth_keys=NAME\". Both ends need the native protocol.",
+	},
+	{ "tampering", "replayed_proof downgrade",
+	  "A handshake was replayed or altered, or the server gave no proof.",
+	  "Find out who has the peer's address, and who can change this path's packets." },
+	{ "not_allowed", "address_not_allowed name_not_allowed",
+	  "The server's allow list has no rule for this client.",
+	  "On the server, see \"rtrsctl allow list\" and \"rtrsctl allow add\"." },
+	{ "not_configured", "",
+	  "The server has neither a key nor a rule, and so admits nobody.",
+	  "Give the server's rtrs.conf a key or an allow line, or load rtrs-server with allow=RULE.",
+	},
+	{ "revoked", "",
+	  "The server no longer has the key or the rule that let this client in.",
+	  "If that was not meant, restore it there. The client returns by itself." },
+	{ "evicted", "",
+	  "The server's administrator has evicted the session, and it stays down.",
+	  "If nobody else has its disks now, run \"rtrsctl path reconnect\" on the client." },
+	{ "held_down", "",
+	  "This path connects, but fails under load. It is held down while another works.",
+	  "Compare the MTU of both ends and of every switch between, and check their error counters. \"rtrsctl path reconnect\" tries it at once.",
+	},
+	{ "server_closed", "",
+	  "The server is closed to new connections.",
+	  "Once its keys and allow list are in place, run \"rtrsctl set closed=0\" there." },
+	{ "limit_reached",
+	  "too_many_sessions too_many_paths too_many_connections too_many_handshakes memory_limit",
+	  "The server has reached one of its limits.",
+	  "On the server, \"rtrsctl get\" shows them. Raise that one with \"rtrsctl set\", or end sessions that are not needed.",
+	},
+	{ "no_resources", "",
+	  "Memory ran out, or the RDMA device's limits are too low.",
+	  "Check free memory and \"rdma resource\". A lower sess_queue_depth needs less." },
+	{ "slow_path", "",
+	  "This path is much slower than another of its session.",
+	  "Look for congestion, pause frames or a longer route, and compare the paths with \"rtrsctl perf run\". The policy service-time steers round it.",
+	},
+	{ "packet_loss", "",
+	  "The port is losing packets, or gets them out of order.",
+	  "Check flow control, cables and the switches' counters. See \"rtrsctl counters\"." },
+	{ "no_modules", "",
+	  "An installed kernel lacks these modules, or prefers others. After a reboot into it, the disks may be missing.",
+	  "Run /usr/libexec/rtrs/build-modules, which builds them or says why not. Without packages, repeat \"make install\" with that kernel's KDIR.",
+	},
+	{ "other_modules", "",
+	  "The RTRS that is loaded is the kernel's own, or a vendor's.",
+	  "Reboot, or unload all the rnbd and rtrs modules and load them again." },
+	{ "stalled_backend", "",
+	  "The paths work, but the server's backend is not answering a request.",
+	  "Check the exported disk on the server, and dmesg there. If the server shows no old request, the request waits for a buffer or a credit.",
+	},
+	{ "no_path", "",
+	  "No path of the session is up. Its requests wait for a while, and then fail.",
+	  "Mend a path, or add one. resume_timeout_ms says how long requests wait." },
+	{ "rdma_error", "completion_error qp_error post_failed",
+	  "The RDMA device has failed a request or a queue.",
+	  "\"rtrsctl counters --nonzero\" says which error, and \"rtrsctl debug err,err_ext\" logs the next. Soft-RoCE also does this when packets are lost.",
+	},
+	{ "address_change", "",
+	  "The path's address or route changed, or its hardware address did, as when a bond fails over.",
+	  "Nothing, if the path is back. Otherwise check \"ip address\" and the bond." },
+	{ "mismatch", "protocol_mismatch parameter_mismatch",
+	  "The two ends' protocols or queue depths do not fit.",
+	  "Compare \"rtrsctl get\" at both ends. Check that all paths lead to one server." },
+	{ "bad_peer", "protocol_error bad_connect bad_name handshake_timeout",
+	  "The peer has broken the protocol, or left a handshake unfinished.",
+	  "Check what runs at the peer's address, and its version." },
+	{ "name_in_use", "duplicate_path",
+	  "The session's name, or the path, is taken.",
+	  "Give each client's session its own name, or \"rtrsctl evict\" the holder." },
+	{ "refused", "rejected user_refused connect_error",
+	  "The connection was refused.",
+	  "Run \"rtrsctl doctor\" on the server, and read dmesg there." },
+	{ "session_lost", "unknown_session superseded stale_attempt",
+	  "One end had given the session or the attempt up, as after an outage or a restart.",
+	  "Nothing, if the path is back. Otherwise check that all paths lead to one server." },
+	{ "peer_disconnect", "",
+	  "The peer has dropped this path.",
+	  "Run \"rtrsctl doctor\" on the peer, which knows why." },
+	{ "deliberate",
+	  "closed admin_disconnect admin_reconnect admin_remove interrupted",
+	  "The path was closed on purpose, at this end or the other.",
+	  "Bring it back with \"rtrsctl path reconnect\", or remove it." },
+	/* The last is for whatever no other claims. */
+	{ "unknown", "",
+	  "The path failed, for a reason that the kernel does not give or this program not know.",
+	  "Read dmesg at both ends." },
+};
+
+static bool has_word(const char *words, const char *word)
+{
+	char *rest = strdupa(words), *next;
+
+	while ((next = strsep(&rest, " ")))
+		if (*next && streq(next, word))
+			return true;
+	return false;
+}
+
+/* A cause's name also stands for itself, as a reason. */
+const struct cause *cause_of(const struct drop *drop)
+{
+	const char *reason = *drop->code ? drop->code : drop->reason;
+	size_t i;
+
+	/* The server's user has stopped listening under a session. */
+	if (streq(reason, "closed") && streq(drop->side, "server"))
+		reason = "no_listener";
+	else if (streq(reason, "unreachable") && drop->err == ENODEV)
+		reason = "no_device";
+
+	for (i = 0; i < ARRAY_SIZE(causes) - 1; i++)
+		if (streq(reason, causes[i].name) || has_word(causes[i].reasons, reason))
+			break;
+	return &causes[i];
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What can be wrong, in plain words. */
+#ifndef RTRSCTL_DOCTOR_CAUSE_H
+#define RTRSCTL_DOCTOR_CAUSE_H
+
+#include "kernel/drop.h"
+
+/**
+ * struct cause - one kind of trouble
+ * @name: for scripts; it stays as it is
+ * @reasons: the kernel's reasons that mean it, with spaces between them
+ * @problem: what is wrong
+ * @advice: what to try
+ */
+struct cause {
+	const char *name;
+	const char *reasons;
+	const char *problem;
+	const char *advice;
+};
+
+const struct cause *cause_of(const struct drop *drop);
+
+#endif /* RTRSCTL_DOCTOR_CAUSE_H */

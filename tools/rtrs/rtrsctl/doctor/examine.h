@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The doctor's rules. */
+#ifndef RTRSCTL_DOCTOR_EXAMINE_H
+#define RTRSCTL_DOCTOR_EXAMINE_H
+
+#include "finding.h"
+#include "kernel/port.h"
+
+struct sample {
+	struct sessions sessions;
+	struct ports ports;
+};
+
+struct sample sample_take(void);
+void sample_free(struct sample *sample);
+long long sample_interval(const struct sample *first);
+void examine_present(struct findings *findings, const struct sample *before,
+		     const struct sample *now);
+void examine_past(struct findings *findings, const struct sample *now);
+
+#endif /* RTRSCTL_DOCTOR_EXAMINE_H */

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Addresses and paths as people type them. */
+#ifndef RTRSCTL_UTIL_ADDRESS_H
+#define RTRSCTL_UTIL_ADDRESS_H
+
+#include "util.h"
+
+#define PATH_NAME_SIZE 128
+
+bool address_parse_path(char name[PATH_NAME_SIZE], const char *text);
+const char *address_path_fault(const char *name);
+int address_path(char name[PATH_NAME_SIZE], const char *text);
+
+#endif /* RTRSCTL_UTIL_ADDRESS_H */

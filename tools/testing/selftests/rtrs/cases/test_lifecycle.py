@@ -1,0 +1,163 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The session's state table at work: what each event does, on both sides."""
+
+import errno
+
+from diagnostics import (SERVER, clear_trace, events, fields_of, logged_drops, read_trace,
+                         start_trace)
+from lab import MAP_DEVICE, PAIR, SINGLE, ram_disk, wait_for
+from paths import paths_of
+from variants import NATIVE, NATIVE_ON_SIW, V2, by_hand, quick_case, shallow
+from workloads import round_trip
+
+
+class Story:
+    """The states that sessions enter, from one look to the next."""
+
+    def __init__(self, t):
+        self._t = t
+        for guest in t.guests:
+            start_trace(t, guest, "sess_state")
+
+    def _entered(self, side):
+        return " ".join(event.fields.split()[-1] for event in
+                        events(read_trace(getattr(self._t, side))) if event.side == side)
+
+    def goes(self, **expected):
+        for side, states in expected.items():
+            wait_for(lambda: len(self._entered(side)) >= len(states), f"{side}: {states}", 60)
+        seen = {side: self._entered(side) for side in expected}
+        assert seen == expected, seen
+        self._t.each(clear_trace)
+
+
+def rnbd_state(disk):
+    return disk.client.read(f"/sys/block/{disk.name}/rnbd/state").strip()
+
+
+@quick_case(SINGLE, by_hand(shallow([NATIVE, NATIVE_ON_SIW])))
+def with_resume(t):
+    story = Story(t)
+    t.client.write("/sys/module/rtrs_client/parameters/resume_timeout_ms", 3_600_000)
+    disk = t.map(backing=ram_disk(t.server, 1))
+    first, second = paths_of(t, disk)
+    t.client.write(f"{disk.client_dir}/max_reconnect_attempts", 0)
+    t.client.write(f"{second.client_dir}/remove_path", 1)
+    story.goes(client="opening up", server="up")
+
+    first.drop_at_server()
+    story.goes(client="resuming", server="resuming")
+    first.reconnect()
+    story.goes(client="up", server="up")
+
+    # An administrator's disconnect ends the epoch, and its goodbye spares the server the wait.
+    t.client.write(f"{first.client_dir}/disconnect", 1)
+    assert rnbd_state(disk) == "closed"
+    story.goes(client="lost down", server="closed")
+    first.reconnect()
+    assert rnbd_state(disk) == "open"
+    story.goes(client="up", server="up")
+
+    t.server.write(f"{disk.server_dir}/evict", 1)
+    story.goes(client="evicting evicted", server="closed")
+    assert rnbd_state(disk) == "closed"
+    first.reconnect()
+    story.goes(client="down up", server="up")
+
+    # A shorter timeout reaches a wait that has begun. The server still has the session then.
+    first.drop_at_server()
+    story.goes(client="resuming", server="resuming")
+    t.client.write(f"{disk.client_dir}/resume_timeout_ms", 1)
+    story.goes(client="lost down", server="")
+    first.reconnect()
+    story.goes(client="up", server="closed up")
+
+    round_trip(disk, 1)
+    disk.unmap()
+    story.goes(client="closed", server="closed")
+    wait_for(lambda: t.server.read(f"{SERVER}/sessions") == "0\n", "the session to be freed")
+
+
+@quick_case(SINGLE, by_hand(shallow([V2])))
+def without_resume(t):
+    story = Story(t)
+    disk = t.map(paths=t.links[:1], backing=ram_disk(t.server, 1))
+    path, _ = paths_of(t, disk)
+    t.client.write(f"{disk.client_dir}/max_reconnect_attempts", 0)
+    story.goes(client="opening up", server="up")
+    path.drop_at_server()
+    story.goes(client="lost down", server="closed")
+    assert rnbd_state(disk) == "closed"
+    path.reconnect()
+    story.goes(client="up", server="up")
+    round_trip(disk, 1)
+
+
+@quick_case(PAIR, shallow([NATIVE]))
+def an_open_that_loses_its_first_path(t):
+    """It fails at once, though its second path would wait half a minute for an answer."""
+    story = Story(t)
+    first, second = t.links
+    mark = t.client.mark()
+    t.client.run(f"ping -c 1 {second.server.ip4}")
+    second.cut()
+    opening = t.client.start_write(
+        MAP_DEVICE, f"sessname=s path={first.path()} path={second.path()} device_path=/any")
+    story.goes(client="opening", server="up")
+    wait_for(lambda: f"dst-addr {second.server.ip4}" in t.client.run("rdma resource show cm_id"),
+             "the second path to begin")
+    t.server.write(f"/sys/class/rtrs-server/s/paths/{first.path()}/disconnect", 1)
+    story.goes(client="closed")
+    try:
+        opening.result()
+    except OSError as error:
+        assert error.errno == errno.ECONNABORTED, error
+    else:
+        raise AssertionError("the map succeeded")
+    assert [why for _, _, why in logged_drops(t.client, mark, "client")] == [
+        "peer_disconnect", "session_lost"]
+
+
+@quick_case(SINGLE, shallow([NATIVE]))
+def a_session_that_never_came_up_goes(t):
+    story = Story(t)
+    t.server.write("/sys/module/rtrs_server/parameters/allow", "any name=other")
+    line = f"sessname=s path={t.links[0].path()} device_path=/any"
+    assert t.client.write_errno(MAP_DEVICE, line) == errno.EACCES
+    story.goes(client="closed", server="closed")
+    assert fields_of(t.server, f"{SERVER}/recent_drops") == (
+        "name_not_allowed", "server", "handshake")
+    wait_for(lambda: t.server.read(f"{SERVER}/sessions") == "0\n", "the session to be freed")
+
+
+@quick_case(PAIR, by_hand(shallow([NATIVE, NATIVE_ON_SIW])))
+def a_goodbye_names_the_reason_on_every_path(t):
+    disk = t.map()
+    mark = t.client.mark()
+    t.server.write(f"{disk.server_dir}/evict", 1)
+    for path in paths_of(t, disk):
+        path.wait_for_state("waiting")
+        assert fields_of(t.client, f"{path.client_dir}/last_outage") == ("evicted", "server", "up")
+    assert [why for _, _, why in logged_drops(t.client, mark, "client")] == ["evicted"] * 2
+
+    # Each path is tried again, once an administrator has asked for one.
+    first, second = paths_of(t, disk)
+    first.reconnect()
+    second.wait_for_state("up", 60)
+    disk.unmap()
+    wait_for(lambda: not t.server.exists(disk.server_dir), "the server's session to go")
+    assert fields_of(t.server, f"{SERVER}/recent_drops") == ("closed", "client", "up")
+
+
+@quick_case(SINGLE, shallow([NATIVE]))
+def a_refusal_has_the_servers_code(t):
+    disk = t.map(paths=t.links[:1])
+    path, _ = paths_of(t, disk)
+    t.client.write(f"{disk.client_dir}/max_reconnect_attempts", 0)
+    t.server.write("/sys/module/rtrs_server/parameters/closed", 1)
+    assert t.client.write_errno(f"{path.client_dir}/reconnect", 1) == errno.ENOTCONN
+    assert fields_of(t.client, f"{path.client_dir}/last_outage") == (
+        "admin_reconnect", "client", "up")
+    for guest, file in (t.client, f"{path.client_dir}/last_error"), (t.server,
+                                                                     f"{SERVER}/recent_drops"):
+        assert fields_of(guest, file) == ("server_closed", "server", "connect")
