@@ -26,7 +26,7 @@
 /* The most that the CM allows. For receiver-not-ready it means for ever. */
 #define RTRS_RETRY_COUNT	7
 
-static const struct rtrs_clt_io *const rtrs_clt_ios[] = {
+const struct rtrs_clt_io *const rtrs_clt_ios[] = {
 	RTRS_PROTOCOLS(RTRS_PROTOCOL_ENTRY, rtrs_clt_io)
 };
 

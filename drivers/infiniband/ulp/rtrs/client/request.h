@@ -120,7 +120,8 @@ struct rtrs_clt_io {
 	bool (*attracts)(struct rtrs_clt_conn *conn, const struct rtrs_clt_req *req);
 };
 
-RTRS_PROTOCOLS(RTRS_PROTOCOL_EXTERN, rtrs_clt_io)
+extern const struct rtrs_clt_io RTRS_PROTOCOLS(RTRS_PROTOCOL_EXTERN, rtrs_clt_io)
+	*const rtrs_clt_ios[];
 
 static inline struct rtrs_clt_conn *to_clt_conn(struct rtrs_conn *conn)
 {

@@ -187,7 +187,7 @@ static int rtrs_clt_place_again(struct rtrs_clt_sess *sess, struct rtrs_clt_req 
 	while (!IS_ERR_OR_NULL(path = rtrs_clt_pick_path(sess, req))) {
 		if (req->attempt > RTRS_MAX_RESENDS) {
 			rtrs_clt_end_epoch(sess, rtrs_because(RTRS_REASON_SESSION_LOST,
-							      "one request has been resent too often"));
+							      "a request was resent too often"));
 			continue;
 		}
 		rtrs_trace(req_failover, &path->core.who, req->tag, req->seq,

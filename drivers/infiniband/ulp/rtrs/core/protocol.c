@@ -5,7 +5,7 @@
 #include "protocol.h"
 #include "text.h"
 
-#define RTRS_PROTOCOL_NAME(name, nr, ...) [nr] = #name,
+#define RTRS_PROTOCOL_NAME(name, nr, ...)[nr] = #name,
 static const char * const rtrs_protocol_names[] = { RTRS_PROTOCOLS(RTRS_PROTOCOL_NAME) };
 
 const char *rtrs_protocol_name(u8 protocol)

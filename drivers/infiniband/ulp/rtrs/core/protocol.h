@@ -10,7 +10,7 @@ struct rdma_cm_id;
 
 /* What the rest of RTRS may ask about a protocol. */
 #define RTRS_AT_MOST_ONCE	BIT(0)	/* its server tells a resent request from a new one */
-#define RTRS_RESUMES		BIT(1)	/* it has epochs, and notices for timeouts and goodbyes */
+#define RTRS_RESUMES		BIT(1)	/* it carries epochs, timeouts and goodbyes */
 #define RTRS_PINGS_EACH_CONN	BIT(2)	/* and not only the control connection */
 #define RTRS_PROVES_KEYS	BIT(3)
 #define RTRS_FETCHES		BIT(4)	/* its server issues RDMA reads */
@@ -36,9 +36,9 @@ struct rdma_cm_id;
 #define RTRS_ALL_PROTOCOLS		rtrs_protocols_with(0)
 #define RTRS_PROTOCOL_CHOICES		"auto" RTRS_PROTOCOLS(RTRS_PROTOCOL_WORD)
 
-/* For a side's table of its operations, each of which is the @type called @type_<name>. */
-#define RTRS_PROTOCOL_EXTERN(name, nr, traits, type)	extern const struct type type##_##name;
-#define RTRS_PROTOCOL_ENTRY(name, nr, traits, type)	[nr] = &type##_##name,
+/* Declare and list a side's operations, which are called @type_<name>. */
+#define RTRS_PROTOCOL_EXTERN(name, nr, traits, type) type##_##name,
+#define RTRS_PROTOCOL_ENTRY(name, nr, traits, type)[nr] = &type##_##name,
 
 /**
  * struct rtrs_notice - what an end says of the session

@@ -73,6 +73,7 @@ EXPORT_SYMBOL_GPL(rtrs_sess_has_path_in);
 static void rtrs_sess_expire(struct work_struct *work)
 {
 	struct rtrs_sess *sess = container_of(work, struct rtrs_sess, expiry.work);
+	static const char late[] = "no path came back within resume_timeout_ms";
 	long left;
 
 	spin_lock_irq(&sess->lock);
@@ -80,8 +81,7 @@ static void rtrs_sess_expire(struct work_struct *work)
 	if (sess->state == RTRS_SESS_RESUMING && left > 0)
 		queue_delayed_work(rtrs_wq, &sess->expiry, rtrs_timer_step(left));
 	else if (sess->state == RTRS_SESS_RESUMING)
-		sess->side->expired(sess, rtrs_because(RTRS_REASON_SESSION_LOST,
-						       "no path came back within resume_timeout_ms"));
+		sess->side->expired(sess, rtrs_because(RTRS_REASON_SESSION_LOST, late));
 	spin_unlock_irq(&sess->lock);
 }
 

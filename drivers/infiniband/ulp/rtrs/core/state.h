@@ -97,7 +97,7 @@ enum rtrs_sess_event {
 static inline enum rtrs_sess_state rtrs_sess_next(enum rtrs_sess_state state,
 						  enum rtrs_sess_event event)
 {
-#define ON(event, next) [RTRS_ON_##event] = RTRS_SESS_##next
+#define ON(event, next)[RTRS_ON_##event] = RTRS_SESS_##next
 	static const u8 table[RTRS_NR_SESS_STATES][RTRS_NR_SESS_EVENTS] = {
 		[RTRS_SESS_NEW]		= { ON(PATH_UP, OPENING), ON(CLOSE, CLOSED) },
 		[RTRS_SESS_OPENING]	= { ON(OPENED, UP), ON(OUTAGE, CLOSED), ON(GIVE_UP, CLOSED),

@@ -55,7 +55,7 @@ static bool rtrs_access_admits_source(struct rtrs_srv_policy *policy,
 {
 	struct rtrs_applicant who = { .source = source };
 
-	if (rtrs_policy_get(policy, closed))
+	if (READ_ONCE(policy->closed.value))
 		return rtrs_refuse(why, RTRS_REASON_SERVER_CLOSED, "the parameter closed is set");
 	if (!rtrs_access_is_configured(policy))
 		return rtrs_refuse(why, RTRS_REASON_NOT_CONFIGURED,

@@ -35,14 +35,14 @@ static int rtrs_srv_listen(struct rtrs_srv_ctx *ctx, struct rdma_cm_id **listene
 
 static int rtrs_srv_listen_all(struct rtrs_srv_ctx *ctx)
 {
-	static const sa_family_t families[RTRS_NR_LISTENERS] = { AF_INET, AF_INET6, AF_IB };
+	static const sa_family_t families[RTRS_NR_FAMILIES] = { AF_INET, AF_INET6, AF_IB };
 	int i, err = rtrs_srv_status;
 
 	if (!err)
 		rtrs_access_announce(ctx->policy);
-	for (i = 0; !err && i < RTRS_NR_LISTENERS; i++)
+	for (i = 0; !err && i < RTRS_NR_FAMILIES; i++)
 		if (families[i] != AF_INET6 || ipv6_mod_enabled())
-			err = rtrs_srv_listen(ctx, &ctx->listeners[i], families[i], ctx->port);
+			err = rtrs_srv_listen(ctx, &ctx->ids[i], families[i], ctx->port);
 	if (err)
 		pr_err("rtrs: cannot listen on port %u: %pe\n", ctx->port, ERR_PTR(err));
 	return err;
@@ -113,9 +113,9 @@ void rtrs_srv_close(struct rtrs_srv_ctx *ctx)
 	int i;
 
 	list_del(&ctx->early);
-	for (i = 0; i < RTRS_NR_LISTENERS; i++)
-		if (ctx->listeners[i])
-			rdma_destroy_id(ctx->listeners[i]);
+	for (i = 0; i < RTRS_NR_FAMILIES; i++)
+		if (ctx->ids[i])
+			rdma_destroy_id(ctx->ids[i]);
 	rtrs_srv_close_sessions(ctx);
 	kfree(ctx);
 }

@@ -42,8 +42,6 @@ struct rtrs_srv_policy {
 /* Beyond this many, the oldest is forgotten. */
 #define RTRS_MAX_EVICTED 4096U
 
-#define rtrs_policy_get(policy, setting) READ_ONCE((policy)->setting.value)
-
 /* The one that the module's parameters describe. */
 extern struct rtrs_srv_policy rtrs_module_policy;
 

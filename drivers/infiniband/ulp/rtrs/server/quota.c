@@ -19,7 +19,7 @@ bool rtrs_quota_admits_sess(struct rtrs_srv_policy *policy, struct rtrs_drop *wh
 {
 	int sessions = atomic_read(&policy->usage.sessions);
 
-	return sessions < rtrs_policy_get(policy, max_sessions) ||
+	return sessions < READ_ONCE(policy->max_sessions.value) ||
 	       rtrs_refuse(why, RTRS_REASON_TOO_MANY_SESSIONS, "%d reach max_sessions", sessions);
 }
 
@@ -27,7 +27,7 @@ bool rtrs_quota_admits_sess(struct rtrs_srv_policy *policy, struct rtrs_drop *wh
 bool rtrs_quota_admits_member(struct rtrs_srv_sess *sess, unsigned int members,
 			      struct rtrs_drop *why)
 {
-	return members < rtrs_policy_get(sess->policy, max_paths) ||
+	return members < READ_ONCE(sess->policy->max_paths.value) ||
 	       rtrs_refuse(why, RTRS_REASON_TOO_MANY_PATHS, "the session's %u reach max_paths",
 			   members);
 }
@@ -45,7 +45,7 @@ static bool rtrs_quota_admits_handshake(struct rtrs_srv_policy *policy,
 		own += rtrs_addr_equal(&path->core.client_addr, from);
 	spin_unlock_irq(&policy->usage.lock);
 
-	return all + own < rtrs_policy_get(policy, max_handshakes) ||
+	return all + own < READ_ONCE(policy->max_handshakes.value) ||
 	       rtrs_refuse(why, RTRS_REASON_TOO_MANY_HANDSHAKES,
 			   "%u of %u unfinished are from this address; see max_handshakes",
 			   own, all);
@@ -54,7 +54,7 @@ static bool rtrs_quota_admits_handshake(struct rtrs_srv_policy *policy,
 static bool rtrs_quota_admits_bytes(struct rtrs_srv_policy *policy, u64 bytes,
 				    struct rtrs_drop *why)
 {
-	u64 limit = (u64)rtrs_policy_get(policy, memory_limit_mb) * SZ_1M ?:
+	u64 limit = (u64)READ_ONCE(policy->memory_limit_mb.value) * SZ_1M ?:
 		    (u64)totalram_pages() * PAGE_SIZE / 2;
 
 	return atomic_long_read(&policy->usage.bytes) + bytes <= limit ||
@@ -84,7 +84,7 @@ bool rtrs_quota_admits_path(struct rtrs_srv_sess *sess, const struct sockaddr_st
 	u64 bytes = rtrs_path_bytes(sess) + rtrs_conn_bytes(sess, 0) +
 		    (u64)(nr_conns - 1) * rtrs_conn_bytes(sess, 1);
 
-	if (nr_conns > rtrs_policy_get(policy, max_connections))
+	if (nr_conns > READ_ONCE(policy->max_connections.value))
 		return rtrs_refuse(why, RTRS_REASON_TOO_MANY_CONNECTIONS,
 				   "the path's %u exceed max_connections", nr_conns);
 	return rtrs_quota_admits_handshake(policy, source, why) &&
@@ -127,7 +127,7 @@ void rtrs_quota_path_begin(struct rtrs_srv_path *path)
 
 	INIT_DELAYED_WORK(&path->quota.deadline, rtrs_quota_deadline);
 	queue_delayed_work(rtrs_srv_io_wq, &path->quota.deadline,
-			   msecs_to_jiffies(rtrs_policy_get(policy, handshake_timeout_ms)));
+			   msecs_to_jiffies(READ_ONCE(policy->handshake_timeout_ms.value)));
 }
 
 void rtrs_quota_add_conn(struct rtrs_srv_path *path, u32 cid)

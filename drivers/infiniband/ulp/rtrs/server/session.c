@@ -13,6 +13,10 @@
 
 #define RTRS_TABLE_BITS 8
 
+const struct rtrs_srv_io *const rtrs_srv_ios[] = {
+	RTRS_PROTOCOLS(RTRS_PROTOCOL_ENTRY, rtrs_srv_io)
+};
+
 DEFINE_MUTEX(rtrs_srv_mutex);	/* see session.h */
 static DEFINE_HASHTABLE(rtrs_by_uuid, RTRS_TABLE_BITS);
 
@@ -125,10 +129,7 @@ static void rtrs_srv_size_sess(struct rtrs_srv_sess *sess, const struct rtrs_con
 struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const struct rtrs_connect *req,
 					   u8 protocol)
 {
-	static const struct rtrs_srv_io *const ios[] = {
-		RTRS_PROTOCOLS(RTRS_PROTOCOL_ENTRY, rtrs_srv_io)
-	};
-	struct rtrs_srv_sess *sess = kzalloc(ios[protocol]->sess_size, GFP_KERNEL);
+	struct rtrs_srv_sess *sess = kzalloc(rtrs_srv_ios[protocol]->sess_size, GFP_KERNEL);
 
 	lockdep_assert_held(&rtrs_srv_mutex);
 	if (!sess)
@@ -140,7 +141,7 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const struc
 	sess->core.protocol = protocol;
 	sess->ctx = ctx;
 	sess->policy = ctx->policy;
-	sess->io = ios[protocol];
+	sess->io = rtrs_srv_ios[protocol];
 	sess->epoch = rtrs_epoch_of(req, protocol);
 	rtrs_srv_size_sess(sess, req);
 

@@ -10,7 +10,7 @@
 #include "policy.h"
 
 /* IPv4, IPv6 and GIDs. */
-#define RTRS_NR_LISTENERS 3
+#define RTRS_NR_FAMILIES 3
 
 /* How many of its client's addresses a session remembers. */
 #define RTRS_NR_SOURCES 16
@@ -19,7 +19,7 @@
  * struct rtrs_srv_ctx - a listener: a user of the server, and its port
  * @user: its callbacks
  * @policy: whom it lets in, and on which terms
- * @listeners: NULL for an address family that the kernel lacks
+ * @ids: NULL for an address family that the kernel lacks
  * @sessions: under rtrs_srv_mutex
  * @port: the one to listen on
  * @early: in the list of those that were opened before the module had started
@@ -27,7 +27,7 @@
 struct rtrs_srv_ctx {
 	struct rtrs_srv_ops user;
 	struct rtrs_srv_policy *policy;
-	struct rdma_cm_id *listeners[RTRS_NR_LISTENERS];
+	struct rdma_cm_id *ids[RTRS_NR_FAMILIES];
 	struct list_head sessions;
 	u16 port;
 	struct list_head early;

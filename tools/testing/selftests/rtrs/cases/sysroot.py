@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager
 
 from lab import ROOT, host, scratch
+from lab.debian import RTRS
 from lab.ctl import Ctl, rtrsctl
 from lab.job import Result
 
@@ -20,7 +21,7 @@ HOSTILE = os.fsdecode(b"a b\n\x1b[2J\"}\\x41$(touch pwned)`\xff\xc2\x9b%n")
 HOSTILE_LABEL = r"a\x20b\x0a\x1b[2J\x22}\x5cx41$(touch\x20pwned)`\xff\xc2\x9b%n"
 
 REASONS = re.findall(r"^\tR\(\w+,\s+(\w+),",
-                     (ROOT / "drivers/infiniband/ulp/rtrs/core/diag/reason.h").read_text(), re.M)[1:]
+                     (ROOT / RTRS / "core/diag/reason.h").read_text(), re.M)[1:]
 
 OF_A_PATH = """
     sq_num_lle rq_num_lle sq_num_lqpoe rq_num_lqpoe sq_num_lpe rq_num_lpe sq_num_wrfe rq_num_wrfe

@@ -189,30 +189,38 @@ def kernel_upgrade(t):
         check_own_rtrs_is_back(pair.client)
 
 
-@case(HOST, soak=True)
-def debian_13(t):
-    """From its own kernel to that of its backports, under a disk that is mounted at boot."""
+def debian_13_with_packages(newest):
+    """A disk on which the quick start has installed them, and what its apt is offered."""
     packages = scratch()
     with debian_root(TRIXIE, *BUILDS_PACKAGES) as root:
         root.run("make -C /rtrs deb")
         run("cp", *root.directory.glob("rtrs/build/*.deb"), packages)
-    release, *newest = kernel_packages(NEWEST)
     image = debian_image(packages=("linux-image-amd64",), release=TRIXIE)
     pool = repository(image, *OFFERED, *(f"{one}/{TRIXIE.name}-backports" for one in newest))
     with system(image, pool, BUILDER) as guest:
-        assert guest.release.startswith("6.12.")
         guest.put(packages, "/root")
         typed(guest, block("quick-start", "Install", "rtrs-dkms"))
+        return guest.image(), pool
+
+
+@case(HOST, soak=True)
+def debian_13(t):
+    """A disk that was made and mounted under its own kernel returns under that of its backports."""
+    release, *newest = kernel_packages(NEWEST)
+    image, pool = debian_13_with_packages(newest)
+    with system(image, pool, BUILDER) as guest:
+        assert module_directories(guest, guest.release) == {"updates/dkms"}
+        typed(guest, f"apt install -y {' '.join(newest)}")
+        assert not guest.run("dpkg --audit")
+        assert module_directories(guest, release) == {"updates/dkms"}
         image = guest.image()
 
-    with systems(image, pool, BUILDER) as pair:
+    with systems(image, series="6.12") as pair:
         follow_quick_start(pair)
         check_disk(pair)
-        typed(pair.client, f"apt install -y {' '.join(newest)}")
-        assert not pair.client.run("dpkg --audit")
-        assert module_directories(pair.client, release) == {"updates/dkms"}
         pair.client.shut_down()
-        pair.client.boot()
+        pair.server.shut_down()
+        pair.boot()
         assert pair.client.run("uname -r").strip() == release
         check_disk(pair, verify_only=1)
 

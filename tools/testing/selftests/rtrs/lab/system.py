@@ -216,9 +216,9 @@ def system(image: Image, packages: Path | None = None,
 
 @contextmanager
 def systems(image: Image, packages: Path | None = None,
-            machine: Machine = Machine()) -> Iterator[Systems]:
+            machine: Machine = Machine(), series: str = "") -> Iterator[Systems]:
     """Two booted guests, each with a copy of the image."""
     pair = Systems(*(System(name, image, machine, packages) for name in ("client", "server")))
     with _running(pair.client, pair.server):
-        pair.boot()
+        pair.boot(series)
         yield pair

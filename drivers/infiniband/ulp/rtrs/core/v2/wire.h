@@ -70,8 +70,8 @@ struct rtrs_v2_header {
 } __packed;
 #define RTRS_V2_WRITE_HDR_SIZE	offsetof(struct rtrs_v2_header, flags)
 #define RTRS_V2_READ_HDR_SIZE	offsetof(struct rtrs_v2_header, desc)
-static_assert(RTRS_V2_WRITE_HDR_SIZE == RTRS_WRITE_HDR_SIZE &&
-	      sizeof(struct rtrs_v2_header) == RTRS_READ_HDR_SIZE + RTRS_BUFFER_DESC_SIZE);
+static_assert(offsetof(struct rtrs_v2_header, flags) == RTRS_WRITE_HDR_SIZE);
+static_assert(sizeof(struct rtrs_v2_header) == RTRS_READ_HDR_SIZE + RTRS_BUFFER_DESC_SIZE);
 
 struct rtrs_v2_rkey_rsp {
 	__le16	type;
