@@ -69,8 +69,8 @@ void rtrs_clt_refused(struct rtrs_clt_path *path, unsigned int reason, int err)
 		    ", so give it a key, or a rule in its parameter allow" : "");
 	why.code = reason ?: why.code;
 	why.err = err ?: why.err;
-	rtrs_clt_sess_refused(path, reason);
 	rtrs_path_fail_for(&path->core, &why);
+	rtrs_clt_sess_refused(path, reason);
 }
 
 static void rtrs_clt_cm_rejected(struct rtrs_path *path, struct rdma_cm_id *id,

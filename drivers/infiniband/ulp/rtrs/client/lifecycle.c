@@ -154,7 +154,7 @@ static void rtrs_clt_path_lost(struct rtrs_clt_sess *sess, struct rtrs_clt_path 
 	path->outage = path->core.drop;
 	rtrs_reconnect_path_lost(path);
 	if (rtrs_sess_has(&sess->core, RTRS_RESUMES) &&
-	    (reason == RTRS_REASON_CLOSED || (meant && last)))
+	    (rtrs_sess_is(&sess->core, CLOSED) || (meant && last)))
 		WRITE_ONCE(path->core.goodbye, RTRS_REASON_CLOSED);
 	if (last)
 		rtrs_clt_sess_handle(sess, meant || !rtrs_sess_can_resume(&sess->core) ?
@@ -261,6 +261,8 @@ void rtrs_clt_notice(struct rtrs_path *core, const struct rtrs_notice *notice)
 	bool evicted = notice->goodbye == RTRS_REASON_EVICTED;
 	struct rtrs_drop why;
 
+	if (!notice->goodbye)
+		return;
 	if (evicted)
 		rtrs_refuse(&why, RTRS_REASON_EVICTED, "the server has evicted the session");
 	else if (notice->goodbye == RTRS_REASON_REVOKED)
@@ -272,8 +274,10 @@ void rtrs_clt_notice(struct rtrs_path *core, const struct rtrs_notice *notice)
 	why.by_peer = true;
 
 	spin_lock(&core->sess->lock);
-	if (notice->goodbye && to_clt_path(core)->live)
+	if (to_clt_path(core)->live)
 		rtrs_clt_sess_handle(to_clt_sess(core->sess),
 				     evicted ? RTRS_ON_EVICT : RTRS_ON_GIVE_UP, &why);
 	spin_unlock(&core->sess->lock);
+	/* One that is still connecting must not come up. */
+	rtrs_path_fail_for(core, &why);
 }

@@ -188,17 +188,15 @@ EXPORT_SYMBOL_GPL(rtrs_sess_publish);
 /* Its paths must have been removed. Waits for those who are using its files. */
 void rtrs_sess_unpublish(struct rtrs_sess *sess)
 {
-	if (!sess->paths_dir)
-		return;
-	rtrs_settings_forget(sess);
-	flush_work(&sess->uevent_work);
-	rtrs_sysfs_remove_dir(sess->paths_dir);
-	sess->paths_dir = NULL;
+	if (sess->paths_dir) {
+		rtrs_settings_forget(sess);
+		flush_work(&sess->uevent_work);
+		rtrs_sysfs_remove_dir(sess->paths_dir);
+		sess->paths_dir = NULL;
 
-	mutex_lock(&rtrs_names_mutex);
-	device_del(&sess->dev);
-	mutex_unlock(&rtrs_names_mutex);
-	/* Only a published session has had a path up, or a setting changed. */
+		guard(mutex)(&rtrs_names_mutex);
+		device_del(&sess->dev);
+	}
 	cancel_delayed_work_sync(&sess->expiry);
 }
 EXPORT_SYMBOL_GPL(rtrs_sess_unpublish);
