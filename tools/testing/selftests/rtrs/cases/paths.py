@@ -6,7 +6,7 @@ import time
 from collections import namedtuple
 
 from diagnostics import last_error
-from lab import OURS, WAIT_SECONDS, wait_for
+from lab import DEBUG, OURS, WAIT_SECONDS, wait_for
 
 Stats = namedtuple("Stats", "reads read_bytes writes write_bytes in_flight failovers",
                    defaults=(0, 0))
@@ -152,3 +152,9 @@ def shorten_heartbeats(t, timeout_ms=5000):
     """For the sessions that are opened from now on."""
     for guest, side in ((t.client, "client"), (t.server, "server")):
         guest.write(f"/sys/module/rtrs_{side}/parameters/heartbeat_timeout_ms", timeout_ms)
+
+
+def shorten_quarantine(t):
+    """On v2.0 the requests of a path that cannot return wait for the client's heartbeat timeout."""
+    if t.variant.client == OURS and t.kernel.name != DEBUG:
+        t.client.write("/sys/module/rtrs_client/parameters/heartbeat_timeout_ms", 10_000)

@@ -231,6 +231,11 @@ def the_disk_is_mounted_when_the_boot_ends(t):
     check_data(t)
 
 
+def the_disk_returns(t):
+    assert t.client.boot() == "running"
+    check_data(t)
+
+
 STORY = [
     the_shipped_file_does_nothing,
     a_disk_is_mapped_beside_an_absent_server,
@@ -247,11 +252,27 @@ STORY = [
     the_disk_is_mounted_when_the_boot_ends,
 ]
 
+SHORT_STORY = [
+    the_shipped_file_does_nothing,
+    a_disk_is_mapped_beside_an_absent_server,
+    shutdown_unmounts_then_unmaps_then_stops_the_network,
+    the_disk_returns,
+]
+
+
+def tell(story):
+    image = debian_image("6.12", packages=("libtracefs1", "libkeyutils1", "keyutils"))
+    with systems(image) as t:
+        for step in story:
+            step(t)
+            yield Outcome(step.__name__, True, "")
+
+
+@case(HOST)
+def one_reboot(_):
+    yield from tell(SHORT_STORY)
+
 
 @case(HOST, soak=True)
 def two_systems(_):
-    image = debian_image("6.1", "6.12", packages=("libtracefs1", "libkeyutils1", "keyutils"))
-    with systems(image) as t:
-        for step in STORY:
-            step(t)
-            yield Outcome(step.__name__, True, "")
+    yield from tell(STORY)

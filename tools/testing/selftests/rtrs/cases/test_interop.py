@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from access import configure, share_key
 from lab import ALL_KERNELS, DEBUG, MAINLINE, OURS, PAIR, RELEASED, case, wait_for
-from paths import paths_of
+from paths import paths_of, shorten_quarantine
 from variants import INTEROP, NATIVE, V2, by_hand, shallow
 from workloads import caching_disk, every_size, flushes_and_discards, round_trip
 
@@ -14,6 +14,7 @@ DEBIAN_KERNELS = [kernel for kernel in ALL_KERNELS if kernel != DEBUG]
 
 
 def fail_over_and_reconnect(t):
+    shorten_quarantine(t)
     disk = t.map(backing=caching_disk(t))
     first, second = paths_of(t, disk)
     fio = t.start_load(disk, **every_size(disk))

@@ -4,7 +4,7 @@
 from access import sessions_told, usage, watch_user
 from diagnostics import clear_trace
 from lab import MAP_DEVICE, PAIR, SINGLE, case, null_disk, wait_for
-from paths import paths_of
+from paths import paths_of, shorten_quarantine
 from variants import NATIVE, NATIVE_ON_SIW, PROTOCOLS, V2, by_hand, quick_case, shallow
 from workloads import round_trip
 
@@ -43,6 +43,7 @@ def remap_between_guests(t):
 @quick_case(PAIR, by_hand(shallow([V2, NATIVE])))
 def device_removal(t):
     """Each end loses a device that has requests in flight, and gets it back."""
+    shorten_quarantine(t)
     disk = t.map()
     first, second = paths_of(t, disk)
     fio = t.start_load(disk, bsrange="4k-20k")
