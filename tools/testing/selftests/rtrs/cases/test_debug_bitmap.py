@@ -41,7 +41,7 @@ BITS |= {
 }
 
 # What a native session on a sound device does not raise when it loses a path.
-NOT_CAUSED = {"async_error", "port_event", "mr_localinv", "suspect", "resume"}
+NOT_CAUSED = {"async_error", "port_event", "mr_localinv", "suspect", "resume", "sess_state"}
 # These come by a timer or by luck, so only their own feature's bit waits for them.
 OCCASIONAL = {"heartbeat", "mr_dereg", "srv_repeat"}
 

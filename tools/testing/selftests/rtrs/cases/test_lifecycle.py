@@ -161,3 +161,4 @@ def a_refusal_has_the_servers_code(t):
     for guest, file in (t.client, f"{path.client_dir}/last_error"), (t.server,
                                                                      f"{SERVER}/recent_drops"):
         assert fields_of(guest, file) == ("server_closed", "server", "connect")
+    t.client.write(f"{path.client_dir}/disconnect", 1)

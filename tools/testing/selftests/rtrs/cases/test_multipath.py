@@ -2,7 +2,7 @@
 """Verified I/O while paths come and go, and the choice between paths."""
 
 from lab import PAIR, case, wait_for
-from paths import paths_of, shorten_heartbeats
+from paths import paths_of, shorten_heartbeats, shorten_quarantine
 from variants import (NATIVE, NATIVE_ON_SIW, PROTOCOLS, PROTOCOLS_AND_MODES, V2,
                       V2_WITHOUT_INVALIDATION, by_hand, quick_case, shallow)
 from workloads import (FileSystem, caching_disk, discard_loop, every_size, flushes_and_discards,
@@ -32,6 +32,7 @@ def tour(first, second):
 
 
 def tours_under_load(t, count):
+    shorten_quarantine(t)
     disk = t.map(paths=t.links[:1], backing=caching_disk(t))
     files = FileSystem(t, t.map(paths=t.links[:1], backing=caching_disk(t, 16)))
     fio = t.start_load(disk, **every_size(disk))
