@@ -70,4 +70,5 @@ def sparse() -> Path:
 def emulator() -> list[str]:
     """Debian 13's. In Debian 12's, cmpxchg16b can corrupt the flags, and so crash a guest."""
     usr = _bound(TRIXIE, "qemu", (), ("qemu-system-x86",))
-    return [str(usr / "bin/qemu-system-x86_64"), "-L", str(usr / "share/seabios")]
+    return [str(usr / "bin/qemu-system-x86_64"), "-L", str(usr / "share/seabios"),
+            "-L", str(usr / "share/qemu")]
