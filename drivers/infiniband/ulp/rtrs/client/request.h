@@ -120,8 +120,7 @@ struct rtrs_clt_io {
 	bool (*attracts)(struct rtrs_clt_conn *conn, const struct rtrs_clt_req *req);
 };
 
-extern const struct rtrs_clt_io RTRS_PROTOCOLS(RTRS_PROTOCOL_EXTERN, rtrs_clt_io)
-	*const rtrs_clt_ios[];
+RTRS_DECLARE_PROTOCOLS(rtrs_clt_io, rtrs_clt_ios);
 
 static inline struct rtrs_clt_conn *to_clt_conn(struct rtrs_conn *conn)
 {

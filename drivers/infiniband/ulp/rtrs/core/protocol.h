@@ -38,6 +38,8 @@ struct rdma_cm_id;
 
 /* Declare and list a side's operations, which are called @type_<name>. */
 #define RTRS_PROTOCOL_EXTERN(name, nr, traits, type) type##_##name,
+#define RTRS_DECLARE_PROTOCOLS(type, table) extern const struct type \
+	RTRS_PROTOCOLS(RTRS_PROTOCOL_EXTERN, type) * const table[]
 #define RTRS_PROTOCOL_ENTRY(name, nr, traits, type)[nr] = &type##_##name,
 
 /**

@@ -93,8 +93,7 @@ struct rtrs_srv_io {
 	void (*path_free)(struct rtrs_srv_path *path);
 };
 
-extern const struct rtrs_srv_io RTRS_PROTOCOLS(RTRS_PROTOCOL_EXTERN, rtrs_srv_io)
-	*const rtrs_srv_ios[];
+RTRS_DECLARE_PROTOCOLS(rtrs_srv_io, rtrs_srv_ios);
 
 static inline struct rtrs_slot *rtrs_srv_slot(const struct rtrs_srv_sess *sess, u32 tag)
 {
