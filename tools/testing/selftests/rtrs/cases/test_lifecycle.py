@@ -149,6 +149,32 @@ def a_goodbye_names_the_reason_on_every_path(t):
     assert fields_of(t.server, f"{SERVER}/recent_drops") == ("closed", "client", "up")
 
 
+@quick_case(PAIR, by_hand(shallow([NATIVE])))
+def one_goodbye_ends_every_path(t):
+    disk = t.map()
+    first, second = paths_of(t, disk)
+    first.link.cut()
+    t.server.write(f"{disk.server_dir}/evict", 1)
+    second.wait_for_state("waiting")
+    assert (first.outage, second.outage) == ("evicted", "evicted")
+
+
+@quick_case(PAIR, by_hand(shallow([NATIVE])))
+def a_refusal_yields_to_a_path_that_is_up(t):
+    """Anyone could send a refusal. This one is true, but counts only once both paths are lost."""
+    disk = t.map()
+    first, second = paths_of(t, disk)
+    t.client.write(f"{second.client_dir}/disconnect", 1)
+    first.link.cut()
+    t.server.write(f"{disk.server_dir}/evict", 1)
+    assert t.client.write_errno(f"{second.client_dir}/reconnect", 1) == errno.ENOTCONN
+    wait_for(lambda: "evicted" in fields_of(t.client, f"{second.client_dir}/last_error"),
+             "a refusal")
+    assert first.outage != "evicted"
+    first.link.heal()
+    t.client.wait_for(f"{disk.client_dir}/evicted", "1")
+
+
 @quick_case(SINGLE, shallow([NATIVE]))
 def a_refusal_has_the_servers_code(t):
     disk = t.map(paths=t.links[:1])

@@ -4,7 +4,7 @@
 import re
 from collections import defaultdict
 
-from diagnostics import clear_trace, events, read_trace, start_trace
+from diagnostics import clear_trace, ends, events, read_trace, start_trace
 from lab import DEBUG, MAINLINE, PAIR, SINGLE, Variant, case, null_disk, wait_for
 from lab.link import mac_address
 from paths import paths_of
@@ -42,23 +42,39 @@ def server_restart(t):
     assert len(set(totals)) > SESSIONS / 2 and totals[-1] - totals[0] > 250, totals
 
 
-@quick_case(SINGLE, shallow([NATIVE, V2]))
-def address_comes_and_goes(t):
-    disk = t.map()
-    first, second = paths_of(t, disk)
-    end = first.link.client
+def back_off_without_an_address(t, path):
+    end = path.link.client
     t.defer(t.client.run, f"ip address replace {end.ip4}/24 dev {end.netdev}")
     t.client.run(f"ip address del {end.ip4}/24 dev {end.netdev}")
-    assert not first.connected and first.outage == "address_change"
-    round_trip(disk, 1)
+    assert not path.connected and path.outage == "address_change"
+    round_trip(path.disk, 1)
     start_trace(t, t.client, "reconnect_timer")
-    wait_for(lambda: max(delays(t)[disk.session], default=0) > 300, "the attempts to back off")
+    wait_for(lambda: max(delays(t)[path.disk.session], default=0) > 300, "the attempts to back off")
     clear_trace(t.client)
-    t.client.run(f"ip address add {end.ip4}/24 dev {end.netdev}")
-    # A timer would bring the path back too, but only news starts the schedule over.
-    wait_for(lambda: "attempt=1 delay_ms=0" in read_trace(t.client), "an attempt at once", 30)
+
+
+def wait_for_fresh_schedule(t, path):
+    wait_for(lambda: f"{ends(path.link)} attempt=1 delay_ms=0" in read_trace(t.client),
+             "an attempt at once", 30)
+
+
+@quick_case(SINGLE, shallow([NATIVE, V2]))
+def address_comes_and_goes(t):
+    """A timer would bring the path back too, but only news starts the schedule over."""
+    first, second = paths_of(t, t.map())
+    back_off_without_an_address(t, first)
+    t.client.run(f"ip address add {first.link.client.ip4}/24 dev {first.link.client.netdev}")
+    wait_for_fresh_schedule(t, first)
     first.wait_for_state("up")
     assert second.outage is None
+
+
+@quick_case(SINGLE, shallow([NATIVE]))
+def an_outage_hurries_the_other_paths(t):
+    first, second = paths_of(t, t.map())
+    back_off_without_an_address(t, first)
+    second.bounce()
+    wait_for_fresh_schedule(t, first)
 
 
 @quick_case(PAIR, shallow([NATIVE]))
