@@ -61,7 +61,8 @@ typedef struct { u8 b[16]; } uuid_t;
 #define min(a, b)		((a) < (b) ? (a) : (b))
 #define min_t(type, a, b)	min((type)(a), (type)(b))
 #define clamp_t(type, x, lo, hi) min_t(type, (x) < (lo) ? (lo) : (x), hi)
-#define ilog2(n)		(63 - __builtin_clzl(n))
+#define __fls(n)		(63 - __builtin_clzl(n))
+#define ilog2(n)		__fls(n)
 #define order_base_2(n)		((n) > 1 ? 64 - __builtin_clzl((n) - 1UL) : 0)
 #define div_u64(a, b)		((a) / (b))
 #define check_add_overflow	__builtin_add_overflow
