@@ -13,6 +13,7 @@ def map_and_unmap(t, rounds):
     """With no pause, and from inside the guest, so that each map races the last unmap.
 
     By force, since RNBD itself can hold a disk for a moment after its map has returned.
+    It then keeps the session for that moment too, and would share it with the next map.
     """
     line = f"sessname=again path={t.links[0].path()} device_path={null_disk(t.server, size=1)}"
     watch_user(t)
@@ -21,9 +22,9 @@ def map_and_unmap(t, rounds):
         f"for round in $(seq {rounds}); do\n"
         f"echo {line} >{MAP_DEVICE} || continue\n"
         "for file in /sys/block/rnbd*/rnbd/unmap_device; do echo force >$file; done\n"
+        "while [ -e /sys/class/rtrs-client/again ]; do :; done\n"
         "echo\ndone", timeout=10 * rounds).count("\n")
     assert successes == rounds, f"{successes} of {rounds}"
-    # RNBD would share a session that had not ended.
     assert sessions_told(t) == rounds
     wait_for(lambda: not usage(t, "sessions") and not usage(t, "memory_bytes"), "all to go")
     round_trip(t.map("again", t.links[:1]), 1)
