@@ -133,6 +133,8 @@ class BadServer(Peer):
             guest.write(f"{self.disk.client_dir}/max_reconnect_attempts", 0)
             # A scenario may leave pings unanswered.
             guest.write(f"{self.disk.client_dir}/suspect_timeout_ms", 3_600_000)
+            # Otherwise each dropped v2.0 path would keep its read for the heartbeat timeout.
+            guest.write(f"{self.disk.client_dir}/v2_fast_failover", 1)
             yield
             self.disk.unmap()
 
