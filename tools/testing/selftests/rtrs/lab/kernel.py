@@ -39,6 +39,9 @@ CHECKED = """
     kernel kernel/locking kernel/time lib security/keys
 """.split()
 
+# Nobody reads this build's warnings, and no emulator cares about the order of instructions.
+HASTY = "KCFLAGS=-w -ftrack-macro-expansion=0 -fno-schedule-insns2"
+
 # The modules of Debian's kernels that guests can load, with all that they depend on. The newest
 # has its checksums built in.
 GUEST_MODULES = """
@@ -94,7 +97,7 @@ def _build_debug(kernel: Kernel) -> None:
         make(tree, output, f"KCONFIG_ALLCONFIG={DEBUG_CONFIG}", "allnoconfig")
         _check_config(kernel.build / ".config")
         make(tree, output, f"KASAN_SANITIZE=$(if $(filter {' '.join(CHECKED)},$(obj)),,n)",
-             "bzImage", "modules")
+             HASTY, "bzImage", "modules")
         make(tree, output, f"INSTALL_MOD_PATH={kernel.root}", "modules_install")
         shutil.copy(kernel.build / "arch/x86/boot/bzImage", kernel.image)
 
