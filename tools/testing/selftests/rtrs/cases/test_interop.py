@@ -5,12 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 from access import configure, share_key
-from lab import ALL_KERNELS, DEBUG, MAINLINE, OURS, PAIR, RELEASED, case, wait_for
+from lab import ALL_KERNELS, DEBUG, MAINLINE, NEWEST, OURS, PAIR, RELEASED, case, wait_for
 from paths import paths_of, shorten_quarantine
 from variants import INTEROP, NATIVE, V2, by_hand, shallow
 from workloads import caching_disk, every_size, flushes_and_discards, round_trip
 
-DEBIAN_KERNELS = [kernel for kernel in ALL_KERNELS if kernel != DEBUG]
+OLDER_KERNELS = [kernel for kernel in ALL_KERNELS if kernel not in (NEWEST, DEBUG)]
+INVALIDATING, KEEPING_KEYS = (
+    [variant for variant in INTEROP if variant.server_params["always_invalidate"] == mode]
+    for mode in ("Y", "N"))
 
 
 def fail_over_and_reconnect(t):
@@ -28,7 +31,9 @@ def fail_over_and_reconnect(t):
     round_trip(disk, 1)
 
 
-@case(PAIR, kernels=DEBIAN_KERNELS, variants=by_hand(INTEROP))
+@case(PAIR, kernels=[NEWEST], variants=by_hand(INTEROP))
+@case(PAIR, kernels=OLDER_KERNELS, variants=by_hand(INVALIDATING))
+@case(PAIR, kernels=OLDER_KERNELS, variants=by_hand(KEEPING_KEYS), soak=True)
 def failover(t):
     fail_over_and_reconnect(t)
 
@@ -38,7 +43,7 @@ def failover_with_checkers(t):
     fail_over_and_reconnect(t)
 
 
-@case(PAIR, kernels=["6.12"], variants=shallow([
+@case(PAIR, kernels=["6.12"], soak=True, variants=shallow([
     replace(variant, name=f"{variant.name}-{side}", **{side: RELEASED})
     for variant in (NATIVE, V2) for side in ("client", "server")]))
 def last_release(t):
@@ -62,8 +67,7 @@ def last_release(t):
     wait_for(lambda: not t.server.exists(disk.server_dir), "the server's session to go")
 
 
-@case(PAIR, kernels=["6.12"], load=None,
-      variants=[v for v in INTEROP if v.server_params["always_invalidate"] == "N"])
+@case(PAIR, kernels=["6.12"], load=None, variants=KEEPING_KEYS)
 def several_descriptors(t):
     """More chunks than one of rxe's memory regions holds, in a number that is no power of 2."""
     t.load_server(sess_queue_depth=1029, max_chunk_size=8192)

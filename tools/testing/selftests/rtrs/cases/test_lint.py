@@ -12,6 +12,9 @@ from lab.host import make
 from lab.kernel import get_kernel
 from lab.stack import STRICT, get_stack
 
+# The oldest and the newest see both sides of the choices in compat/.
+OLDEST, *BETWEEN, _ = FLAVOURS
+
 
 def first_line(path):
     with open(path, "rb") as file:
@@ -51,7 +54,8 @@ def kernel_doc(t):
     silent(t, kernel_script("kernel-doc"), "-none", "-Werror", *sources(r"\.[ch]"))
 
 
-@case(HOST, variants=[Variant(name=series) for series in FLAVOURS])
+@case(HOST, variants=[Variant(name=series) for series in (OLDEST, NEWEST)])
+@case(HOST, variants=[Variant(name=series) for series in BETWEEN], soak=True)
 def sparse(t):
     """The build itself has W=1 and -Werror. Sparse's warnings about the kernel are not ours."""
     stack = get_stack(get_kernel(t.variant.name), OURS)
