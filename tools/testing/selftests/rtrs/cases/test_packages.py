@@ -23,8 +23,6 @@ FINDINGS = 4
 FILE = "/srv/data/verified"
 # Emulated CPUs share one thread, so a second would only add its overhead.
 BUILDER = Machine(cpus=1)
-# Debug information would only slow a build.
-QUICKLY = "export KCFLAGS=-g0\n"
 
 # What the guests' apt can install, besides all that these depend on.
 OFFERED = """
@@ -201,7 +199,7 @@ def debian_13_with_packages(newest):
     pool = repository(image, *OFFERED, *(f"{one}/{TRIXIE.name}-backports" for one in newest))
     with system(image, pool, BUILDER) as guest:
         guest.put(packages, "/root")
-        typed(guest, QUICKLY + block("quick-start", "Install", "rtrs-dkms"))
+        typed(guest, block("quick-start", "Install", "rtrs-dkms"))
         return guest.image(), pool
 
 
@@ -212,7 +210,7 @@ def debian_13(t):
     image, pool = debian_13_with_packages(newest)
     with system(image, pool, BUILDER) as guest:
         assert module_directories(guest, guest.release) == {"updates/dkms"}
-        typed(guest, f"{QUICKLY}apt install -y {' '.join(newest)}")
+        typed(guest, f"apt install -y {' '.join(newest)}")
         assert not guest.run("dpkg --audit")
         assert module_directories(guest, release) == {"updates/dkms"}
         image = guest.image()
@@ -247,7 +245,8 @@ def from_source(t):
         give_kernel_its_own_rtrs(guest, "6.1")
         guest.put(bare, "/srv/rtrs.git")
         typed(guest, "apt update\napt install -y git\ngit clone file:///srv/rtrs.git")
-        typed(guest, f"cd rtrs\n{QUICKLY}" + block("installing", "From source", "make"))
+        # Debug information would only slow the build.
+        typed(guest, "cd rtrs\nexport KCFLAGS=-g0\n" + block("installing", "From source", "make"))
         assert module_directories(guest, guest.release) == {"updates/rtrs"}
         assert not guest.run("git -C rtrs status --porcelain")
         check_driver_builds(guest, "/usr/local")
