@@ -23,8 +23,9 @@ _EMULATION = ("-accel", "tcg,thread=single")
 # Without ERMS and FSRM a guest copies memory by words, which an emulator does faster than by bytes.
 TCG = (*_EMULATION, "-cpu", "max,-la57,-erms,-fsrm")
 KVM = ("-accel", "kvm", "-cpu", "max")
-# Measurements keep the CPU and the kernel's defences that users have.
-ICOUNT = (*_EMULATION, "-cpu", "max,-la57", "-icount", "shift=0,sleep=off")
+# Measurements keep the kernel's defences that users have. With fast short strings, a copy would
+# count as one instruction for each byte, and hide all other costs.
+ICOUNT = (*_EMULATION, "-cpu", "max,-la57,-fsrm,-fsrs,-fsrc,-fzrm", "-icount", "shift=0,sleep=off")
 THRIFT = ("mitigations=off", "init_on_alloc=0", "norandmaps")
 
 # Any report ends the guest. A busy host is not a reason for one.
