@@ -6,7 +6,7 @@ set -eu
 
 packages="
 	bc binutils bison flex gcc libc6-dev libelf-dev libssl-dev make perl xz-utils
-	busybox-static cpio kmod patchelf python3 util-linux
+	busybox-static cpio kmod python3 util-linux
 	dmsetup e2fsprogs fio iproute2 keyutils trace-cmd
 	ibverbs-providers ibverbs-utils libibverbs-dev librdmacm-dev rdmacm-utils
 	libkeyutils-dev libsmartcols-dev libtraceevent-dev libtracefs-dev pkgconf groff-base
@@ -15,7 +15,7 @@ packages="
 
 # What those provide, for a host that has other packages. apt fetches the kernels and QEMU.
 programs="
-	apt-get dpkg-deb bc bison flex gcc make perl xz busybox cpio depmod patchelf python3
+	apt-get dpkg-deb bc bison flex gcc make perl xz busybox cpio depmod python3
 	setpriv dmsetup mke2fs fio ip rdma keyctl trace-cmd pkg-config groff
 	clang flake8 mypy sphinx-build shellcheck spin
 "

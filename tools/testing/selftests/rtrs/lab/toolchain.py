@@ -8,12 +8,21 @@ bound to that release's C library, whatever the host's is.
 from pathlib import Path
 
 from .cache import CACHE, digest, locked, once, refresh
-from .debian import FORKY, TRIXIE, Release
+from .debian import BOOKWORM, FORKY, TRIXIE, Release
 from .host import run, step
 
 TRIPLET = "x86_64-linux-gnu"
 # The compiler, and the libraries of kbuild's programs.
 NEEDS = ("gcc", "libelf1", "libssl3")
+
+
+@once
+def _patchelf() -> Path:
+    """Debian 12's. A compiler that Debian 13's has edited crashes."""
+    root = CACHE / "toolchain" / "patchelf"
+    with locked(root):
+        refresh(root, BOOKWORM.name, lambda: BOOKWORM.unpack(["patchelf"], root))
+    return root / "usr/bin/patchelf"
 
 
 def bind(programs: Path, root: Path) -> None:
@@ -22,9 +31,9 @@ def bind(programs: Path, root: Path) -> None:
     loader, = (file for directory in libraries for file in directory.glob("ld-linux-x86-64.so.2"))
     for file in programs.rglob("*"):
         if file.is_file() and not file.is_symlink() and file.stat().st_mode & 0o100 and \
-                not run("patchelf", "--print-interpreter", file, check=False).returncode:
-            run("patchelf", "--set-interpreter", loader, file)
-            run("patchelf", "--force-rpath", "--set-rpath", ":".join(map(str, libraries)), file)
+                not run(_patchelf(), "--print-interpreter", file, check=False).returncode:
+            run(_patchelf(), "--set-interpreter", loader, file)
+            run(_patchelf(), "--force-rpath", "--set-rpath", ":".join(map(str, libraries)), file)
 
 
 @once
