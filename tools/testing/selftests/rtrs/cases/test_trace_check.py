@@ -226,13 +226,18 @@ def gives_its_verdict_at_an_interrupt(t):
 
 @case(HOST)
 def memory_does_not_grow_with_the_trace(t):
-    """Every batch brings as many new sessions as the checker remembers, and as many faults."""
+    """Every batch brings as many new sessions as the checker remembers, and as many faults.
+
+    Python rebuilds a table now and then, which raises the peak by a few steps. So six further
+    batches together must cost less than the first.
+    """
     batch = 1 << 16
+    ends = range(1, 8 * batch, batch)
     with start_on_a_pipe() as checker:
         peaks = [int(feed(checker, (region(name, "3:1", 1, sess=sess)
-                                    for sess in range(start, start + batch)
+                                    for sess in range(max(end - batch, 0), end)
                                     for name in ("fastreg", "unmap")))["VmHWM"].split()[0])
-                 for start in range(0, 3 * batch, batch)]
+                 for end in ends]
         output = checker.communicate(timeout=60)[0]
-    assert peaks[2] < peaks[1] * 1.1, f"peak KiB after each batch: {peaks}"
-    assert f"faults: {3 * batch}" in output and len(output.splitlines()) < 200, output[-500:]
+    assert peaks[-1] - peaks[1] < peaks[1] - peaks[0], f"peak KiB after each batch: {peaks}"
+    assert f"faults: {ends[-1]}" in output and len(output.splitlines()) < 200, output[-500:]
