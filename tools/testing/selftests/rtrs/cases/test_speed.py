@@ -144,7 +144,8 @@ def no_shared_lock(t):
                                     t.client.read("/proc/lock_stat"), re.MULTILINE):
         if name in taken:
             taken[name] += int(figures.split()[7])
-    say(f"# acquisitions in {ios} I/Os: { {name: n for name, n in taken.items() if n} }")
+    used = {name: count for name, count in taken.items() if count}
+    say(f"# acquisitions in {ios} I/Os: {used}")
     assert taken["&conn->lock"] > ios
     assert {name for name, count in taken.items() if count > ios / 2} <= PRIVATE_LOCKS, taken
 

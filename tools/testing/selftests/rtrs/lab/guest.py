@@ -75,6 +75,7 @@ class Guest:
         try:
             self.write(path, value)
         except OSError as error:
+            assert error.errno
             return error.errno
         return 0
 

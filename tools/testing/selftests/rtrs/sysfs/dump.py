@@ -58,6 +58,7 @@ def write(path: str, text: str) -> str:
     try:
         return "ok" if os.write(fd, text.encode()) == len(text) else "short"
     except OSError as error:
+        assert error.errno
         return errno.errorcode[error.errno]
     finally:
         os.close(fd)
