@@ -7,7 +7,7 @@ set -eu
 packages="
 	bc binutils bison flex gcc libc6-dev libelf-dev libssl-dev make perl xz-utils
 	busybox-static cpio kmod python3 util-linux
-	dmsetup e2fsprogs fio iproute2 keyutils trace-cmd
+	dmsetup e2fsprogs fdisk fio iproute2 keyutils trace-cmd xfsprogs
 	ibverbs-providers ibverbs-utils libibverbs-dev librdmacm-dev rdmacm-utils
 	libkeyutils-dev libsmartcols-dev libtraceevent-dev libtracefs-dev pkgconf groff-base
 	clang libclang-rt-dev flake8 mypy python3-sphinx shellcheck spin

@@ -48,7 +48,8 @@ GUEST_MODULES = """
     virtio_pci virtio_console virtio_net 9pnet_virtio 9p configfs
     dummy veth bonding sch_netem sch_prio sch_ingress cls_matchall cls_u32 act_gact
     rdma_rxe rdma_ucm crc32_generic crc32_pclmul crc32c_generic crc32c_intel libcrc32c
-    null_blk brd loop dm_delay dm_flakey raid1 ext4 nvme_rdma nvmet_rdma
+    null_blk brd loop virtio_blk scsi_debug sd_mod dm_delay dm_flakey dm_crypt xts ecb aes_generic
+    raid1 ext4 xfs nvme_rdma nvmet_rdma
 """.split()
 
 
