@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-# Builds RTRS out of tree, installs and packages it, and leads to the lab that tests it.
+# Builds RTRS and RNBD out of tree, installs and packages them, and leads to the lab.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PREFIX ?= /usr/local
 BUILD ?= build
 
-rtrs := $(CURDIR)/drivers/infiniband/ulp/rtrs
+drivers := $(CURDIR)/drivers
+rtrs := $(drivers)/infiniband/ulp/rtrs
+rnbd := $(drivers)/block/rnbd
 symvers := $(CURDIR)/Module.symvers
 build := $(abspath $(BUILD))
 
@@ -17,27 +19,25 @@ module-dir = $(DESTDIR)/lib/modules/$1/updates/rtrs
 overrides = $(DESTDIR)/lib/depmod.d/zz99-rtrs.conf
 include-dir = $(DESTDIR)$(PREFIX)/include/rtrs
 data-dir = $(DESTDIR)$(PREFIX)/share/rtrs
+state-dir = $(DESTDIR)/var/lib/rnbd
 
 lab-goals := demo shell test lint soak coverage bench profile
 
-.PHONY: modules rnbd tools all clean install install-modules install-headers install-tools \
+.PHONY: modules tools all clean install install-modules install-headers install-tools \
 	uninstall deb htmldocs install-in-tree help $(lab-goals)
 
 modules:
-	@scripts/kernel-release $(KDIR) >/dev/null
+	@scripts/check-kernel $(KDIR)
 	$(MAKE) $(kbuild) modules
-
-rnbd: modules
-	+scripts/build-rnbd $(KDIR) $(rtrs) $(symvers) $(build)/rnbd $(KSRC)
 
 tools:
 	$(MAKE) $(tools)
 
-all: modules rnbd tools
+all: modules tools
 
 clean:
 	$(if $(wildcard $(KDIR)/Makefile),$(MAKE) $(kbuild) clean)
-	$(RM) -r $(addprefix $(build)/,rnbd tools deb rtrs-*.deb)
+	$(RM) -r $(addprefix $(build)/,tools deb rtrs-*.deb)
 
 # All is built first, so that a build that fails installs nothing.
 install: all
@@ -45,7 +45,9 @@ install: all
 
 install-modules:
 	install -D -m 644 -t $(call module-dir,$(release)) $(symvers) \
-		$(patsubst %,$(rtrs)/rtrs-%.ko,core client server perf) $(build)/rnbd/*.ko
+		$(patsubst %,$(rtrs)/rtrs-%.ko,core client server perf) \
+		$(patsubst %,$(rnbd)/rnbd-%.ko,client server)
+	install -d -m 700 $(state-dir)
 	scripts/depmod-overrides updates/rtrs | install -D -m 644 /dev/stdin $(overrides)
 	$(if $(DESTDIR),,depmod $(release))
 
@@ -58,9 +60,11 @@ install-headers:
 install-tools:
 	$(MAKE) $(tools) install
 
+# The server's records of its writers stay.
 uninstall:
 	$(MAKE) $(tools) uninstall
 	$(RM) -r $(include-dir) $(data-dir) $(overrides)
+	$(if $(wildcard $(state-dir)),rmdir $(state-dir) 2>/dev/null || true)
 	set -e; for modules in $(wildcard $(call module-dir,*)); do \
 		$(RM) -r $$modules; \
 		rmdir --ignore-fail-on-non-empty $${modules%/*}; \
@@ -88,14 +92,14 @@ $(lab-goals):
 help:
 	@echo 'make [KDIR=dir]  build the modules for a kernel (default: the running one)'
 	@echo '                 OFA_DIR=dir or none overrides the search for DOCA or MOFED'
-	@echo 'make all         also RNBD, from linux-source or KSRC=dir, and the tools'
+	@echo 'make all         also the tools'
 	@echo 'make install     install all that, and the headers; takes DESTDIR and PREFIX'
 	@echo 'make uninstall   remove it, for every kernel; takes the same'
 	@echo 'make deb         build Debian packages, in build/'
 	@echo 'make clean       remove what these built'
 	@echo 'make htmldocs    build the manual'
 	@echo 'make install-in-tree KSRC=dir'
-	@echo '                 put the code in a kernel tree, in place of its RTRS'
+	@echo '                 put the code in a kernel tree, in place of its RTRS and RNBD'
 	@echo 'make demo        map a disk between two guests, and cut a link under load'
 	@echo 'make shell       a prompt in the same two guests'
 	@echo 'make test        the linters and the tests; T=glob and K=kernel choose some'

@@ -57,9 +57,8 @@ def debian_root(release, *packages):
 
 
 def kernel_packages(flavour):
-    """The release of a kernel, and its image, headers and source."""
+    """The release of a kernel, and its image and headers."""
     archive = FLAVOURS[flavour].release
     image, = archive.dependencies(FLAVOURS[flavour].image, "linux-image")
     release = image.removeprefix("linux-image-")
-    series = ".".join(release.split(".")[:2])
-    return release, image, f"linux-headers-{release}", f"linux-source-{series}"
+    return release, image, f"linux-headers-{release}"

@@ -25,19 +25,18 @@ def install_under_usr_src(root):
     Variant(name="debian-13", args={"release": TRIXIE, "flavour": NEWEST})])
 def never_breaks_a_kernel(t):
     archive = t.variant.args["release"]
-    release, image, headers, source = kernel_packages(t.variant.args["flavour"])
+    release, image, headers = kernel_packages(t.variant.args["flavour"])
     suite = f"/{archive.name}-backports" * archive.backports
     with debian_root(archive, *BUILDS_PACKAGES, "dkms", "udev", "tiny-initramfs") as root:
-        root.offer(*(one + suite for one in (image, headers, source)))
+        root.offer(*(one + suite for one in (image, headers)))
         root.run("make -C /rtrs deb")
         root.apt("install", "/rtrs/build/*.deb")
 
         assert f"apt install {headers}" in root.apt("install", image)
-        assert f"apt install {source}" in root.apt("install", headers)
         broken = "/usr/src/rtrs-*/compat/compat.h"
         sabotage = f"sed -i '/include <probed.h>/a#error' {broken}"
         root.run(sabotage)
-        output = root.apt("install", "--reinstall", image, source)
+        output = root.apt("install", "--reinstall", image, headers)
         assert f"cannot be built for Linux {release}" in output and "make.log" in output, output
         root.run(f"test -s /boot/vmlinuz-{release}; test -s /boot/initrd.img-{release}")
         assert not serves(root, release)
@@ -57,5 +56,9 @@ def never_breaks_a_kernel(t):
         assert "make.log" in root.apt("install", "--reinstall", image)
         assert not root.run("find /usr/lib/modules -name 'rtrs-*.ko*'")
 
+        assert root.run("stat -c %a /var/lib/rnbd; echo kept >/var/lib/rnbd/record") == "700\n"
+        root.apt("remove", "rtrs-dkms")
+        assert root.run("cat /var/lib/rnbd/record") == "kept\n"
         root.apt("purge", "rtrs-dkms", "rtrs-tools", "rtrs-dev")
         assert not root.run("find /etc /usr /var/lib/dkms -name '*rtrs*' -o -name 'rnbd-*.ko*'")
+        root.run("test ! -e /var/lib/rnbd")

@@ -21,16 +21,22 @@ JOBS = len(os.sched_getaffinity(0))
 BUILD_SECONDS = 3600
 BOOT_SECONDS = 300
 
-BEFORE, AFTER = "RTL DRIVER\nF:\trtl/\n\n", "RUST\nF:\trust/\n"
+BEFORE, BETWEEN, AFTER = "RISC-V\nF:\triscv/\n\n", "RTL DRIVER\nF:\trtl/\n\n", "RUST\nF:\trust/\n"
 MOCK = {
     "Makefile": "VERSION = 7\nPATCHLEVEL = 3\n",
-    "MAINTAINERS": f"{BEFORE}RTRS TRANSPORT DRIVERS\nM:\tformer\nF:\t{RTRS}/\n\n{AFTER}",
+    "MAINTAINERS": f"{BEFORE}RNBD BLOCK DRIVERS\nM:\tformer\nF:\t{RNBD}/\n\n"
+                   f"{BETWEEN}RTRS TRANSPORT DRIVERS\nM:\tformer\nF:\t{RTRS}/\n\n{AFTER}",
+    "drivers/block/Kconfig": f'source "{RNBD}/Kconfig"\n',
+    "drivers/block/Makefile": "obj-$(CONFIG_BLK_DEV_RNBD)\t+= rnbd/\n",
     "drivers/infiniband/Kconfig": f'source "{RTRS}/Kconfig"\n',
     "drivers/infiniband/ulp/Makefile": "obj-$(CONFIG_INFINIBAND_RTRS)\t+= rtrs/\n",
     "Documentation/infiniband/index.rst": ".. toctree::\n\n   sysfs\n   tag_matching\n",
-    "Documentation/ABI/testing/sysfs-class-rnbd-client": "other\n",
+    "Documentation/ABI/testing/sysfs-class-rnbd-client": "former\n",
+    "Documentation/ABI/testing/sysfs-block": "other\n",
     "Documentation/ABI/testing/sysfs-class-rtrs-client": "former\n",
-    f"{RNBD}/Makefile": "other\n",
+    "drivers/block/loop.c": "other\n",
+    f"{RNBD}/Makefile": "former\n",
+    f"{RNBD}/only-there.c": "former\n",
     f"{RTRS}/Makefile": "former\n",
     f"{RTRS}/only-there.c": "former\n",
 }
@@ -53,6 +59,8 @@ PARAMETERS = {
     "rtrs_server.allow": "ip:192.0.2.0/24",
     "rtrs_server.pool_limit_mb": "64",
     "rtrs_server.sess_queue_depth": "32",
+    "rnbd_client.hold_timeout_ms": "5000",
+    "rnbd_server.dev_search_path": "/",
 }
 
 
@@ -79,15 +87,19 @@ def replaces(t):
     assert not [name for name, text in files.items() if re.search(r"^(M:\t)?former$", text, re.M)]
     assert all(files[name] == text for name, text in MOCK.items() if text == "other\n")
     for name in (f"{RTRS}/Kconfig", f"{RTRS}/core/main.c", f"{RTRS}/tests/.kunitconfig",
+                 f"{RNBD}/Kconfig", f"{RNBD}/Makefile", f"{RNBD}/client/wire.c",
                  "include/rdma/rtrs.h", "Documentation/infiniband/rtrs/index.rst",
                  "Documentation/ABI/testing/sysfs-class-rtrs-client"):
         assert files[name] == (ROOT / name).read_text(), name
     assert "   sysfs\n   rtrs/index\n   tag" in files["Documentation/infiniband/index.rst"]
 
-    entry = re.fullmatch(f"{BEFORE}RTRS TRANSPORT DRIVERS\n((?:[LSF]:\t.*\n)+)\n{AFTER}",
-                         files["MAINTAINERS"])
-    assert entry, files["MAINTAINERS"]
-    listed = [path for pattern in re.findall(r"F:\t(.*)", entry[1]) for path in tree.glob(pattern)]
+    fields = "((?:[LSF]:\t.*\n)+)\n"
+    entries = re.fullmatch(f"{BEFORE}RNBD BLOCK DRIVERS\n{fields}"
+                           f"{BETWEEN}RTRS TRANSPORT DRIVERS\n{fields}{AFTER}",
+                           files["MAINTAINERS"])
+    assert entries, files["MAINTAINERS"]
+    listed = [path for pattern in re.findall(r"F:\t(.*)", entries[1] + entries[2])
+              for path in tree.glob(pattern)]
     assert not [name for name in files.keys() - MOCK.keys()
                 if not any(map((tree / name).is_relative_to, listed))]
 
@@ -105,7 +117,7 @@ def refuses(t):
 
     refused("", "KSRC=")
     refused("nowhere", "not a directory")
-    for name in list(MOCK)[:5]:
+    for name in list(MOCK)[:7]:
         tree = mock_tree(t)
         (tree / name).write_text("something else\n")
         refused(tree, f"no line of its {name}")
@@ -249,8 +261,9 @@ def checkpatch(t):
     """In a tree it also knows the licences, Kconfig and MAINTAINERS."""
     with installed(t) as tree:
         files = [file.relative_to(tree) for pattern in (
-            f"{RTRS}/**/*", "include/**/rtrs*.h", "Documentation/infiniband/rtrs/*",
-            "Documentation/ABI/testing/*rtrs*") for file in tree.glob(pattern) if file.is_file()]
+            f"{RTRS}/**/*", f"{RNBD}/**/*", "include/**/rtrs*.h", "Documentation/infiniband/rtrs/*",
+            "Documentation/ABI/testing/*rtrs*", "Documentation/ABI/testing/*rnbd*")
+            for file in tree.glob(pattern) if file.is_file()]
         for kind in "code", "events":
             result = t.run("scripts/checkpatch.pl", *options_for(kind),
                            *(file for file in files if kind_of(file) == kind),
@@ -268,7 +281,7 @@ def documentation(t):
                         "htmldocs").stderr
         abi = t.run("tools/docs/get_abi.py", "validate", cwd=tree)
     said = (log + abi.stdout + abi.stderr).replace(f"{tree}/", "")
-    assert "rtrs" not in said, f"\n{said}"
+    assert not re.search("rtrs|rnbd", said), f"\n{said}"
     output = t.tmp / "Documentation/output/infiniband"
     assert 'href="rtrs/index.html"' in (output / "index.html").read_text()
     assert 'id="c.rtrs_clt_open"' in (output / "rtrs/api.html").read_text()

@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
-"""make install and uninstall into a directory, and the search for RNBD's source."""
+"""make install and uninstall into a directory, and the kernels that are refused."""
 
 import shutil
 
 from installed import MODULES, driver
 from lab import HOST, MAINLINE, OURS, ROOT, Variant, case
-from lab.debian import RNBD, RTRS, source
+from lab.debian import RTRS
 from lab.host import make
 from lab.kernel import get_kernel
 from lab.stack import get_stack, install_stack
 
 SERIES = "6.12"
 CONFIG = "etc/rtrs/rtrs.conf"
+RECORDS = "var/lib/rnbd"
 
 UNDER_PREFIX = """
     include/rtrs/rdma/rtrs.h include/rtrs/rdma/rtrs_perf.h
@@ -53,17 +54,20 @@ def leaves_exactly_its_files(t):
     assert files(t.tmp) == expected, files(t.tmp) ^ expected
     unit = (t.tmp / prefix / "lib/systemd/system/rtrs-client.service").read_text()
     assert f"=/{prefix}/sbin/rtrsctl" in unit and str(t.tmp) not in unit, unit
+    assert (t.tmp / RECORDS).stat().st_mode & 0o777 == 0o700
+    assert (t.tmp / RECORDS).parent.stat().st_mode & 0o777 == 0o755
 
     uninstall(t, *args)
     assert not files(t.tmp), files(t.tmp)
     assert not list(t.tmp.rglob("*rtrs*")), list(t.tmp.rglob("*rtrs*"))
+    assert not (t.tmp / RECORDS).exists()
 
 
 @case(HOST)
 def spares_what_is_not_its_own(t):
     modules = install(t)
     others = [t.tmp / CONFIG, t.tmp / "etc/rtrs/demo.key", modules / "updates/other.ko",
-              modules / "kernel" / RTRS / "rtrs-core.ko"]
+              modules / "kernel" / RTRS / "rtrs-core.ko", t.tmp / RECORDS / "record"]
     for path in others:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("theirs")
@@ -103,40 +107,20 @@ def names_a_missing_library_once(t):
     assert not list(t.tmp.rglob("*.o"))
 
 
-def made_up_kernel(t, config="CONFIG_INFINIBAND_ADDR_TRANS=y\n"):
-    """The build directory of a kernel whose source no host has."""
-    (t.tmp / "include/generated").mkdir(parents=True, exist_ok=True)
-    (t.tmp / "include/generated/utsrelease.h").write_text('#define UTS_RELEASE "5.99.1+x-amd64"\n')
-    (t.tmp / ".config").write_text(config)
-    return t.tmp
-
-
 @case(HOST)
-def says_why_rnbd_cannot_be_built(t):
-    def refusal(*args):
-        result = t.run(ROOT / "scripts/find-rnbd", *args, check=False)
-        assert result.returncode == 1 and not result.stdout, result
+def says_why_a_kernel_is_refused(t):
+    def refusal(*options):
+        (t.tmp / ".config").write_text("".join(f"CONFIG_{option}\n" for option in options))
+        result = t.run("make", "-s", "-C", ROOT, f"KDIR={t.tmp}", check=False)
+        assert bool(result.returncode) != ("built" in result.stdout), result
         return result.stderr
 
-    assert "has no kernel headers" in refusal(t.tmp)
-    assert "CONFIG_INFINIBAND_ADDR_TRANS" in refusal(made_up_kernel(t, ""))
-    assert "built in" in refusal(made_up_kernel(
-        t, "CONFIG_INFINIBAND_ADDR_TRANS=y\nCONFIG_INFINIBAND_RTRS=y\n"))
-    assert "apt install linux-source-5.99\n" in refusal(made_up_kernel(t))
-    assert f"has no {RNBD}" in refusal(t.tmp, t.tmp)
-
-
-@case(HOST)
-def finds_rnbd_in_the_tree_of_a_kernel(t):
-    (made_up_kernel(t) / "source").symlink_to(source(SERIES))
-    assert t.run(ROOT / "scripts/find-rnbd", t.tmp).stdout == f"{t.tmp}/source\n"
-
-
-@case(HOST)
-def takes_rnbd_alone_from_an_archive(t):
-    tree, archive = source(SERIES), t.tmp / "linux.tar"
-    t.run("tar", "-C", tree.parent, "-cf", archive,
-          *(f"{tree.name}/{part}" for part in ("drivers/infiniband/sw", RNBD)))
-    t.run("env", "MAKE=true", ROOT / "scripts/build-rnbd", get_kernel(SERIES).build, t.tmp,
-          "absent", t.tmp / "rnbd", archive)
-    assert files(t.tmp / "rnbd") == files(tree / RNBD) | {".origin"}
+    manager = "INFINIBAND_ADDR_TRANS=y"
+    (t.tmp / "Makefile").write_text("modules:\n\t@echo built\n")
+    assert "has no kernel headers" in refusal(manager)
+    (t.tmp / "include/generated").mkdir(parents=True)
+    (t.tmp / "include/generated/utsrelease.h").write_text('#define UTS_RELEASE "6.99.1+x"\n')
+    assert "Linux 6.99.1+x:\n*** it has no RDMA connection manager" in refusal()
+    for driver_option in "INFINIBAND_RTRS", "BLK_DEV_RNBD_CLIENT", "BLK_DEV_RNBD_SERVER":
+        assert "built in" in refusal(manager, f"{driver_option}=y")
+        assert not refusal(manager, f"{driver_option}=m")

@@ -6,7 +6,7 @@ import shutil
 from dataclasses import replace
 
 from lab import HOST, OURS, ROOT, SINGLE, case, say, scratch
-from lab.debian import BOOKWORM, RTRS, TRIXIE, source
+from lab.debian import BOOKWORM, RNBD, RTRS, TRIXIE, source
 from lab.host import make, run, step
 from lab.kernel import fetch_headers, get_kernel
 from lab.rig import booted
@@ -69,8 +69,7 @@ def beside_a_vendors_stack(t):
     vendor, ours = t.tmp / "usr/src/ofa_kernel/x86_64" / release, scratch()
     build_stand_in(plain, vendor)
     mirror_ours(ours)
-    make(ours, "rnbd", f"KDIR={plain.build}", f"KSRC={source(plain.flavour)}",
-         f"RTRS_ROOT={t.tmp}", *STRICT[1:])
+    make(ours, f"KDIR={plain.build}", f"RTRS_ROOT={t.tmp}", *STRICT[1:])
 
     kernel = replace(plain, home=scratch())
     shutil.copy(plain.image, kernel.image)
@@ -83,7 +82,8 @@ def beside_a_vendors_stack(t):
         assert "rtrs_core: disagrees about version of symbol" in guest.run("dmesg")
         guest.run(f"cd {ours}/{RTRS}\n"
                   "insmod rtrs-core.ko; insmod rtrs-client.ko; insmod rtrs-server.ko allow=any\n"
-                  f"cd {ours}/build/rnbd; insmod rnbd-server.ko; insmod rnbd-client.ko")
+                  f"cd {ours}/{RNBD}\n"
+                  "insmod rnbd-server.ko dev_search_path=/; insmod rnbd-client.ko")
         assert rig.verify(rig.map(), bsrange="4k-128k")["read"]["io_bytes"] > 0
 
 
@@ -106,4 +106,5 @@ def every_series_in_the_archive(t):
         build = fetch_headers(release, package, scratch())
         make(home, f"KDIR={build}", *STRICT)
         assert (home / RTRS / "rtrs-client.ko").exists()
+        assert (home / RNBD / "rnbd-client.ko").exists()
         say(f"# built with {package}")

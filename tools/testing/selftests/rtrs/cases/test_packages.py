@@ -27,7 +27,7 @@ BUILDER = Machine(cpus=1)
 # What the guests' apt can install, besides all that these depend on.
 OFFERED = """
     dkms git libkeyutils-dev libsmartcols-dev libtraceevent-dev libtracefs-dev openssl pkgconf
-    xz-utils prometheus-node-exporter linux-headers-amd64 linux-source
+    prometheus-node-exporter linux-headers-amd64
 """.split()
 
 
@@ -36,8 +36,7 @@ def clean():
 
 
 def offered():
-    return repository(clean(), *OFFERED, "linux-image-6.12-amd64", "linux-headers-6.12-amd64",
-                      "linux-source-6.12")
+    return repository(clean(), *OFFERED, "linux-image-6.12-amd64", "linux-headers-6.12-amd64")
 
 
 @once
@@ -163,15 +162,11 @@ def quick_start(t):
 
 @case(HOST, soak=True)
 def kernel_upgrade(t):
-    """Whatever a new kernel lacks is named, and the modules are built once it is there."""
+    """The headers that a new kernel lacks are named, and the modules are built once they come."""
     get_stack(get_kernel("6.12"), MAINLINE)
     with system(with_packages(), offered(), BUILDER) as guest:
         output = typed(guest, "apt install -y linux-image-6.12-amd64 2>&1")
         release = re.search(r"\*\*\* +apt install linux-headers-(6\.12\S+)", output)[1]
-
-        output = typed(guest, "apt install -y linux-headers-6.12-amd64 2>&1")
-        assert f"*** RTRS and RNBD cannot be built for Linux {release}" in output, output
-        assert re.search(r"\*\*\* +apt install linux-source-6\.12\s", output), output
 
         give_kernel_its_own_rtrs(guest, "6.12")
         typed(guest, block("installing", "Kernel upgrades", "linux-image"))

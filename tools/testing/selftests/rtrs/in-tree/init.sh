@@ -17,7 +17,8 @@ ip link set dummy0 up
 rdma link add rxe0 type rxe netdev dummy0
 echo sessname=s path=ip:192.0.2.1 device_path=/dev/ram0 >/sys/class/rnbd-client/ctl/map_device
 
-grep . /sys/module/rtrs_*/parameters/* /sys/class/rtrs-*/s/protocol /sys/kernel/rtrs-server/sessions
+grep . /sys/module/rtrs_*/parameters/* /sys/module/rnbd_*/parameters/*
+grep -H . /sys/class/rtrs-*/s/protocol /sys/kernel/rtrs-server/sessions
 ls /dev/rtrs-perf
 dd if=/usr/bin/busybox of=/data bs=64k count=16
 dd if=/data of=/dev/rnbd0 bs=64k oflag=direct
