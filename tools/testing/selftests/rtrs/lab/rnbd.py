@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from .errors import LabError
+from .exports import counters
 from .guest import Guest, Params
 from .host import WAIT_SECONDS, wait_for
 from .link import Link
@@ -77,6 +78,21 @@ class Disk:
 
     def server_path(self, link: Link, family: int = 4) -> str:
         return f"{self.server_dir}/paths/{link.path(family)}"
+
+    def read(self, file: str) -> str:
+        """A file below the disk's directory in /sys/block, such as rnbd/state."""
+        return self.client.read(f"/sys/block/{self.name}/{file}").strip()
+
+    def write(self, file: str, value: object) -> int:
+        """Write to such a file, and return the errno, or 0."""
+        return self.client.write_errno(f"/sys/block/{self.name}/{file}", value)
+
+    def wait_for(self, file: str, text: object) -> None:
+        self.client.wait_for(f"/sys/block/{self.name}/{file}", str(text))
+
+    @property
+    def stats(self) -> dict[str, int]:
+        return counters(self.client, f"/sys/block/{self.name}/rnbd/stats")
 
     def completed(self) -> int:
         """The reads and writes that the block layer has seen end."""
