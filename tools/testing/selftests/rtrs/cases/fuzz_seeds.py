@@ -6,6 +6,8 @@ The messages are laid out from the protocol pages, and not by the codecs.
 
 from struct import pack
 
+import rnbd_messages as rnbd
+
 MAGIC, VERSION, TAG = 0x1bbd, 0x0200, 0x9e52
 CHUNK = 8192
 
@@ -55,6 +57,22 @@ WIRE = {
     "Q": [native(3, request(1, 4) + request(2, 8192) + request(5, 65536), b"data"),
           native(3, request(1, 16384, bytes(4096)), bytes(16384))],
     "R": [native(4, reply(0, 4) + reply(511, 0), b"data")],
+}
+
+
+def delivered(request):
+    return pack("<?I", request.is_read, request.data_len) + request.message
+
+
+RNBD = {
+    "i": [delivered(rnbd.io(op, 1, flags=flags)) for op in rnbd.OPERATIONS
+          for flags in (0, rnbd.SYNC)] + [delivered(rnbd.io(rnbd.WRITE, 1, flags=rnbd.FUA))],
+    "c": [delivered(request) for request in (
+        rnbd.greeting(), rnbd.extended_greeting(), rnbd.open_("name"), rnbd.open_("n" * 254),
+        rnbd.attach("name"), rnbd.attach("n" * 254, flags=7), rnbd.close(1), rnbd.query(1))],
+    "g": [rnbd.GREETING_REPLY.pack(version=rnbd.EXTENDED, tag=rnbd.TAG, nonce=9)],
+    "o": [rnbd.OPEN_REPLY.pack(), rnbd.OPEN_REPLY.pack(logical_block_size=32768, can_erase=1)],
+    "d": [rnbd.DESCRIPTION.pack(), rnbd.DESCRIPTION.pack(logical_block_size=65536, io_opt=1 << 30)],
 }
 
 TEXT = {letter: [text.encode() for text in texts] for letter, texts in {

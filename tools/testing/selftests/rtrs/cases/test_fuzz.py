@@ -4,14 +4,16 @@
 import os
 import re
 
-from fuzz_seeds import TEXT, WIRE
+from fuzz_seeds import RNBD, TEXT, WIRE
 from lab import HOST, NEWEST, SOURCE, Variant, build_program, case, say
 from lab.cache import CACHE
 from lab.debian import source
 
 # The longest inputs are a byte over a native message, and over a page of sysfs, after the letter.
+# RNBD's is well over its longest message.
 FUZZERS = [Variant(name="wire", args={"seeds": WIRE, "longest": 32770}),
-           Variant(name="text", args={"seeds": TEXT, "longest": 4098})]
+           Variant(name="text", args={"seeds": TEXT, "longest": 4098}),
+           Variant(name="rnbd", args={"seeds": RNBD, "longest": 512})]
 
 
 def run(t, *arguments):

@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
-# Builds the fuzzers fuzz-wire and fuzz-text in the directory O, from the modules' own files
-# in SOURCE. The kernel's parsers that those call are its own too, from its source in KERNEL.
+# Builds the fuzzers fuzz-wire, fuzz-text and fuzz-rnbd in the directory O, from the modules' own
+# files in SOURCE. The kernel's parsers that those call are its own too, from its source in KERNEL.
 
 O ?= .
 SOURCE ?= ../../../../..
 rtrs := $(SOURCE)/drivers/infiniband/ulp/rtrs
+block := $(SOURCE)/drivers/block
 
 subjects := $(addprefix core/, addr.c diag/debug_parse.c rules.c text.c wire_cm.c native/wire.c \
 	    v2/wire.c)
+rnbd_subjects := rnbd/client/wire.c rnbd/server/wire.c
 borrowed := lib/ctype.c lib/glob.c lib/kstrtox.c lib/math/int_pow.c
 borrowed_headers := linux/args.h linux/ctype.h linux/glob.h linux/kstrtox.h linux/sizes.h
 
@@ -15,18 +17,20 @@ CC := clang
 sanitizers := -fsanitize=address,undefined -fno-sanitize-recover=all
 CFLAGS := -O1 -g -Wall -Werror -Wno-pointer-sign -Wno-address-of-packed-member -D_GNU_SOURCE \
 	  $(sanitizers) -fsanitize=fuzzer-no-link -MMD -MP -include shim.h -iquote $(rtrs) \
-	  -idirafter $(O)/include
+	  -iquote $(block) -idirafter $(O)/include
 
 objects := $(patsubst %.c,$(O)/%.o,$(subjects) $(borrowed) excerpts.c fuzz.c shim.c)
 
 .PHONY: all
 .SECONDARY:
-all: $(O)/fuzz-wire $(O)/fuzz-text
+all: $(O)/fuzz-wire $(O)/fuzz-text $(O)/fuzz-rnbd
+
+$(O)/fuzz-rnbd: $(patsubst %.c,$(O)/%.o,$(rnbd_subjects))
 
 $(O)/fuzz-%: $(O)/%.o $(objects)
 	$(CC) $(sanitizers) -fsanitize=fuzzer -o $@ $^
 
-vpath %.c $(rtrs) $(KERNEL) $(O)
+vpath %.c $(rtrs) $(block) $(KERNEL) $(O)
 
 $(O)/%.o: %.c Makefile | headers
 	@mkdir -p $(@D)
@@ -49,7 +53,7 @@ headers:
 	@cp -pu $(addprefix $(KERNEL)/include/,$(borrowed_headers)) $(O)/include/linux
 	@cp -pu $(SOURCE)/include/rdma/rtrs.h $(O)/include/rdma
 	@for header in $$(sed -n 's/^#include <\([^>]*\/[^>]*\)>.*/\1/p' $(rtrs)/*/*.[ch] \
-			$(rtrs)/*/*/*.[ch] \
+			$(rtrs)/*/*/*.[ch] $(addprefix $(block)/,rnbd/wire.h $(rnbd_subjects)) \
 			$(addprefix $(KERNEL)/,$(borrowed)) $(O)/include/*/*.h | sort -u); do \
 		mkdir -p $(O)/include/$${header%/*} && : >>$(O)/include/$$header; done
 

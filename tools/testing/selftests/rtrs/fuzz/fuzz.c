@@ -14,6 +14,18 @@ void broken(const char *function, const char *property)
 	abort();
 }
 
+/* Takes a parameter of the decoder from the front of an input. A short input gives 0. */
+u32 take(const void **data, size_t *len, size_t size)
+{
+	u32 value = 0;
+
+	size = min(size, *len);
+	memcpy(&value, *data, size);
+	*data += size;
+	*len -= size;
+	return value;
+}
+
 /* Whether a text is printable ASCII without a space. */
 bool is_word(const char *text)
 {

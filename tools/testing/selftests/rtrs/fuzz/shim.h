@@ -50,8 +50,10 @@ typedef struct { u8 b[16]; } uuid_t;
 #define MODULE_LICENSE(x)	extern int exported
 
 #define U8_MAX			UINT8_MAX
+#define U16_MAX			UINT16_MAX
 #define U32_MAX			UINT32_MAX
 #define U64_MAX			UINT64_MAX
+#define S64_MAX			INT64_MAX
 #define BITS_PER_LONG		64
 #define BIT(nr)			(1UL << (nr))
 #define BIT_ULL(nr)		(1ULL << (nr))
@@ -63,6 +65,7 @@ typedef struct { u8 b[16]; } uuid_t;
 #define clamp_t(type, x, lo, hi) min_t(type, (x) < (lo) ? (lo) : (x), hi)
 #define __fls(n)		(63 - __builtin_clzl(n))
 #define ilog2(n)		__fls(n)
+#define is_power_of_2(n)	(__builtin_popcountl(n) == 1)
 #define order_base_2(n)		((n) > 1 ? 64 - __builtin_clzl((n) - 1UL) : 0)
 #define div_u64(a, b)		((a) / (b))
 #define check_add_overflow	__builtin_add_overflow
@@ -83,6 +86,7 @@ typedef struct { u8 b[16]; } uuid_t;
 #define le16_get_bits(x, mask)	FIELD_GET(mask, x)
 #define be32_get_bits(x, mask)	FIELD_GET(mask, be32_to_cpu(x))
 
+#define uuid_equal(a, b)		(!memcmp(a, b, sizeof(uuid_t)))
 #define kzalloc(size, gfp)		calloc(1, size)
 #define copy_from_user(to, from, len)	(memcpy(to, from, len), 0)
 

@@ -9,25 +9,6 @@
 #include "core/wire_cm.h"
 #include "fuzz.h"
 
-#define SAME(a, b, member)	(!memcmp(&(a)->member, &(b)->member, sizeof((a)->member)))
-
-/* Whether two messages are the same from one member up to another. */
-#define SAME_SPAN(a, b, first, end) \
-	(!memcmp(&(a)->first, (const char *)(b) + offsetof(typeof(*(a)), first), \
-		 offsetof(typeof(*(a)), end) - offsetof(typeof(*(a)), first)))
-
-/* Takes a parameter of the decoder from the front of an input. A short input gives 0. */
-static u32 take(const void **data, size_t *len, size_t size)
-{
-	u32 value = 0;
-
-	size = min(size, *len);
-	memcpy(&value, *data, size);
-	*data += size;
-	*len -= size;
-	return value;
-}
-
 static void check_hostname(const char *name)
 {
 	require(strnlen(name, RTRS_HOSTNAME_SIZE) < RTRS_HOSTNAME_SIZE && is_word(name));
