@@ -42,9 +42,9 @@ static int apply_and_map(const struct config *config)
 		if (side_wanted(side))
 			status = status ?: applied_lock(side, SIGHUP);
 	status = status ?: apply(config);
-	/* At boot the directory may be still to come, so this only complains. */
+	/* At boot a directory or device may be still to come, so this only complains. */
 	if (!status)
-		config_check_search_path(config);
+		config_check_devices(config);
 	last_failure = status;
 	if (status || no_map || !side_wanted(CLIENT))
 		return status;
@@ -56,7 +56,7 @@ static int apply_and_map(const struct config *config)
 static int check_all(const struct config *config)
 {
 	return config_check_sense(config) ?: apply_check_secrets(config) ?:
-	       config_check_search_path(config);
+	       config_check_devices(config);
 }
 
 static int check(char **operands)

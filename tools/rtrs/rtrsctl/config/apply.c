@@ -6,14 +6,15 @@
  *
  * check	finds what can be known to be wrong, and changes nothing.
  * prepare	does whatever the kernel may refuse, in ways that can be undone.
- * commit	does what cannot: it replaces and removes keys and rules, which ends sessions.
+ * commit	does what cannot: it replaces and removes keys, rules, grants and exports.
  *
- * After a failure modules stay loaded, and a server that was not running admits nobody.
+ * After a failure modules may stay loaded, but a server that was not running admits nobody.
  */
 #include "applied.h"
 #include "apply.h"
 #include "changes.h"
 #include "disk.h"
+#include "export.h"
 #include "kernel/keyring.h"
 #include "secret.h"
 #include "server.h"
@@ -36,6 +37,8 @@ struct key {
  * @changes: the wanted settings
  * @unwanted: the disks of @old that are to be unmapped
  * @nr_unwanted: how many
+ * @made: the new directories of exports and grants
+ * @starting: the server was not listening before
  */
 struct plan {
 	const struct side *side;
@@ -46,6 +49,8 @@ struct plan {
 	struct changes changes;
 	const struct section **unwanted;
 	size_t nr_unwanted;
+	struct names made;
+	bool starting;
 };
 
 #define for_each_key(key, plan) \
@@ -57,6 +62,7 @@ static void plan_free(struct plan *plan)
 		explicit_bzero(plan->keys, plan->nr_keys * sizeof(*plan->keys));
 	free(plan->keys);
 	free(plan->unwanted);
+	names_free(&plan->made);
 	changes_free(&plan->changes);
 	config_free(&plan->old);
 }
@@ -71,7 +77,7 @@ static int read_key(struct key *key, const struct config *config, const struct e
 	char *file = entry_key_file(config, entry);
 	int status;
 
-	entry_key_name(key->name, entry);
+	entry_first_word(key->name, entry);
 	key->line = entry->line;
 	blamed.line = entry->line;
 	status = secret_read_private(key->secret, file);
@@ -130,7 +136,7 @@ static bool has_disk(const struct config *config, const struct config *other,
 	if (!ours)
 		return false;
 	for (field = fields; field->name; field++)
-		if (field_is_in(field, SECTION_DISK) &&
+		if (field_is_in(field, SECTION_DISK) && !(field->flags & FIELD_OF_RNBD) &&
 		    !streq(section_value(ours, field->name), section_value(disk, field->name)))
 			return false;
 	return streq(port_of(config, ours), port_of(other, disk));
@@ -162,7 +168,8 @@ static int check_disks(struct plan *plan)
 	}
 	for_each_section(disk, plan->config) {
 		blamed.line = disk->line;
-		if (disk->kind == SECTION_DISK &&
+		if (disk->kind == SECTION_DISK && disk_is_mapped(disk) &&
+		    !has_disk(&plan->old, plan->config, disk) &&
 		    !config_find_disk(&plan->old, section_value(disk, "session"),
 				      section_value(disk, "device")) && disk_check_mode(disk))
 			return STATUS_FAILED;
@@ -192,7 +199,7 @@ static int check(struct plan *plan)
 
 	if (plan->side == CLIENT)
 		return status ?: check_disks(plan);
-	return status ?: server_check(server_of(plan), config_find(&plan->old, SECTION_SERVER, ""));
+	return status ?: server_check(plan->config, &plan->old);
 }
 
 static bool has_settings_for(const struct section *section, const struct side *side)
@@ -261,8 +268,10 @@ static int prepare(struct plan *plan)
 	status = add_new_keys(plan) ?: changes_try(&plan->changes);
 	if (status)
 		return status;
-	return server ? server_listen(plan->config) :
-			disks_unmap(plan->unwanted, plan->nr_unwanted);
+	if (!server)
+		return disks_unmap(plan->unwanted, plan->nr_unwanted);
+	plan->starting = !server_listens();
+	return server_listen(plan->config) ?: exports_prepare(plan->config, &plan->made);
 }
 
 static void undo(struct plan *plan)
@@ -279,10 +288,13 @@ static void undo(struct plan *plan)
 	}
 	if (plan->side != SERVER)
 		return;
+	exports_undo(&plan->made);
 	server_forget_policy();
 	/* A server that ran without keys must not go on asking for one. */
 	if (added && old && !server_requires_auth(old))
 		parameter_set("server.require_auth", section_value(old, "require_auth"));
+	if (plan->starting)
+		server_undo_listen();
 }
 
 static int settle_keys(const struct plan *plan)
@@ -305,6 +317,18 @@ static int settle_keys(const struct plan *plan)
 	return status;
 }
 
+/* An export that is no longer in the applied file would pass for one that was made by hand. */
+static int commit_server(const struct plan *plan)
+{
+	int status = exports_withdraw(plan->config, &plan->old) ?:
+		     applied_write(plan->config, SERVER) ?: server_set_policy(plan->config);
+
+	if (status)
+		return status;
+	status = exports_commit(plan->config);
+	return server_open() ?: status;
+}
+
 static int commit(struct plan *plan)
 {
 	const struct section *disk;
@@ -312,12 +336,16 @@ static int commit(struct plan *plan)
 
 	if (!config_has_side(plan->config, plan->side))
 		return status ?: apply_stop(plan->side);
-	status = status ?: applied_write(plan->config, plan->side);
 	if (plan->side == SERVER)
-		return status ?: server_set_policy(plan->config);
-	for_each_section(disk, plan->config)
-		if (disk->kind == SECTION_DISK && !has_disk(&plan->old, plan->config, disk))
+		return status ?: commit_server(plan);
+	status = status ?: applied_write(plan->config, CLIENT);
+	for_each_of_kind(disk, plan->config, SECTION_DISK) {
+		if (!disk_is_mapped(disk))
+			continue;
+		status = status ?: disk_set_hold(disk, config_find(&plan->old, disk->kind, disk->name));
+		if (!has_disk(&plan->old, plan->config, disk))
 			disk_announce(disk);
+	}
 	return status;
 }
 
@@ -399,7 +427,7 @@ int apply_stop(const struct side *side)
 	if (!applied_exists(side))
 		return STATUS_OK;
 	status = applied_read(&plan.old, side) ?:
-		 (side == SERVER ? server_stop() : stop_client(&plan)) ?:
+		 (side == SERVER ? server_stop(&plan.old) : stop_client(&plan)) ?:
 		 applied_remove(side) ?: reset_parameters(&plan);
 	plan_free(&plan);
 	return status;

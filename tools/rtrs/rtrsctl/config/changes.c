@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The kernel's settings that sections of the configuration ask for. */
 #include "changes.h"
-#include "util/file.h"
+#include "kernel/rnbd.h"
 
 /* The caller frees the result. */
-static char *directory_of(const struct section *section)
+static char *directory_of(const struct section *section, const char *file)
 {
+	const struct field *field = field_find(section->kind, file);
+
+	if (field && field->flags & FIELD_OF_RNBD)
+		return format(RNBD_CLIENT_PARAMETERS);
 	if (section->kind == SECTION_SESSION)
 		return format("%s/%s", CLIENT->sessions, section->name);
 	if (section->kind == SECTION_CORE)
@@ -19,7 +23,7 @@ void changes_add(struct changes *changes, const struct section *section, const c
 {
 	struct setting *setting = must(malloc(sizeof(*setting)));
 
-	*setting = (struct setting){ format("%s", file), directory_of(section), file };
+	*setting = (struct setting){ format("%s", file), directory_of(section, file), file };
 	*APPEND(changes->of, changes->count) =
 		(struct change){ .setting = setting, .value = format("%s", value), .line = line };
 }
@@ -38,15 +42,20 @@ void changes_add_section(struct changes *changes, const struct section *section)
 void changes_add_removed(struct changes *changes, const struct section *old,
 			 const struct section *section)
 {
-	char *dir = directory_of(old);
 	const struct entry *entry;
+	const char *name;
+	char *dir;
 
-	for_each_entry(entry, old)
-		if (entry->field->flags & FIELD_SETTING && file_exists(dir, entry->field->name) &&
-		    !(section && section_next(section, entry->field->name, NULL)))
-			changes_add(changes, old, entry->field->name,
-				    entry->field->fallback ?: "default", 0);
-	free(dir);
+	for_each_entry(entry, old) {
+		name = entry->field->name;
+		if (!(entry->field->flags & FIELD_SETTING) ||
+		    (section && section_next(section, name, NULL)))
+			continue;
+		dir = directory_of(old, name);
+		if (file_exists(dir, name))
+			changes_add(changes, old, name, entry->field->fallback ?: "default", 0);
+		free(dir);
+	}
 }
 
 /* As settings_try(). */
@@ -59,7 +68,7 @@ int changes_try(struct changes *changes)
 
 		blamed.line = changes->of[i].line;
 		if (!file_exists(setting->dir, setting->file))
-			return fail(STATUS_FAILED, "this kernel's RTRS has no %s", setting->name);
+			return fail(STATUS_FAILED, "the loaded modules have no %s", setting->name);
 	}
 	return settings_try(changes->of, changes->count);
 }

@@ -9,6 +9,7 @@ const char * const section_kinds[NR_SECTION_KINDS] = {
 	[SECTION_SERVER]	= "server",
 	[SECTION_SESSION]	= "session",
 	[SECTION_DISK]		= "disk",
+	[SECTION_EXPORT]	= "export",
 };
 
 void config_free(struct config *config)
@@ -22,6 +23,7 @@ void config_free(struct config *config)
 		free(section->entries);
 	}
 	free(config->sections);
+	free(config->sorted);
 	free(config->path);
 }
 
@@ -43,15 +45,62 @@ char *config_text(const struct config *config)
 	return must(fclose(out) ? NULL : text);
 }
 
+static int compare_at(const struct config *config, size_t place, enum section_kind kind,
+		      const char *name)
+{
+	const struct section *section = &config->sections[config->sorted[place]];
+
+	return (int)section->kind - (int)kind ?: strcmp(section->name, name);
+}
+
+/* Returns where in @config->sorted this section is, or belongs. */
+static size_t place_of(const struct config *config, enum section_kind kind, const char *name)
+{
+	size_t low = 0, high = config->nr_sections, middle;
+
+	while (low < high) {
+		middle = (low + high) / 2;
+		if (compare_at(config, middle, kind, name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void config_add(struct config *config, enum section_kind kind, const char *name, unsigned int line)
+{
+	size_t place = place_of(config, kind, name), count = config->nr_sections;
+	struct section *section = APPEND(config->sections, config->nr_sections);
+
+	*section = (struct section){ .kind = kind, .line = line };
+	SET_TEXT(section->name, name);
+	config->sorted = grow(config->sorted, count, sizeof(*config->sorted));
+	memmove(&config->sorted[place + 1], &config->sorted[place],
+		(count - place) * sizeof(*config->sorted));
+	config->sorted[place] = count;
+}
+
+/* Returns the first section of a kind, or the one after @previous; or NULL. */
+const struct section *config_next(const struct config *config, enum section_kind kind,
+				  const struct section *previous)
+{
+	size_t i = previous ? previous - config->sections + 1 : 0;
+
+	for (; i < config->nr_sections; i++)
+		if (config->sections[i].kind == kind)
+			return &config->sections[i];
+	return NULL;
+}
+
 const struct section *config_find(const struct config *config, enum section_kind kind,
 				  const char *name)
 {
-	const struct section *section;
+	size_t place = place_of(config, kind, name);
 
-	for_each_section(section, config)
-		if (section->kind == kind && streq(section->name, name))
-			return section;
-	return NULL;
+	if (place == config->nr_sections || compare_at(config, place, kind, name))
+		return NULL;
+	return &config->sections[config->sorted[place]];
 }
 
 const struct section *config_find_disk(const struct config *config, const char *session,
@@ -70,7 +119,8 @@ const struct section *config_find_disk(const struct config *config, const char *
 bool section_is_of(const struct section *section, const struct side *side)
 {
 	return section->kind != SECTION_CORE &&
-	       (section->kind == SECTION_SERVER) == (side == SERVER);
+	       (section->kind == SECTION_SERVER || section->kind == SECTION_EXPORT) ==
+	       (side == SERVER);
 }
 
 bool config_has_side(const struct config *config, const struct side *side)
@@ -117,7 +167,7 @@ char *config_auth_keys(const struct config *config)
 	for_each_section(session, config) {
 		if (session->kind != SECTION_SESSION || !section_value(session, "key"))
 			continue;
-		entry_key_name(name, section_next(session, "key", NULL));
+		entry_first_word(name, section_next(session, "key", NULL));
 		fprintf(out, "%s%s name=%s", ftell(out) ? "\n" : "", name, session->name);
 	}
 	if (!ftell(out))
@@ -145,9 +195,10 @@ const char *section_value(const struct section *section, const char *name)
 	return entry ? entry->value : field_find(section->kind, name)->fallback;
 }
 
-void entry_key_name(char name[MAX_NAME + 1], const struct entry *key)
+/* That is a key's name, or a grant's client. */
+void entry_first_word(char name[MAX_NAME + 1], const struct entry *entry)
 {
-	set_text(name, strcspn(key->value, " ") + 1, key->value);
+	set_text(name, strcspn(entry->value, " ") + 1, entry->value);
 }
 
 /* Returns the path of the key's secret, for the caller to free. */

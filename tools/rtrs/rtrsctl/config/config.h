@@ -24,15 +24,21 @@ struct section {
 	size_t nr_entries;
 };
 
+/* @sorted has the indices of @sections, by kind and then by name. */
 struct config {
 	char *path;
 	struct section *sections;
+	size_t *sorted;
 	size_t nr_sections;
 };
 
 #define for_each_section(section, config) \
 	for (section = (config)->sections; section != (config)->sections + (config)->nr_sections; \
 	     section++)
+
+#define for_each_of_kind(section, config, kind) \
+	for (section = config_next(config, kind, NULL); section; \
+	     section = config_next(config, kind, section))
 
 #define for_each_entry(entry, section) \
 	for (entry = (section)->entries; entry != (section)->entries + (section)->nr_entries; \
@@ -49,10 +55,13 @@ int config_read(struct config *config, const char *path);
 int config_read_default(struct config *config);
 int config_check(const struct config *config);
 int config_check_sense(const struct config *config);
-int config_check_search_path(const struct config *config);
+int config_check_devices(const struct config *config);
 void config_free(struct config *config);
 char *config_text(const struct config *config);
 
+void config_add(struct config *config, enum section_kind kind, const char *name, unsigned int line);
+const struct section *config_next(const struct config *config, enum section_kind kind,
+				  const struct section *previous);
 const struct section *config_find(const struct config *config, enum section_kind kind,
 				  const char *name);
 const struct section *config_find_disk(const struct config *config, const char *session,
@@ -66,7 +75,7 @@ bool server_requires_auth(const struct section *server);
 const struct entry *section_next(const struct section *section, const char *name,
 				 const struct entry *previous);
 const char *section_value(const struct section *section, const char *name);
-void entry_key_name(char name[MAX_NAME + 1], const struct entry *key);
+void entry_first_word(char name[MAX_NAME + 1], const struct entry *entry);
 char *entry_key_file(const struct config *config, const struct entry *key);
 
 #endif /* RTRSCTL_CONFIG_CONFIG_H */

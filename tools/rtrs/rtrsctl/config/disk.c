@@ -1,25 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 /* RNBD's disks, as [disk] sections describe them. */
 #include <fcntl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "disk.h"
 #include "kernel/klog.h"
-#include "util/file.h"
+#include "kernel/rnbd.h"
 #include "util/process.h"
 
-#define CONTROL		"/sys/class/rnbd-client/ctl"
+#define CONTROL		RNBD_CLIENT_CONTROL
 #define DIR_SIZE	(sizeof(CONTROL "/devices/") + NAME_MAX)
 
 /* The port is before the path, which RNBD gives the port that it has read so far. */
-#define MAP_LINE "sessname=%s dest_port=%s%s%s device_path=%s access_mode=%s nr_poll_queues=%s"
+#define MAP_LINE "sessname=%s dest_port=%s%s%s device_path=%s access_mode=%s nr_poll_queues=%s%s%s"
 
 /* udev opens a disk for a moment after each of its events. */
 #define BUSY_PATIENCE_NS	(2 * NS_PER_SEC)
 #define BUSY_RETRY_NS		(100 * NS_PER_MS)
 
-/* How long an unmap may wait for the server, and then for the session's end. */
-#define UNMAP_PATIENCE_NS	(4 * NS_PER_SEC)
+/* An unmap spends most of its time waiting for the block layer, so several run at once. */
+#define MAX_UNMAPPERS		32
 
 /* RNBD's link to the disk's directory. */
 static const char *directory_of(char dir[DIR_SIZE], const struct section *disk)
@@ -75,80 +76,97 @@ void disk_announce(const struct section *disk)
 	file_write(directory_of(dir, disk), "uevent", "online");
 }
 
-static void explain(int err, const struct section *disk, const char *path)
+/* Returns what the server means by refusing a disk with this errno, or NULL. */
+static const char *refusal(int err)
+{
+	switch (err) {
+	case ENOENT:
+		return "the server has no such disk, or none for this client; see its exports and their grants";
+	case ENOTBLK:
+		return "on the server it is not a block device";
+	case EPERM:
+		return "another client is writing to it, and their grants are not both shared";
+	case EACCES:
+		return "the client's grant or the device is read-only; use access_mode = ro, or grant write";
+	case EBUSY:
+		return "the server has the device mounted or otherwise in use, or an earlier client's I/O has not ended";
+	case EIO:
+		return "the server cannot open the device, or record its writer; see dmesg there";
+	case EOPNOTSUPP:
+		return "the server cannot export a device of that kind";
+	case EMFILE:
+		return "the session has too many disks";
+	default:
+		return NULL;
+	}
+}
+
+/* Returns whether the error is about the disk, so that another path would get it too. */
+static bool explain(int err, const struct section *disk, const char *path)
 {
 	char *subject = format("client %s <", section_value(disk, "session"));
+	const char *why = refusal(err);
 
+	/* The transport gives this errno too, to a client that is not admitted. */
+	if (err == EACCES && path && klog_latest(subject))
+		why = NULL;
+	if (err == EEXIST && !path)
+		why = "the session already has that device, under another name";
 	if (!file_exists(CONTROL, ""))
 		fail(STATUS_FAILED, "cannot map disk %s: rnbd-client is not loaded", disk->name);
-	else if (err == ENOENT || err == ENOTBLK)
-		fail(STATUS_FAILED,
-		     "cannot map disk %s: the server's dev_search_path has no disk %s",
-		     disk->name, section_value(disk, "device"));
-	else if (err == EPERM)
-		fail(STATUS_FAILED, "cannot map disk %s as %s: is another client writing to it?",
-		     disk->name, section_value(disk, "access_mode"));
+	else if (why)
+		fail(STATUS_FAILED, "cannot map disk %s (%s, %s): %s", disk->name,
+		     section_value(disk, "device"), section_value(disk, "access_mode"), why);
 	else
 		klog_fail(err, subject, "map disk %s over %s", disk->name, path ?: "its session");
 	free(subject);
+	return why;
 }
 
-/* @path opens the session, or is NULL if that is open. Complains, and returns an errno. */
-int disk_map(const struct section *disk, const struct section *session, const char *path)
+/* @path opens the session, or is NULL if that is open. Returns whether the server answered. */
+bool disk_map(const struct section *disk, const struct section *session, const char *path)
 {
+	const char *hold = section_value(disk, "hold_timeout_ms");
 	char *line;
 	int err;
 
 	line = format(MAP_LINE, session->name, section_value(session, "port"),
 		      path ? " path=" : "", path ?: "", section_value(disk, "device"),
-		      section_value(disk, "access_mode"), section_value(disk, "nr_poll_queues"));
+		      section_value(disk, "access_mode"), section_value(disk, "nr_poll_queues"),
+		      hold ? " hold_timeout_ms=" : "", hold ?: "");
 	klog_mark();
 	err = file_write(CONTROL, "map_device", line);
-	if (err)
-		explain(err, disk, path);
 	free(line);
-	return err;
+	return !err || explain(err, disk, path);
 }
 
-/* A server that is not ours may come back taking less in a request than the disk was made for. */
-void disk_fit(const char *dir)
+/* A disk with no line of its own follows the parameter. @old may be NULL. */
+int disk_set_hold(const struct section *disk, const struct section *old)
 {
-	char session[NAME_MAX + 1], *file, *kib;
-	long long most;
-
-	if (!FILE_READ(dir, "rnbd/session", session))
-		return;
-	file = format("%s/max_io_size", session);
-	most = file_number(CLIENT->sessions, file) / 1024;
-	kib = format("%lld", most);
-	if (most > 0 && file_number(dir, "queue/max_sectors_kb") > most)
-		file_write(dir, "queue/max_sectors_kb", kib);
-	free(kib);
-	free(file);
-}
-
-/* RNBD asks a server that has returned only once, which may be before that has the device. */
-int disk_reopen(const struct section *disk)
-{
-	char dir[DIR_SIZE], state[WORD_SIZE];
+	const struct entry *hold = section_next(disk, "hold_timeout_ms", NULL);
+	char dir[DIR_SIZE];
 	int err;
 
-	disk_fit(directory_of(dir, disk));
-	FILE_READ(dir, "rnbd/state", state);
-	err = streq(state, "closed") ? file_write(dir, "rnbd/remap_device", "1") : 0;
-	if (!err || err == EALREADY)
+	if (!hold && !(old && section_value(old, "hold_timeout_ms")))
 		return STATUS_OK;
-	return fail(STATUS_FAILED, "cannot open disk %s again: %s", disk->name, strerror(err));
+	err = file_write(directory_of(dir, disk), "rnbd/hold_timeout_ms",
+			 hold ? hold->value : "default");
+	if (!err || !hold || !disk_is_mapped(disk))
+		return STATUS_OK;
+	blamed.line = hold->line;
+	return fail(STATUS_FAILED, "cannot set hold_timeout_ms of disk %s: %s", disk->name,
+		    err == ENOENT ? "the loaded rnbd-client is mainline's" : strerror(err));
 }
 
-static void unmap(const struct section *disk)
+/* Only the kernel, or the administrator, opens a failed disk again. */
+void disk_note_failure(const struct section *disk)
 {
-	long long deadline = now_ns() + BUSY_PATIENCE_NS;
-	char dir[DIR_SIZE];
+	char dir[DIR_SIZE], state[WORD_SIZE], cause[WORD_SIZE];
 
-	while (file_write(directory_of(dir, disk), "rnbd/unmap_device", "normal") == EBUSY &&
-	       now_ns() < deadline)
-		sleep_ns(BUSY_RETRY_NS);
+	FILE_READ(directory_of(dir, disk), "rnbd/state", state);
+	if (streq(state, "closed"))
+		note("disk %s has failed (%s); see \"rtrsctl doctor\"", disk->name,
+		     FILE_READ(dir, "rnbd/cause", cause) ? cause : "closed");
 }
 
 bool session_has_disks(const char *session)
@@ -165,60 +183,36 @@ bool session_has_disks(const char *session)
 	return found;
 }
 
-/* Fails whatever the session waits for. It may go meanwhile, so errors mean nothing. */
-static void abandon(const char *session)
+static void unmap(const struct section *disk, long long deadline)
 {
-	char *dir = format("%s/%s", CLIENT->sessions, session), *file;
-	struct names paths = file_list(dir, "paths");
-	size_t i;
+	char dir[DIR_SIZE];
 
-	file_write(dir, "resume_timeout_ms", "0");
-	for (i = 0; i < paths.count; i++) {
-		file = format("paths/%s/disconnect", paths.of[i]);
-		file_write(dir, file, "1");
-		free(file);
-	}
-	names_free(&paths);
-	free(dir);
+	while (file_write(directory_of(dir, disk), "rnbd/unmap_device", "normal") == EBUSY &&
+	       now_ns() < deadline)
+		sleep_ns(BUSY_RETRY_NS);
 }
 
-/*
- * Unmaps those of the disks that are not in use, and takes a bounded time.
- *
- * RNBD removes a disk and then tells the server, which waits out an outage and
- * takes no signal. So each unmap has a process of its own, and a session that
- * does not answer is abandoned, unless that would fail another disk's I/O.
- */
+/* Unmaps those of the disks that are not in use. */
 int disks_unmap(const struct section * const *disks, size_t count)
 {
-	pid_t *children = must(calloc(count + 1, sizeof(*children)));
+	size_t i, next, nr_children = MIN(count, MAX_UNMAPPERS);
+	long long deadline = now_ns() + BUSY_PATIENCE_NS;
 	int status = STATUS_OK, ignored;
-	long long deadline;
-	size_t i;
+	pid_t children[MAX_UNMAPPERS];
 
-	for (i = 0; i < count; i++) {
+	for (i = 0; i < nr_children; i++) {
 		children[i] = process_fork();
-		if (!children[i]) {
-			unmap(disks[i]);
-			_exit(STATUS_OK);
-		}
-	}
-	deadline = now_ns() + UNMAP_PATIENCE_NS;
-	for (i = 0; i < count; i++)
-		if (process_wait(children[i], deadline, &ignored))
-			children[i] = 0;
-	for (i = 0; i < count; i++)
-		if (children[i] && !session_has_disks(section_value(disks[i], "session")))
-			abandon(section_value(disks[i], "session"));
-
-	deadline = now_ns() + UNMAP_PATIENCE_NS;
-	for (i = 0; i < count; i++) {
 		if (children[i])
-			process_wait(children[i], deadline, &ignored);
+			continue;
+		for (next = i; next < count; next += nr_children)
+			unmap(disks[next], deadline);
+		_exit(STATUS_OK);
+	}
+	for (i = 0; i < nr_children; i++)
+		process_wait(children[i], UNKNOWN, &ignored);
+	for (i = 0; i < count; i++)
 		if (disk_is_mapped(disks[i]))
 			status = fail(STATUS_FAILED, "disk %s is in use, and stays mapped",
 				      disks[i]->name);
-	}
-	free(children);
 	return status;
 }

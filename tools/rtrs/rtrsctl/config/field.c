@@ -108,16 +108,64 @@ static char *parse_device(const struct field *field, char *text)
 	return NULL;
 }
 
-/* RNBD ignores whatever follows the session's name, and would export more than was meant. */
 static char *parse_search_path(const struct field *field, char *text)
 {
 	const char *percent = strchr(text, '%');
 
 	if (*text != '/')
 		return refuse(field, text, "expected a directory, beginning with /");
-	if (percent && !streq(percent, "%SESSNAME%") && !streq(percent, "%SESSNAME%/"))
-		return refuse(field, text, "a % can only begin %SESSNAME%, at the end");
+	if (percent && (strncmp(percent, SESSNAME, strlen(SESSNAME)) ||
+			strchr(percent + strlen(SESSNAME), '%')))
+		return refuse(field, text, "a % can only begin %SESSNAME%, once");
 	return parse_device(field, text);
+}
+
+static bool is_key_name(const char *name)
+{
+	char *label = strdupa(name), *identity = strsep(&label, ":");
+
+	return label && strlen(name) <= MAX_NAME && text_is_name(identity, "_-.@") &&
+	       text_is_name(label, "_-.@") && strcasecmp(identity, "none");
+}
+
+static char *parse_exported(const struct field *field, char *text)
+{
+	if (*text != '/' || strpbrk(text, " \"'"))
+		return refuse(field, text, "expected a path that begins with /, with no space or quote");
+	return must(strdup(text));
+}
+
+static char *parse_id(const struct field *field, char *text)
+{
+	if (!text_is_name(text, "_-.:@/"))
+		return refuse(field, text, "expected 1 to 63 letters, digits and _-.:@/");
+	return must(strdup(text));
+}
+
+static bool looks_like_address(const char *client)
+{
+	return strpbrk(client, ":/") || (strchr(client, '.') && !client[strspn(client, "0123456789.")]);
+}
+
+static char *parse_grant(const struct field *field, char *text)
+{
+	char *access = strdupa(text), *client = strsep(&access, " "), *spelt, *grant;
+	const char *wrong;
+
+	if (!access || find_word("read|write|shared", text_trim(access)) < 0)
+		return refuse(field, text, "expected one client, a space, and read, write or shared");
+	if (!looks_like_address(client) && strcasecmp(client, "any")) {
+		if (!text_is_name(client, "_-.@") || !strcasecmp(client, "none"))
+			return refuse(field, text, "expected one identity, address or prefix, or any");
+		return format("%s %s", client, lower(text_trim(access)));
+	}
+	spelt = rule_respell(client);
+	wrong = is_key_name(client) && !after(client, "ip:") ?
+		"an identity is the part of a key's name before the colon" : rule_check(spelt);
+	grant = wrong ? refuse(field, text, wrong) :
+			format("%s %s", spelt, lower(text_trim(access)));
+	free(spelt);
+	return grant;
 }
 
 static bool has_plain_scopes(const char *path)
@@ -157,14 +205,6 @@ static char *parse_rule(const struct field *field, char *text)
 	return refuse(field, text, wrong);
 }
 
-static bool is_key_name(const char *name)
-{
-	char *label = strdupa(name), *identity = strsep(&label, ":");
-
-	return label && strlen(name) <= MAX_NAME && text_is_name(identity, "_-.@") &&
-	       text_is_name(label, "_-.@") && strcasecmp(identity, "none");
-}
-
 /* The text is not quoted, in case it is the secret itself. */
 static char *parse_key(const struct field *field, char *file)
 {
@@ -187,12 +227,13 @@ static char *parse_key(const struct field *field, char *file)
 #define SERVER		BIT(SECTION_SERVER)
 #define SESSION		BIT(SECTION_SESSION)
 #define DISK		BIT(SECTION_DISK)
+#define EXPORT		BIT(SECTION_EXPORT)
 
 #define NUMBER(low, high)	.parse = parse_number, .min = (low), .max = (high)
 #define CHOICE(choices)		.parse = parse_choice, .words = (choices)
 
 const struct field fields[] = {
-	{ "dev_search_path", SERVER, FIELD_REQUIRED, .parse = parse_search_path },
+	{ "dev_search_path", SERVER, .parse = parse_search_path, .fallback = "" },
 	{ "allow", SERVER, FIELD_REPEATS, .parse = parse_rule },
 	{ "require_auth", SERVER, .parse = parse_switch, .fallback = "auto" },
 	{ "key", SERVER, FIELD_REPEATS, .parse = parse_key },
@@ -203,6 +244,13 @@ const struct field fields[] = {
 	{ "device", DISK, FIELD_REQUIRED, .parse = parse_device },
 	{ "access_mode", DISK, CHOICE("rw|ro|migration"), .fallback = "rw" },
 	{ "nr_poll_queues", DISK, NUMBER(-1, 4095), .fallback = "0" },
+	{ "hold_timeout_ms", DISK, FIELD_OF_RNBD, NUMBER(-1, INT_MAX) },
+	{ "hold_timeout_ms", CLIENT, FIELD_OF_RNBD | FIELD_SETTING, NUMBER(-1, INT_MAX),
+	  .fallback = "600000" },
+	{ "device", EXPORT, FIELD_REQUIRED, .parse = parse_exported },
+	{ "id", EXPORT, .parse = parse_id, .fallback = "" },
+	{ "write_through", EXPORT, .parse = parse_switch, .fallback = "0" },
+	{ "grant", EXPORT, FIELD_REPEATS, .parse = parse_grant },
 
 	{ "rt_debug_bitmap", CORE, FIELD_SETTING, .parse = parse_categories, .fallback = "0" },
 	{ "protocol", CLIENT | SERVER, FIELD_SETTING, CHOICE("auto|native|v2") },

@@ -5,18 +5,22 @@
 
 #include "util/util.h"
 
-/* Of each of the last two there may be several, with names. */
+/* Of each of the last three there may be several, with names. */
 enum section_kind {
 	SECTION_CORE,
 	SECTION_CLIENT,
 	SECTION_SERVER,
 	SECTION_SESSION,
 	SECTION_DISK,
+	SECTION_EXPORT,
 	NR_SECTION_KINDS
 };
 
 /* What RTRS lets the name of a session have, less what a glob or RNBD would read. */
 #define SESSION_PUNCTUATION "_-@"
+
+/* In dev_search_path, this stands for the name of the client's session. */
+#define SESSNAME "%SESSNAME%"
 
 enum field_flag {
 	FIELD_REQUIRED	= BIT(0),
@@ -25,6 +29,8 @@ enum field_flag {
 	FIELD_SETTING	= BIT(2),
 	/* It is the parameter of the same name, which rtrs-server takes only as it loads. */
 	FIELD_AT_LOAD	= BIT(3),
+	/* It is RNBD's, and not the transport's, and can change while disks are mapped. */
+	FIELD_OF_RNBD	= BIT(4),
 };
 
 /**

@@ -9,7 +9,7 @@
  *
  * Nothing here takes a disk back that an administrator has taken away: an evicted
  * session is left alone, and a disk that has been mapped is not mapped again until the
- * configuration is next applied.
+ * configuration is next applied. A failed disk is only reported.
  */
 #include <signal.h>
 #include <sys/param.h>
@@ -33,11 +33,11 @@
 
 /**
  * struct progress - what a session's process has done once, and does not repeat
- * @mapped: the names of the disks that it has seen mapped
+ * @mapped: for each section, whether it is a disk that has been seen mapped
  * @pruned: it has removed the paths that are not listed
  */
 struct progress {
-	struct names mapped;
+	bool *mapped;
 	bool pruned;
 };
 
@@ -85,39 +85,37 @@ static void give_settings(const struct section *session)
 static bool open_session(const struct section *session, const struct section *disk)
 {
 	const struct entry *path;
-	int err;
 
 	for_each_value(path, session, "path") {
-		err = disk_map(disk, session, path->value);
-		if (!err)
+		if (!disk_map(disk, session, path->value))
+			continue;
+		if (disk_is_mapped(disk))
 			give_settings(session);
-		/* These are answers about the disk, which another path would get too. */
-		if (!err || err == ENOENT || err == ENOTBLK || err == EPERM)
-			return true;
+		return true;
 	}
 	return false;
 }
 
-static void note_mapped(const struct config *config, const struct section *session,
-			struct names *mapped)
+static void note_mapped(const struct config *config, const struct section *session, bool *mapped)
 {
 	const struct section *disk;
 
 	for_each_section(disk, config)
-		if (is_disk_of(disk, session) && disk_is_mapped(disk) &&
-		    !names_find(mapped, disk->name))
-			*APPEND(mapped->of, mapped->count) = format("%s", disk->name);
+		if (is_disk_of(disk, session) && disk_is_mapped(disk))
+			mapped[disk - config->sections] = true;
 }
 
 static void map_disks(const struct config *config, const struct section *session,
-		      const struct names *mapped)
+		      const bool *mapped)
 {
 	const struct section *disk;
 
 	for_each_section(disk, config) {
-		if (!is_disk_of(disk, session) || disk_is_mapped(disk))
+		if (!is_disk_of(disk, session))
 			continue;
-		if (names_find(mapped, disk->name))
+		if (disk_is_mapped(disk))
+			disk_note_failure(disk);
+		else if (mapped[disk - config->sections])
 			fail(STATUS_FAILED, "disk %s has been unmapped; a reload maps it again",
 			     disk->name);
 		else if (is_resuming(session))
@@ -179,17 +177,13 @@ static bool remove_unlisted_paths(const struct section *session)
 	return covered;
 }
 
-static void complete_session(const struct config *config, const struct section *session)
+static void add_missing_paths(const struct section *session)
 {
-	const struct section *disk;
 	const struct entry *path;
 	struct session live;
 
 	if (session_read_one(&live, CLIENT, session->name))
 		return;
-	for_each_section(disk, config)
-		if (live.stats[STAT_UP] && is_disk_of(disk, session))
-			disk_reopen(disk);
 	for_each_value(path, session, "path")
 		if (!has_path(&live, path))
 			control_add_path(&live, path->value, UNKNOWN);
@@ -201,16 +195,16 @@ static int run_round(const struct config *config, const struct section *session,
 		     struct progress *progress)
 {
 	last_failure = STATUS_OK;
-	note_mapped(config, session, &progress->mapped);
+	note_mapped(config, session, progress->mapped);
 	if (is_evicted(session))
 		return fail(STATUS_FAILED,
 			    "session %s has been evicted; \"rtrsctl path reconnect\" takes its disks back",
 			    session->name);
 
-	map_disks(config, session, &progress->mapped);
-	note_mapped(config, session, &progress->mapped);
+	map_disks(config, session, progress->mapped);
+	note_mapped(config, session, progress->mapped);
 	if (is_open(session)) {
-		complete_session(config, session);
+		add_missing_paths(session);
 		progress->pruned = progress->pruned || remove_unlisted_paths(session);
 	}
 	return last_failure;
@@ -218,9 +212,11 @@ static int run_round(const struct config *config, const struct section *session,
 
 static int work_once(const struct config *config, const struct section *session)
 {
-	struct progress progress = {};
+	struct progress progress = { .mapped = must(calloc(config->nr_sections, sizeof(bool))) };
+	int status = run_round(config, session, &progress);
 
-	return run_round(config, session, &progress);
+	free(progress.mapped);
+	return status;
 }
 
 /* A round's complaints are printed only if they differ from the last one's. */
@@ -228,7 +224,7 @@ static int work_for_ever(const struct config *config, const struct section *sess
 {
 	long long pause = FIRST_PAUSE_NS;
 	char *said = format("%s", ""), *text;
-	struct progress progress = {};
+	struct progress progress = { .mapped = must(calloc(config->nr_sections, sizeof(bool))) };
 	size_t length;
 
 	for (;;) {

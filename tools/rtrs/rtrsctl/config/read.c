@@ -53,7 +53,11 @@ static bool names_a_partition(const char *name)
 
 static int check_section_name(enum section_kind kind, const char *name)
 {
-	const char *punctuation = kind == SECTION_DISK ? "_-" : SESSION_PUNCTUATION;
+	static const char * const marks[NR_SECTION_KINDS] = {
+		[SECTION_SESSION] = SESSION_PUNCTUATION, [SECTION_DISK] = "_-",
+		[SECTION_EXPORT] = "_-.@",
+	};
+	const char *punctuation = marks[kind];
 
 	if (kind < SECTION_SESSION)
 		return *name ? fail(STATUS_FAILED, "[%s] takes no name", section_kinds[kind]) : 0;
@@ -63,6 +67,8 @@ static int check_section_name(enum section_kind kind, const char *name)
 			    section_kinds[kind], MAX_NAME, punctuation);
 	if (kind == SECTION_DISK && names_a_partition(name))
 		return fail(STATUS_FAILED, "\"%s\" is how a partition is named", name);
+	if (*name == '.' || strstr(name, ".."))
+		return fail(STATUS_FAILED, "a name cannot begin with \".\", or have \"..\" in it");
 	return STATUS_OK;
 }
 
@@ -72,7 +78,6 @@ static int read_heading(struct config *config, char *text)
 	char *name = text_trim(strsep(&text, "]")), *word = strsep(&name, " ");
 	const struct section *earlier;
 	enum section_kind kind = 0;
-	struct section *section;
 
 	if (!text || *text)
 		return fail(STATUS_FAILED, "a line that begins with [ must end with ]");
@@ -80,7 +85,7 @@ static int read_heading(struct config *config, char *text)
 		kind++;
 	if (kind == NR_SECTION_KINDS)
 		return fail(STATUS_FAILED,
-			    "[%s] is not [server], [session NAME], [disk NAME], [client] or [core]",
+			    "[%s] is not [server], [export NAME], [session NAME], [disk NAME], [client] or [core]",
 			    word);
 	name = name ? unquote(name) : "";
 	if (check_section_name(kind, name))
@@ -88,10 +93,7 @@ static int read_heading(struct config *config, char *text)
 	earlier = config_find(config, kind, name);
 	if (earlier)
 		return fail(STATUS_FAILED, "this section is already at line %u", earlier->line);
-
-	section = APPEND(config->sections, config->nr_sections);
-	*section = (struct section){ .kind = kind, .line = blamed.line };
-	SET_TEXT(section->name, name);
+	config_add(config, kind, name, blamed.line);
 	return STATUS_OK;
 }
 

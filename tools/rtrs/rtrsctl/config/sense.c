@@ -41,6 +41,39 @@ static int check_rule(const struct section *server, const struct entry *rule)
 	return wrong ? fail(STATUS_FAILED, "allow = %s: %s", rule->value, wrong) : STATUS_OK;
 }
 
+/* Without a rule that says whose a name is, RNBD gives each identity only its own. */
+static void note_session_names(const struct section *server)
+{
+	const struct entry *entry, *first = section_next(server, "key", NULL);
+	bool several = false;
+
+	for_each_value(entry, server, "allow")
+		if (strstr(entry->value, " name="))
+			return;
+	for_each_value(entry, server, "key")
+		several |= !!strncmp(entry->value, first->value, strcspn(first->value, ":") + 1);
+	if (!several || !strstr(section_value(server, "dev_search_path"), SESSNAME))
+		return;
+	blamed.line = section_next(server, "dev_search_path", NULL)->line;
+	note("a session finds disks here only if it is called IDENTITY or IDENTITY@..., or a rule has its name=");
+}
+
+static void note_grants(const struct section *server, const struct section *export)
+{
+	const struct entry *grant;
+	char client[MAX_NAME + 1];
+
+	blamed.line = export->line;
+	if (!section_value(export, "grant"))
+		note("nobody can open this export: it has no line \"grant = ...\"");
+	for_each_value(grant, export, "grant") {
+		entry_first_word(client, grant);
+		blamed.line = grant->line;
+		if (!strchr(client, ':') && !streq(client, "any") && !has_key_for(server, client))
+			note("this grant is for nobody: no key has the identity %s", client);
+	}
+}
+
 static int check_server(const struct section *server)
 {
 	const struct entry *entry = section_next(server, "require_auth", NULL);
@@ -56,6 +89,7 @@ static int check_server(const struct section *server)
 	for_each_value(entry, server, "allow")
 		if (check_rule(server, entry))
 			return STATUS_FAILED;
+	note_session_names(server);
 	return STATUS_OK;
 }
 
@@ -86,27 +120,52 @@ int config_check_sense(const struct config *config)
 			status = status ?: check_server(section);
 		if (section->kind == SECTION_SESSION && side_wanted(CLIENT))
 			status = status ?: check_session(config, section);
+		if (section->kind == SECTION_EXPORT && side_wanted(SERVER) && !status)
+			note_grants(config_find(config, SECTION_SERVER, ""), section);
 	}
 	blamed.line = 0;
 	return status;
 }
 
-int config_check_search_path(const struct config *config)
+static int check_search_path(const struct entry *entry)
 {
-	const struct section *server = config_find(config, SECTION_SERVER, "");
-	const struct entry *entry = server ? section_next(server, "dev_search_path", NULL) : NULL;
-	int status = STATUS_OK;
-	char path[PATH_MAX];
+	char path[PATH_MAX], *dir = strndupa(entry->value, strcspn(entry->value, "%"));
 	struct stat found;
-	char *dir;
 
-	if (!entry || !side_wanted(SERVER))
-		return STATUS_OK;
-	dir = strndupa(entry->value, strcspn(entry->value, "%"));
 	blamed.line = entry->line;
 	if (stat(file_path(path, dir, "."), &found))
-		status = fail(STATUS_FAILED, "dev_search_path: no disk can be found in %s: %m",
-			      dir);
+		return fail(STATUS_FAILED, "dev_search_path: no disk can be found in %s: %m", dir);
+	return STATUS_OK;
+}
+
+/* The kernel looks for the device at each open, so it may come later. */
+static void note_device(const struct entry *device)
+{
+	char path[PATH_MAX];
+	struct stat found;
+
+	blamed.line = device->line;
+	if (stat(file_path(path, "", device->value + 1), &found))
+		note("%s cannot be opened until it is there: %m", device->value);
+	else if (!S_ISBLK(found.st_mode))
+		note("%s cannot be opened: it is not a block device", device->value);
+}
+
+int config_check_devices(const struct config *config)
+{
+	const struct section *export, *server = config_find(config, SECTION_SERVER, "");
+	const struct entry *entry;
+	int status;
+
+	if (!server || !side_wanted(SERVER))
+		return STATUS_OK;
+	entry = section_next(server, "dev_search_path", NULL);
+	blamed.line = server->line;
+	if (!entry && !config_next(config, SECTION_EXPORT, NULL))
+		note("this server exports nothing: there is no [export NAME] or dev_search_path");
+	for_each_of_kind(export, config, SECTION_EXPORT)
+		note_device(section_next(export, "device", NULL));
+	status = entry ? check_search_path(entry) : STATUS_OK;
 	blamed.line = 0;
 	return status;
 }

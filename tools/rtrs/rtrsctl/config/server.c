@@ -3,15 +3,22 @@
  * Starting and stopping the server that a [server] section describes.
  *
  * rtrs-server admits nobody until it has a rule or a key, and nothing listens until
- * RNBD is loaded. So a start that fails at any step lets nobody in.
+ * RNBD is loaded. The server is then closed until its exports are there. So a start
+ * that fails at any step lets nobody in.
  */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "applied.h"
+#include "export.h"
+#include "kernel/rnbd.h"
 #include "kernel/setting.h"
 #include "server.h"
 
 #define RTRS		"rtrs_server"
 #define RNBD		"rnbd_server"
-#define RNBD_PARAMETERS	"/sys/module/" RNBD "/parameters"
+#define STATE_DIR	"/var/lib/rnbd"
 
 /* RNBD's parameters, and the fields that give them. */
 static const struct {
@@ -37,7 +44,7 @@ static const char *rnbd_mismatch(const struct section *server)
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(rnbd_fields); i++)
-		if (differs(RNBD_PARAMETERS, rnbd_fields[i].parameter,
+		if (differs(RNBD_SERVER_PARAMETERS, rnbd_fields[i].parameter,
 			    section_value(server, rnbd_fields[i].field)))
 			return rnbd_fields[i].field;
 	return NULL;
@@ -57,8 +64,28 @@ static const char *rtrs_mismatch(const struct section *server, const struct sect
 	return NULL;
 }
 
+/* Mainline's RNBD would export every disk, or ignore what follows the session's name. */
+static bool needs_our_rnbd(const struct config *config)
+{
+	const char *path = section_value(config_find(config, SECTION_SERVER, ""), "dev_search_path");
+	const char *rest = after(strchrnul(path, '%'), SESSNAME) ?: "";
+
+	return !*path || rest[strspn(rest, "/")] || config_next(config, SECTION_EXPORT, NULL);
+}
+
+static int check_loaded_rnbd(const struct config *config)
+{
+	if (needs_our_rnbd(config) && !file_exists(RNBD_SERVER_PARAMETERS, "state_dir"))
+		return fail(STATUS_FAILED,
+			    "the loaded rnbd-server is mainline's, which needs a plain dev_search_path and has no exports; restart the server with ours installed");
+	if (config_next(config, SECTION_EXPORT, NULL) && !file_exists(RNBD_EXPORTS, ""))
+		return fail(STATUS_FAILED,
+			    "exports need configfs; run \"mount -t configfs none /sys/kernel/config\"");
+	return STATUS_OK;
+}
+
 /* Modules that something else has loaded are loaded again, unless they have clients. */
-int server_check(const struct section *server, const struct section *old)
+static int check_fixed(const struct section *server, const struct section *old)
 {
 	const char *field = rnbd_mismatch(server) ?: rtrs_mismatch(server, old);
 	const struct entry *entry;
@@ -69,6 +96,14 @@ int server_check(const struct section *server, const struct section *old)
 	blamed.line = entry ? entry->line : server->line;
 	return fail(STATUS_FAILED, "%s cannot change while the server runs; %s", field,
 		    applied_exists(SERVER) ? "restart it" : "unload rnbd-server");
+}
+
+int server_check(const struct config *config, const struct config *old)
+{
+	return check_fixed(config_find(config, SECTION_SERVER, ""),
+			   config_find(old, SECTION_SERVER, "")) ?:
+	       (server_listens() && applied_exists(SERVER) ? check_loaded_rnbd(config) : 0) ?:
+	       exports_check(config, old);
 }
 
 static int make_way(const struct section *server)
@@ -119,28 +154,98 @@ int server_set_policy(const struct config *config)
 	if (!keyed)
 		status = status ?: parameter_set("server.require_auth",
 						 section_value(server, "require_auth"));
-	return status ?: parameter_set("server.closed", "0");
+	return status;
 }
 
-int server_listen(const struct config *config)
+int server_open(void)
 {
-	const struct section *server = config_find(config, SECTION_SERVER, "");
+	return parameter_set("server.closed", "0");
+}
+
+/* A directory that a power cut took away would take the kernel's records with it. */
+static int make_state_dir(void)
+{
+	char path[PATH_MAX];
+	int fd;
+
+	if (mkdir(file_path(path, STATE_DIR, ""), 0700))
+		return errno == EEXIST ? 0 : errno;
+	fd = open(file_path(path, STATE_DIR, ".."), O_RDONLY | O_CLOEXEC);
+	if (fd >= 0) {
+		fsync(fd);
+		close(fd);
+	}
+	return 0;
+}
+
+/* The server works without it, so this only complains. Empty files there mean nothing. */
+static void tidy_state_dir(void)
+{
+	int err = make_state_dir();
+	char path[PATH_MAX];
+	struct names files;
+	struct stat file;
+	size_t i;
+
+	if (err) {
+		note("cannot make " STATE_DIR ", so writers will not ride through a restart: %s",
+		     strerror(err));
+		return;
+	}
+	files = file_list(STATE_DIR, "");
+	for (i = 0; i < files.count; i++)
+		if (!lstat(file_path(path, STATE_DIR, files.of[i]), &file) &&
+		    S_ISREG(file.st_mode) && !file.st_size)
+			unlink(path);
+	names_free(&files);
+}
+
+static int load_rnbd(const struct section *server)
+{
 	struct names options = {};
+	const char *value;
 	int status;
 	size_t i;
 
-	for (i = 0; i < ARRAY_SIZE(rnbd_fields); i++)
-		*APPEND(options.of, options.count) =
-			format("%s=%s", rnbd_fields[i].parameter,
-			       section_value(server, rnbd_fields[i].field));
-	status = module_loaded(RNBD) ? STATUS_OK :
-				       server_set_policy(config) ?: module_load(RNBD, &options);
+	for (i = 0; i < ARRAY_SIZE(rnbd_fields); i++) {
+		value = section_value(server, rnbd_fields[i].field);
+		if (*value)
+			*APPEND(options.of, options.count) =
+				format("%s=%s", rnbd_fields[i].parameter, value);
+	}
+	status = module_load(RNBD, &options);
 	names_free(&options);
+	return status;
+}
+
+bool server_listens(void)
+{
+	return module_loaded(RNBD);
+}
+
+/* After this the server takes exports. */
+int server_listen(const struct config *config)
+{
+	const struct section *server = config_find(config, SECTION_SERVER, "");
+	int status = STATUS_OK;
+
+	tidy_state_dir();
+	if (!server_listens())
+		status = (needs_our_rnbd(config) ? parameter_set("server.closed", "1") : 0) ?:
+			 server_set_policy(config) ?: load_rnbd(server);
+	status = status ?: check_loaded_rnbd(config);
 	/* Something else may have loaded it meanwhile, to export every disk. */
 	if (!status && rnbd_mismatch(server))
 		return fail(STATUS_FAILED, "rnbd-server was loaded with another %s",
 			    rnbd_mismatch(server));
 	return status;
+}
+
+/* For a server that was not listening before. */
+void server_undo_listen(void)
+{
+	if (!module_unload(RNBD) && !server_forget_policy() && has_allow_list())
+		server_open();
 }
 
 /* The rules were meant for our dev_search_path, not for that of whoever loads RNBD next. */
@@ -151,11 +256,11 @@ int server_forget_policy(void)
 	return parameter_set("server.allow", "none");
 }
 
-/* Clients are told, so their I/O fails at once. */
-int server_stop(void)
+/* Devices are flushed and clients are told, so ours hold their I/O until the next start. */
+int server_stop(const struct config *old)
 {
 	struct names names = file_list(SERVER->sessions, "");
-	int status = module_unload(RNBD);
+	int status = exports_stop(old) ?: module_unload(RNBD);
 	char label[LABEL_SIZE];
 	size_t i;
 

@@ -6,11 +6,14 @@
 #include "config.h"
 #include "kernel/module.h"
 
-int server_check(const struct section *server, const struct section *old);
+int server_check(const struct config *config, const struct config *old);
 int server_load(const struct section *server);
+bool server_listens(void);
 int server_listen(const struct config *config);
+void server_undo_listen(void);
 int server_set_policy(const struct config *config);
+int server_open(void);
 int server_forget_policy(void);
-int server_stop(void);
+int server_stop(const struct config *old);
 
 #endif /* RTRSCTL_CONFIG_SERVER_H */

@@ -20,6 +20,7 @@
 #define BACKSLASH	"\\x5c"
 
 static FILE *kmsg;
+static char latest[RECORD_SIZE];
 
 static void klog_open(int whence)
 {
@@ -30,6 +31,7 @@ static void klog_open(int whence)
 	if (kmsg)
 		fclose(kmsg);
 	kmsg = NULL;
+	*latest = '\0';
 	fd = open(file_path(path, "/dev", "kmsg"), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0)
 		return;
@@ -89,17 +91,16 @@ char *klog_next(time_t *when)
 	return text;
 }
 
-static void klog_quote(const char *subject)
+/* Returns the latest line since the mark that names @subject, or NULL. It may be asked again. */
+const char *klog_latest(const char *subject)
 {
-	char latest[RECORD_SIZE] = "";
 	const char *text;
 	time_t when;
 
 	while ((text = klog_next(&when)))
 		if (strstr(text, subject))
 			SET_TEXT(latest, text);
-	if (*latest)
-		fail(STATUS_FAILED, "the kernel says: %s", latest);
+	return *latest ? latest : NULL;
 }
 
 /* Prints what could not be done, the errno, and the latest line that names @subject. */
@@ -113,6 +114,7 @@ int klog_fail(int err, const char *subject, const char *format, ...)
 	va_end(args);
 
 	fail(STATUS_FAILED, "cannot %s: %s", action, strerror(err));
-	klog_quote(subject);
+	if (klog_latest(subject))
+		fail(STATUS_FAILED, "the kernel says: %s", latest);
 	return STATUS_FAILED;
 }

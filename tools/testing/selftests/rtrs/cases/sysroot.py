@@ -23,6 +23,13 @@ HOSTILE_LABEL = r"a\x20b\x0a\x1b[2J\x22}\x5cx41$(touch\x20pwned)`\xff\xc2\x9b%n"
 REASONS = re.findall(r"^\tR\(\w+,\s+(\w+),",
                      (ROOT / RTRS / "core/diag/reason.h").read_text(), re.M)[1:]
 
+UUID = "0b9e1c52-7a53-5d1e-8c11-6f0d2a9b4e77"
+REFUSALS, OF_A_CLIENT = (
+    [name for name in re.findall(r"^\tR\(\w+, (\w+),", part, re.M) if name != "none"]
+    for part in (ROOT / "drivers/block/rnbd/reason.h").read_text().split("The client's own"))
+DISK_COUNTS = "holds reopens failures resent failed_fast bounced".split()
+EXPORT_COUNTS = "opens clients reads read_bytes writes write_bytes flushes discards errors".split()
+
 OF_A_PATH = """
     sq_num_lle rq_num_lle sq_num_lqpoe rq_num_lqpoe sq_num_lpe rq_num_lpe sq_num_wrfe rq_num_wrfe
     sq_num_mwbe sq_num_bre rq_num_lae sq_num_rire rq_num_rire sq_num_rae rq_num_rae sq_num_roe
@@ -56,8 +63,12 @@ def logged_drop(side, session, path, reason, detail="some words", errno=110, pri
     return f"{priority},1,{time.monotonic_ns() // 1000},-;" + text.replace("\\", r"\x5c")
 
 
+def count_lines(names, **counts):
+    return "\n".join(f"{name} {counts.get(name, 0)}" for name in names)
+
+
 def drop_counts(**counts):
-    return "\n".join(f"{reason} {counts.get(reason, 0)}" for reason in REASONS)
+    return count_lines(REASONS, **counts)
 
 
 def fill(directory, files):
@@ -150,6 +161,34 @@ class Sysroot(Ctl):
         fill(directory / "paths", {})
         return [directory, *(fill(directory / "paths" / path, self._path_files(side, index))
                              for index, path in enumerate(paths))]
+
+    def disk(self, number=0, name="vol", session="s", state="open", cause="none", hold=600000,
+             **counts):
+        files = {"session": session, "mapping_path": name, "access_mode": "rw",
+                 "state": "closed" if state == "failed" else "open",
+                 "remap_device": "Usage", "unmap_device": "Usage"}
+        directory = fill(self.sys / f"block/rnbd{number}", {"size": 2048, "uevent": ""})
+        if not self.mainline:
+            files |= {"detailed_state": state, "cause": cause, "hold_timeout_ms": hold, "proves": 1,
+                      "stats": count_lines(DISK_COUNTS, **counts), "accept": "Usage"}
+            fill(directory, {"wwid": f"uuid.{UUID}"})
+            fill(self.sys / "module/rnbd_client/parameters", {"hold_timeout_ms": 600000})
+        link = fill(self.sys / "class/rnbd-client/ctl/devices", {}) / f"{name}@{session}".replace(
+            "/", "!")
+        link.unlink(missing_ok=True)
+        link.symlink_to(directory)
+        return fill(directory / "rnbd", files).parent
+
+    def export(self, name="vol", grants=("db1 write",), refusals=None, **counts):
+        directory = fill(self.sys / "kernel/config/rnbd/exports" / name, {
+            "device": "/dev/vdb", "id": "", "write_through": 0, "enable": 1, "uuid": UUID,
+            "stats": count_lines(EXPORT_COUNTS, **counts),
+            "refusals": count_lines(REFUSALS, **refusals or {})})
+        for label, grant in enumerate(grants):
+            fill(directory / f"grants/{label}", dict(zip(("client", "access"), grant.split())))
+        fill(self.sys / "class/rnbd-server/ctl",
+             {"refusals": count_lines(REFUSALS, **refusals or {})})
+        return directory
 
     def _path_files(self, side, index):
         files = {"hca_name": f"dev{index}", "hca_port": 1, "disconnect": "Usage",

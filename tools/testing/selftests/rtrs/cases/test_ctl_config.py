@@ -9,10 +9,11 @@ from installed import block
 from lab import HOST, case
 from lab.ctl import TOOLS, Status, rtrsctl
 from live_ctl import SECRET
-from sysroot import Sysroot, fill
+from sysroot import FIRST, UUID, Sysroot, fill
 
 SERVER = "[server]\ndev_search_path = /srv\nallow = any\n"
 SESSION = "[session s]\npath = ip:192.0.2.1\n"
+EXPORT = SERVER + "[export e]\ndevice = /dev/e\n"
 DISK = SESSION + "[disk d]\nsession = s\n"
 
 # As "config show" spells it. Every release must read this, so lines are only ever added.
@@ -48,12 +49,25 @@ protocol = auto
 tos = -1
 gather_rtt_us = 0
 mpath_policy = round-robin
+hold_timeout_ms = -1
+
+[export Vol.1]
+device = /dev/disk/by-label/My\\x20Disk
+id = Pool/7:a
+write_through = 1
+grant = Db1 write
+grant = db2.example shared
+grant = ip:192.0.2.0/24 read
+grant = ip:2001:db8::1 read
+grant = gid:fe80::/64 read
+grant = any read
 
 [disk Data]
 session = Db1@a
 device = by-id/Disk#1
 access_mode = migration
 nr_poll_queues = -1
+hold_timeout_ms = 0
 
 [session Db1@a]
 path = ip:192.0.2.2@ip:192.0.2.1
@@ -86,7 +100,7 @@ MISTAKES = [
     ("[disk ../sda]", 1, "expected [disk NAME]"),
     ("[disk a-part1]", 1, "partition"),
     (SERVER + "[SERVER]", 4, "already at line 1"),
-    ("\r\n\r[server]\nallow = any", 3, '"dev_search_path = ..."'),
+    ("\r\n\r[export e]\nid = a", 3, '"device = ..."'),
     ("[server]\ndev_search_path = /srv", 1, '"allow = ..."'),
     (SERVER + "requre_auth = yes", 4, 'no setting "requre_auth"'),
     (SERVER + "closed = 0", 4, "no setting"),
@@ -125,7 +139,29 @@ MISTAKES = [
     (SERVER + "#" * 1001, 4, "longer than 1000"),
     ("[server]\ndev_search_path = srv", 2, "beginning with /"),
     ("[server]\ndev_search_path = /srv port_nr=1", 2, "a space"),
-    ("[server]\ndev_search_path = /srv/%SESSNAME%/public", 2, "at the end"),
+    ("[server]\ndev_search_path = /srv/%SESSNAME%/%SESSNAME%", 2, "once"),
+    ("[server]\ndev_search_path = /srv/%sessname%", 2, "can only begin"),
+    ("[export e]\ndevice = /dev/e", 1, "needs a [server]"),
+    ("[export a/b]", 1, "expected [export NAME]"),
+    ("[export .a]", 1, "cannot begin"),
+    ("[export a..b]", 1, '".."'),
+    (SERVER + "grant = a read", 4, "belongs in a [export]"),
+    (SERVER + "[export e]\ndevice = vdb", 5, "begins with /"),
+    (SERVER + "[export e]\ndevice = /dev/vdb ; old", 5, "no space"),
+    (EXPORT + "[export e]", 6, "already at line 4"),
+    (EXPORT + "id = a b", 6, "letters, digits"),
+    (EXPORT + "id = a\n[export f]\ndevice = /dev/f\nid = a", 7, "[export e] has the same id"),
+    (EXPORT + "grant = db1", 6, "read, write or shared"),
+    (EXPORT + "grant = db1 rw", 6, "read, write or shared"),
+    (EXPORT + "grant = db1 db2 read", 6, "one client"),
+    (EXPORT + "grant = db1,db2 read", 6, "one identity"),
+    (EXPORT + "grant = db* read", 6, "one identity"),
+    (EXPORT + "grant = none read", 6, "one identity"),
+    (EXPORT + "grant = db1:2026 read", 6, "before the colon"),
+    (EXPORT + "grant = 192.0.2.300 read", 6, "an IP address"),
+    (EXPORT + "grant = 192.0.2.1/24 read", 6, "past its prefix"),
+    (EXPORT + "grant = 192.0.2.1 read\ngrant = ip:192.0.2.1 write", 7, "a grant at line 6"),
+    (DISK + "hold_timeout_ms = 10m", 5, "from -1 to"),
     ("[session s]", 1, '"path = ..."'),
     (SESSION + "path = 192.0.2.1", 3, "already at line 2"),
     (SESSION + "path = 192.0.2.1, 198.51.100.1", 3, "a line of its own"),
@@ -150,7 +186,7 @@ MISTAKES = [
 ]
 
 SYNONYMS = {"1": ["1", "yes", "On", "TRUE"], "0": ["0", "No", "off", "false"]}
-SWITCHES = ("require_auth", "always_invalidate", "v2_fast_failover")
+SWITCHES = ("require_auth", "always_invalidate", "v2_fast_failover", "write_through")
 CASELESS = ("protocol", "mpath_policy", "access_mode", "rt_debug_bitmap")
 
 
@@ -181,7 +217,7 @@ def retyped(text, draw):
             value = draw.choice(SYNONYMS[value])
         elif name in CASELESS:
             value = recased(value)
-        elif name in ("path", "allow"):
+        elif name in ("path", "allow", "grant"):
             value = value.replace("ip:", draw.choice(["", "IP:"]))
         name, quote = name.replace("_", draw.choice("_-")), draw.choice(["", "", '"', "'"])
         return f"{recased(name)}{blank()}={blank()}{quote}{value}{quote}"
@@ -218,8 +254,10 @@ def respelt_so_that_it_works(t):
             (SERVER, 'allow = any identity="a" name=\'b*\'', "allow = any identity=a name=b*"),
             (SERVER, "allow = ::ffff:192.0.2.0/120", "allow = ip:192.0.2.0/24"),
             (SERVER, "allow = ::FFFF:c000:201 name=a", "allow = ip:192.0.2.1 name=a"),
+            (EXPORT, "grant = ANY \t Read", "grant = any read"),
+            (EXPORT, "grant = ::ffff:192.0.2.0/120 WRITE", "grant = ip:192.0.2.0/24 write"),
             (SESSION, "path = 192.0.2.2@::ffff:192.0.2.9", "path = ip:192.0.2.2@ip:192.0.2.9")):
-        assert machine.understood(head + typed) == f"{head}{meant}\n"
+        assert machine.understood(head + typed) == f"{machine.understood(head)}{meant}\n"
         machine("config", "check")
 
 
@@ -229,8 +267,9 @@ def the_quick_start_is_safe(t):
     commands = block("quick-start", "Export a disk", "[server]")
     machine = Machine()
     shown = machine.understood(re.search(r"<<END\n(.*)^END", commands, re.S | re.M)[1])
-    directory, = re.findall(r"^dev_search_path = (.*)", shown, re.M)
-    assert re.search(f"^ln -s /dev/disk/by-id/\\S+ {directory}/\\w+$", commands, re.M), commands
+    assert "dev_search_path" not in shown
+    assert len(re.findall(r"^device = /dev/disk/by-id/", shown, re.M)) == 1, shown
+    assert re.findall(r"^grant = (\S+)", shown, re.M) == re.findall(r"^key = (\S+):", shown, re.M)
     assert "\nkey = " in shown and "require_auth" not in shown
 
 
@@ -263,6 +302,46 @@ def mistakes_name_their_lines(t):
         assert SECRET not in said
     machine.write(b"\n" * (2**20 + 1))
     assert "larger than 1 MiB" in machine.error(Status.FAILED, "config", "check")
+
+
+@case(HOST)
+def what_cannot_work_yet_gets_a_note(t):
+    machine = Machine()
+    fill(machine.root, {"dev/e": "", "etc/rtrs/k": SECRET})
+    machine.file.with_name("k").chmod(0o600)
+    tenants = "[server]\ndev_search_path = /srv/%SESSNAME%/disks\nkey = a:1 k\n"
+
+    def notes(text):
+        machine.write(text)
+        result = machine.attempt("config", "check")
+        assert result.status == Status.OK, result
+        return [line.partition("rtrs.conf:")[2] for line in result.stderr.splitlines()]
+
+    for text, *expected in (
+            (tenants + "key = a:2 k",),
+            (tenants + "key = b:1 k\nallow = any name=x identity=b",),
+            (tenants + "key = b:1 k", "2: a session finds disks here only"),
+            ("[server]\nallow = any", "1: this server exports nothing"),
+            (EXPORT, "4: nobody can open", "5: /dev/e cannot be opened: it is not a block"),
+            (tenants + "[export x]\ndevice = /dev/x\ngrant = a read\ngrant = A write\n"
+             "grant = any read\ngrant = ::1 read", "7: this grant is for nobody", "5: /dev/x")):
+        said = notes(text)
+        assert len(said) == len(expected) and all(map(str.startswith, said, expected)), said
+
+
+@case(HOST)
+def large_files(t):
+    machine = Machine()
+    order = random.Random(1).sample(range(4000), 4000)
+    text = SERVER + "\n" + SESSION + "".join(
+        f"\n[export e{n}]\ndevice = /dev/e{n}\nid = {n}\ngrant = any read\n"
+        f"\n[disk e{n}]\nsession = s\ndevice = e{n}\n" for n in order)
+    assert machine.understood(text) == text
+    for more, words in (("[export e77]", "already at line"),
+                        ("[export x]\ndevice = /x\nid = 77", "[export e77] has the same id"),
+                        ("[disk x]\nsession = s\ndevice = e77", "[disk e77] has the same")):
+        machine.write(text + more)
+        assert words in machine.error(Status.FAILED, "config", "show")
 
 
 @case(HOST)
@@ -314,14 +393,42 @@ def udev_gets_the_applied_name(t):
 
 
 @case(HOST)
-def udev_fits_a_disk_to_its_server(t):
+def udev_learns_the_identity_and_whether_to_probe(t):
     machine = Machine()
-    fill(machine.session(name="s")[0], {"max_io_size": 28672})
-    for before, after in (124, 28), (16, 16):
-        disk = fill(machine.sys / "block/rnbd0", {"rnbd/session": "s", "rnbd/mapping_path": "a",
-                                                  "queue/max_sectors_kb": before})
-        machine("hook", "udev", "rnbd0")
-        assert int((disk / "queue/max_sectors_kb").read_text()) == after
+    session, disk = machine.session()[0], machine.disk()
+    named = f"RTRS_UUID={UUID}\n"
+    for of_session, of_disk, said in (("up", "open", named), ("down", "failed", named),
+                                      ("up", "holding", f"{named}RTRS_WAITING=1\n"),
+                                      ("resuming", "open", f"{named}RTRS_WAITING=1\n")):
+        (session / "session_state").chmod(0o644)
+        fill(session, {"session_state": of_session})
+        fill(disk, {"rnbd/detailed_state": of_disk})
+        assert machine("hook", "udev", "rnbd0") == said
+    for wwid in "", "uuid.../../x":
+        fill(disk, {"wwid": wwid})
+        assert "UUID" not in machine("hook", "udev", "rnbd0")
+
+
+@case(HOST)
+def a_shutdown_ends_every_hold(t):
+    machine = Machine()
+    files = [machine.disk(n, name=f"a/{n}", hold=hold) / "rnbd/hold_timeout_ms"
+             for n, hold in enumerate((-1, 600000))]
+    machine("hook", "shutdown")
+    files.append(machine.sys / "module/rnbd_client/parameters/hold_timeout_ms")
+    assert [file.read_text() for file in files] == ["0"] * 3
+
+
+@case(HOST)
+def a_failed_disk_is_only_reported(t):
+    machine = Machine()
+    machine.session(paths=[FIRST])
+    disk = machine.disk(state="failed", cause="other_writer")
+    machine.write(DISK + "device = vol")
+    result = machine.attempt("config", "apply")
+    assert result.status == Status.OK and "disk d has failed (other_writer)" in result.stderr
+    assert [(disk / "rnbd" / file).read_text() for file in
+            ("accept", "remap_device", "unmap_device")] == ["Usage\n"] * 3
 
 
 @case(HOST)
