@@ -10,6 +10,20 @@ groups:
         annotations:
           summary: "Session {{ $labels.session }} on {{ $labels.instance }} has no path"
 
+      - alert: RtrsDiskFailed
+        expr: rtrs_disk_cause and ignoring (cause, state) rtrs_disk_state{state="failed"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.disk }} on {{ $labels.instance }} has failed: {{ $labels.cause }}"
+
+      # With no cause among its labels, this stays pending while the cause changes.
+      - alert: RtrsDiskHolding
+        expr: rtrs_disk_state{state="holding"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.disk }} on {{ $labels.instance }} is holding its I/O"
+
       - alert: RtrsRequestStalled
         expr: rtrs_session_oldest_request_seconds > 30
         labels: {severity: critical}

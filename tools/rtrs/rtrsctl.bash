@@ -44,6 +44,10 @@ _rtrsctl_operand() {
 		for side in --client --server; do
 			_rtrsctl_ask get -n -o name "$side" ${session:+--session "$session"}
 		done ;;
+	disks:* | accept:0)
+		_rtrsctl_ask disks -n -o device,name | grep -oE '[^ ]+' ;;
+	exports:*)
+		_rtrsctl_ask exports -n -o name ;;
 	counters:0)
 		_rtrsctl_ask counters -n -o name | grep -v '^[|`]-' ;;
 	key\ remove:0)

@@ -5,9 +5,9 @@
 #include "commands/command.h"
 
 static const struct command * const groups[] = {
-	list_commands, top_commands, doctor_commands, counters_commands, metrics_commands,
-	path_commands, set_commands, debug_commands, key_commands, allow_commands, trace_commands,
-	perf_commands, config_commands, hook_commands,
+	list_commands, disks_commands, exports_commands, top_commands, doctor_commands,
+	counters_commands, metrics_commands, path_commands, set_commands, debug_commands,
+	key_commands, allow_commands, trace_commands, perf_commands, config_commands, hook_commands,
 };
 
 #define for_each_command(i, command) \

@@ -11,8 +11,8 @@
 #define HEADING_WIDTH	7
 
 enum {
-	COL_WHEN, COL_CAUSE, COL_SIDE, COL_SESSION, COL_PATH, COL_FIRST, COL_LAST, COL_REASON,
-	COL_DETAIL, COL_PROBLEM, COL_ADVICE,
+	COL_WHEN, COL_CAUSE, COL_SIDE, COL_SESSION, COL_PATH, COL_DISK, COL_FIRST, COL_LAST,
+	COL_REASON, COL_DETAIL, COL_PROBLEM, COL_ADVICE,
 };
 
 static const struct table_spec findings_table = {
@@ -23,6 +23,7 @@ static const struct table_spec findings_table = {
 		[COL_SIDE]	= { "SIDE", COLUMN_TEXT, "client or server" },
 		[COL_SESSION]	= { "SESSION", COLUMN_TEXT, "the session, if it is about one" },
 		[COL_PATH]	= { "PATH", COLUMN_TEXT, "the path, likewise" },
+		[COL_DISK]	= { "DISK", COLUMN_TEXT, "the disk, likewise" },
 		[COL_FIRST]	= { "FIRST", COLUMN_TEXT, "when it was first seen" },
 		[COL_LAST]	= { "LAST", COLUMN_TEXT, "when it was last seen" },
 		[COL_REASON]	= { "REASON", COLUMN_TEXT, "the kernel's name for it, at first" },
@@ -81,6 +82,8 @@ static void print_finding(const struct finding *finding)
 		printf(", session %s", first->session);
 	if (*first->path)
 		printf(", path %s", first->path);
+	if (*first->disk)
+		printf(", disk %s", first->disk);
 	putchar('\n');
 
 	print_paragraph("", finding->cause->problem);
@@ -99,6 +102,7 @@ static void add_finding(struct table *table, const struct finding *finding)
 		[COL_SIDE]	= finding->side->name,
 		[COL_SESSION]	= finding->first.session,
 		[COL_PATH]	= finding->first.path,
+		[COL_DISK]	= finding->first.disk,
 		[COL_FIRST]	= text_from_time(first, finding->first.time),
 		[COL_LAST]	= text_from_time(last, finding->last.time),
 		[COL_REASON]	= finding->first.reason,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* metrics: everything that is counted, in Prometheus's text format. */
+#include "config/disk.h"
 #include "kernel/port.h"
-#include "util/file.h"
 
 /**
  * struct metric - a sample for each session or each path, from one of its stats
@@ -40,6 +40,38 @@ static const struct metric path_metrics[] = {
 	{ "errors_total", "RDMA errors, other than flushes.", STAT_ERRORS, NULL },
 	{ "round_trip_seconds", "Round trip of the latest heartbeat.", STAT_ROUND_TRIP_NS, NULL },
 	{ "smoothed_round_trip_seconds", "Mean of recent round trips.", STAT_SMOOTHED_NS, NULL },
+	{}
+};
+
+/* As struct metric, for a line of a disk's or an export's stats. */
+struct tally_metric {
+	const char *name;
+	const char *help;
+	const char *line;
+	const char *labels;
+};
+
+static const struct tally_metric disk_metrics[] = {
+	{ "holds_total", "Times that the disk began to hold.", "holds", "" },
+	{ "reopens_total", "Times that it was opened again.", "reopens", "" },
+	{ "failures_total", "Times that it failed.", "failures", "" },
+	{ "resent_requests_total", "Requests that were held, and sent again.", "resent", "" },
+	{ "failed_fast_requests_total", "Requests that got an error rather than wait.",
+	  "failed_fast", "" },
+	{ "bounced_requests_total", "Requests that went through a copy.", "bounced", "" },
+	{}
+};
+
+static const struct tally_metric export_metrics[] = {
+	{ "clients", "Sessions that have the export open.", "clients", "" },
+	{ "opens_total", "Times that it was opened.", "opens", "" },
+	{ "requests_total", "Requests.", "reads", ",op=\"read\"" },
+	{ "requests_total", NULL, "writes", ",op=\"write\"" },
+	{ "requests_total", NULL, "flushes", ",op=\"flush\"" },
+	{ "requests_total", NULL, "discards", ",op=\"discard\"" },
+	{ "bytes_total", "Their data.", "read_bytes", ",op=\"read\"" },
+	{ "bytes_total", NULL, "write_bytes", ",op=\"write\"" },
+	{ "errors_total", "Requests that the device failed.", "errors", "" },
 	{}
 };
 
@@ -170,20 +202,116 @@ static void print_histograms(const struct sessions *sessions)
 				print_histogram(session, path);
 }
 
-static void print_drops(void)
+static void print_reasons(const char *name, const char *help, const char *dir, const char *file)
 {
-	char *text = file_read(SERVER_FILES, "drops"), *rest = text, *line;
+	struct tallies reasons = tallies_read(dir, file);
+	const struct tally *reason;
 
-	print_family("server_", "drops_total", NULL, "Dropped paths and refused connections.");
-	while ((line = strsep(&rest, "\n"))) {
-		const char *reason = strsep(&line, " ");
-
-		if (!line)
-			continue;
-		print_label("rtrs_server_drops_total{", "reason", reason);
-		fprintf(out, "} %lld\n", atoll(line));
+	print_family("server_", name, NULL, help);
+	for_each_of(reason, &reasons) {
+		fprintf(out, "rtrs_server_%s", name);
+		print_label("{", "reason", reason->name);
+		fprintf(out, "} %lld\n", reason->value);
 	}
-	free(text);
+	free(reasons.of);
+}
+
+static void print_disk(const char *name, const struct disk *disk)
+{
+	fprintf(out, "rtrs_disk_%s", name);
+	print_label("{", "disk", disk->device);
+	print_label(",", "name", disk->name);
+	print_label(",", "session", disk->session);
+	print_label(",", "export", disk->export);
+}
+
+static void print_disk_states(const struct disks *disks)
+{
+	static const char * const states[] = { "open", "holding", "failed" };
+	const struct disk *disk;
+	size_t i;
+
+	print_family("disk_", "state", NULL, "Whether the disk is in this state.");
+	for_each_of(disk, disks) {
+		for (i = 0; i < ARRAY_SIZE(states); i++) {
+			print_disk("state", disk);
+			fprintf(out, ",state=\"%s\"} %d\n", states[i], streq(disk->state, states[i]));
+		}
+	}
+	print_family("disk_", "cause", NULL, "Why it holds or has failed.");
+	for_each_of(disk, disks) {
+		print_disk("cause", disk);
+		print_label(",", "cause", *disk->cause ? disk->cause : "none");
+		fputs("} 1\n", out);
+	}
+}
+
+static void print_disks(const struct disks *disks)
+{
+	const struct tally_metric *metric;
+	const struct disk *disk;
+	long long value;
+
+	print_disk_states(disks);
+	for (metric = disk_metrics; metric->name; metric++) {
+		print_family("disk_", metric->name, NULL, metric->help);
+		for_each_of(disk, disks) {
+			value = tally_of(&disk->stats, metric->line);
+			if (value == UNKNOWN)
+				continue;
+			print_disk(metric->name, disk);
+			fprintf(out, "} %lld\n", value);
+		}
+	}
+}
+
+static void print_export(const char *name, const struct export *export)
+{
+	fprintf(out, "rtrs_export_%s", name);
+	print_label("{", "export", export->name);
+}
+
+/* A series for every reason of every export would be most of the file. */
+static void print_export_refusals(const struct exports *exports)
+{
+	const struct export *export;
+	const struct tally *reason;
+
+	print_family("export_", "refusals_total", NULL, "Refusals, for the reasons that it has met.");
+	for_each_of(export, exports) {
+		for_each_of(reason, &export->refusals) {
+			if (!reason->value)
+				continue;
+			print_export("refusals_total", export);
+			print_label(",", "reason", reason->name);
+			fprintf(out, "} %lld\n", reason->value);
+		}
+	}
+}
+
+static void print_exports(const struct exports *exports)
+{
+	const struct tally_metric *metric;
+	const struct export *export;
+	long long value;
+
+	print_family("export_", "enabled", NULL, "Whether the export is enabled, and not paused.");
+	for_each_of(export, exports) {
+		print_export("enabled", export);
+		fprintf(out, "} %lld\n", export->enabled);
+	}
+	for (metric = export_metrics; metric->name; metric++) {
+		if (metric->help)
+			print_family("export_", metric->name, NULL, metric->help);
+		for_each_of(export, exports) {
+			value = tally_of(&export->stats, metric->line);
+			if (value == UNKNOWN)
+				continue;
+			print_export(metric->name, export);
+			fprintf(out, "%s} %lld\n", metric->labels, value);
+		}
+	}
+	print_export_refusals(exports);
 }
 
 static void print_usage(const char *file, const char *help)
@@ -228,6 +356,8 @@ static void print_ports(const struct ports *ports)
 static int metrics(char **operands)
 {
 	struct sessions sessions = sessions_read(NULL);
+	struct exports exports = exports_read();
+	struct disks disks = disks_read_named();
 	struct ports ports = ports_read();
 	int status = STATUS_OK;
 	size_t length;
@@ -237,7 +367,11 @@ static int metrics(char **operands)
 	print_sessions(&sessions);
 	print_paths(&sessions);
 	print_histograms(&sessions);
-	print_drops();
+	print_disks(&disks);
+	print_exports(&exports);
+	print_reasons("drops_total", "Dropped paths and refused connections.", SERVER_FILES, "drops");
+	print_reasons("refusals_total", "Opens and requests that RNBD has refused.",
+		      RNBD_SERVER_CONTROL, "refusals");
 	print_usage("sessions", "Sessions that count towards max_sessions.");
 	print_usage("handshakes", "Paths that count towards max_handshakes.");
 	print_usage("memory_bytes", "What counts towards memory_limit_mb.");
@@ -251,6 +385,8 @@ static int metrics(char **operands)
 		fputs(text, stdout);
 	free(text);
 	free(ports.of);
+	disks_free(&disks);
+	exports_free(&exports);
 	sessions_free(&sessions);
 	return status;
 }

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* RNBD's disks, as [disk] sections describe them. */
-#include <fcntl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "applied.h"
 #include "disk.h"
 #include "kernel/klog.h"
-#include "kernel/rnbd.h"
 #include "util/process.h"
 
 #define CONTROL		RNBD_CLIENT_CONTROL
@@ -41,19 +40,42 @@ bool disk_is_mapped(const struct section *disk)
 	return file_exists(directory_of(dir, disk), "rnbd");
 }
 
-/* Whether a file system, a volume manager or the like has it, or one of its partitions. */
 bool disk_is_claimed(const struct section *disk)
 {
 	char dir[DIR_SIZE], link[PATH_MAX], target[PATH_MAX];
-	int fd;
 
-	if (!realpath(file_path(link, directory_of(dir, disk), ""), target))
-		return false;
-	fd = open(file_path(link, "/dev", basename(target)), O_RDONLY | O_EXCL | O_CLOEXEC);
-	if (fd < 0)
-		return errno == EBUSY;
-	close(fd);
-	return false;
+	return realpath(file_path(link, directory_of(dir, disk), ""), target) &&
+	       device_is_claimed(basename(target));
+}
+
+static int compare_devices(const void *device, const void *disk)
+{
+	return strverscmp(device, ((const struct disk *)disk)->device);
+}
+
+/* Reads the mapped disks, and gives them the names that the client has applied. */
+struct disks disks_read_named(void)
+{
+	char dir[DIR_SIZE], link[PATH_MAX], target[PATH_MAX];
+	struct disks disks = disks_read();
+	const struct section *section;
+	struct config config;
+	struct disk *disk;
+
+	if (!disks.count)
+		return disks;
+	if (!applied_read(&config, CLIENT)) {
+		for_each_of_kind(section, &config, SECTION_DISK) {
+			if (!realpath(file_path(link, directory_of(dir, section), ""), target))
+				continue;
+			disk = bsearch(basename(target), disks.of, disks.count, sizeof(*disk),
+				       compare_devices);
+			if (disk)
+				SET_TEXT(disk->name, section->name);
+		}
+	}
+	config_free(&config);
+	return disks;
 }
 
 /* One that has been mapped by hand is taken over, if it is what the file asks for. */
@@ -77,7 +99,7 @@ void disk_announce(const struct section *disk)
 }
 
 /* Returns what the server means by refusing a disk with this errno, or NULL. */
-static const char *refusal(int err)
+const char *disk_refusal(int err)
 {
 	switch (err) {
 	case ENOENT:
@@ -105,7 +127,7 @@ static const char *refusal(int err)
 static bool explain(int err, const struct section *disk, const char *path)
 {
 	char *subject = format("client %s <", section_value(disk, "session"));
-	const char *why = refusal(err);
+	const char *why = disk_refusal(err);
 
 	/* The transport gives this errno too, to a client that is not admitted. */
 	if (err == EACCES && path && klog_latest(subject))

@@ -79,7 +79,7 @@ static const struct cause causes[] = {
 	  "Check the exported disk on the server, and dmesg there. If the server shows no old request, the request waits for a buffer or a credit.",
 	},
 	{ "no_path", "",
-	  "No path of the session is up. Its requests wait for a while, and then fail.",
+	  "No path of the session is up. Its requests wait for a while, and then its disks hold or fail.",
 	  "Mend a path, or add one. resume_timeout_ms says how long requests wait." },
 	{ "rdma_error", "completion_error qp_error post_failed",
 	  "The RDMA device has failed a request or a queue.",
@@ -110,10 +110,68 @@ static const struct cause causes[] = {
 	  "closed admin_disconnect admin_reconnect admin_remove interrupted",
 	  "The path was closed on purpose, at this end or the other.",
 	  "Bring it back with \"rtrsctl path reconnect\", or remove it." },
+	{ "disk_holding", "",
+	  "The disk has lost its server. It keeps its requests, and fails if hold_timeout_ms passes first.",
+	  "Bring the server or a path back, and the disk goes on by itself. If outages here take longer, raise hold_timeout_ms in rtrs.conf.",
+	},
+	{ "disk_not_served", "",
+	  "The server answers, but does not give the disk back yet. The disk keeps its requests until hold_timeout_ms has passed.",
+	  "On the server, see \"rtrsctl exports\": the export must be in rtrs.conf with a grant for this client, and its device must be there and not in use. Then reload rtrs-server.",
+	},
+	{ "disk_gave_up", "",
+	  "The disk has failed, because it lost its server and could not wait any longer.",
+	  "Mend the session and unmount the disk, which then opens again by itself. To ride through next time, raise hold_timeout_ms in rtrs.conf, and keep resume_timeout_ms above 0.",
+	},
+	{ "disk_unproven", "",
+	  "The disk has failed, because it lost a server whose RNBD cannot prove that it is still the same disk.",
+	  "Unmount the disk, which then opens again by itself. To ride through next time, install this RNBD on the server.",
+	},
+	{ "disk_withdrawn", "",
+	  "The disk has failed, because the server has taken away its export, its grant or its device.",
+	  "If that was not meant, restore it in the server's rtrs.conf and reload rtrs-server. Then unmount the disk and run \"rtrsctl accept\". Otherwise remove its [disk] here.",
+	},
+	{ "disk_changed", "",
+	  "The disk has failed, because the server now has another device under that name, or one that is smaller or has another block size.",
+	  "On the server, give the export a device path that lasts, as in /dev/disk/by-id, and an id if the device has no identity of its own. Once the device is the right one, unmount the disk and run \"rtrsctl accept\".",
+	},
+	{ "disk_other_writer", "",
+	  "The disk has failed, because another client may have written to it meanwhile.",
+	  "Make sure that the other has stopped. Unmount the disk, run \"rtrsctl accept\" and check its file system. Grant write to only one client, or shared to all of a cluster.",
+	},
+	{ "disk_no_record", "",
+	  "The disk has failed, because the server has restarted and has no record of who wrote last.",
+	  "Unmount the disk, run \"rtrsctl accept\" and check its file system. On the server, keep /var/lib/rnbd on a file system that is writable and lasts across reboots.",
+	},
+	{ "disk_lost_writes", "",
+	  "The disk has failed, because the server went down with writes in its device's cache, which may be lost.",
+	  "Unmount the disk, run \"rtrsctl accept\" and check its file system. To ride through power cuts, set write_through in the server's [export], or use a device with no volatile cache.",
+	},
+	{ "disk_failed", "",
+	  "The disk has failed, and gives errors.",
+	  "Read dmesg at both ends. Mend the cause, unmount the disk and run \"rtrsctl accept\"." },
 	/* The last is for whatever no other claims. */
 	{ "unknown", "",
 	  "The path failed, for a reason that the kernel does not give or this program not know.",
 	  "Read dmesg at both ends." },
+};
+
+/* RNBD's reasons have names of their own. For each state, the last row takes any other. */
+static const struct {
+	const char *state;
+	const char *reasons;
+	const char *cause;
+} of_disks[] = {
+	{ .state = "holding", "outage", "disk_holding" },
+	{ .state = "holding", NULL, "disk_not_served" },
+	{ .state = "failed", "hold_timeout no_hold disconnected evicted", "disk_gave_up" },
+	{ .state = "failed", "unproven", "disk_unproven" },
+	{ .state = "failed", "revoked removed closed_by_server not_found not_writable",
+	  "disk_withdrawn" },
+	{ .state = "failed", "other_device shrunk other_block_size", "disk_changed" },
+	{ .state = "failed", "other_writer has_writer", "disk_other_writer" },
+	{ .state = "failed", "no_record", "disk_no_record" },
+	{ .state = "failed", "lost_writes", "disk_lost_writes" },
+	{ .state = "failed", NULL, "disk_failed" },
 };
 
 static bool has_word(const char *words, const char *word)
@@ -124,6 +182,18 @@ static bool has_word(const char *words, const char *word)
 		if (*next && streq(next, word))
 			return true;
 	return false;
+}
+
+/* Returns the name of the cause, or NULL if the disk is well. */
+const char *cause_of_disk(const char *state, const char *reason)
+{
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(of_disks); i++)
+		if (streq(of_disks[i].state, state) &&
+		    (!of_disks[i].reasons || has_word(of_disks[i].reasons, reason)))
+			return of_disks[i].cause;
+	return NULL;
 }
 
 /* A cause's name also stands for itself, as a reason. */

@@ -20,5 +20,6 @@ struct cause {
 };
 
 const struct cause *cause_of(const struct drop *drop);
+const char *cause_of_disk(const char *state, const char *reason);
 
 #endif /* RTRSCTL_DOCTOR_CAUSE_H */

@@ -7,6 +7,7 @@
  */
 #include <stdarg.h>
 
+#include "config/disk.h"
 #include "config/rule.h"
 #include "examine.h"
 #include "kernel/installed.h"
@@ -278,6 +279,33 @@ static void examine_modules(const struct patient *patient)
 	names_free(&lacking);
 }
 
+static void examine_disk(struct findings *findings, const struct disk *disk)
+{
+	const char *cause = cause_of_disk(disk->state, disk->cause);
+	struct drop evidence = { .time = time(NULL), .side = "client", .step = "up" };
+
+	if (!cause)
+		return;
+	SET_TEXT(evidence.session, disk->session);
+	SET_TEXT(evidence.disk, disk->device);
+	SET_TEXT(evidence.code, cause);
+	SET_TEXT(evidence.reason, *disk->cause ? disk->cause : "closed");
+	snprintf(evidence.detail, sizeof(evidence.detail), "%s, the server's %.60s, %s",
+		 *disk->name ? disk->name : disk->device, disk->export,
+		 streq(disk->state, "failed") ? "has failed" : "is holding");
+	findings_add_present(findings, CLIENT, &evidence);
+}
+
+static void examine_disks(struct findings *findings)
+{
+	struct disks disks = disks_read_named();
+	const struct disk *disk;
+
+	for_each_of(disk, &disks)
+		examine_disk(findings, disk);
+	disks_free(&disks);
+}
+
 static void examine_side(const struct patient *patient, const struct sample *now)
 {
 	examine_modules(patient);
@@ -285,6 +313,8 @@ static void examine_side(const struct patient *patient, const struct sample *now
 		diagnose(patient, "no_device", "this machine has no RDMA device");
 	if (patient->side == SERVER)
 		examine_server(patient, &now->sessions);
+	else
+		examine_disks(patient->findings);
 }
 
 /* A session that is in only one sample is being opened or closed. */

@@ -23,7 +23,8 @@ static struct finding *find(const struct findings *findings, const struct side *
 	for_each_finding(finding, findings)
 		if (finding->side == side && finding->cause == cause &&
 		    streq(finding->first.session, evidence->session) &&
-		    streq(finding->first.path, evidence->path))
+		    streq(finding->first.path, evidence->path) &&
+		    streq(finding->first.disk, evidence->disk))
 			return finding;
 	return NULL;
 }
@@ -78,7 +79,8 @@ static int compare_findings(const void *left, const void *right)
 	return b->present - a->present ?:
 	       (b->last.time > a->last.time) - (b->last.time < a->last.time) ?:
 	       a->side - b->side ?: strverscmp(a->first.session, b->first.session) ?:
-	       strverscmp(a->first.path, b->first.path) ?: a->cause - b->cause;
+	       strverscmp(a->first.path, b->first.path) ?:
+	       strverscmp(a->first.disk, b->first.disk) ?: a->cause - b->cause;
 }
 
 /* The present comes first, and then the newest. */

@@ -57,6 +57,7 @@ static void parse_line(struct drop *drop, char *line)
 		return;
 	*time++ = '\0';
 	SET_TEXT(drop->session, streq(session, "-") ? "" : session);
+	SET_TEXT(drop->disk, after(strstr(line, " disk=") ?: "", " disk=") ?: "");
 	parse_ends(drop, line);
 	drop_parse(drop, time);
 }
@@ -120,8 +121,10 @@ void drop_print(FILE *to, const struct drop *drop)
 	char *dst = strdupa(drop->path), *src = strchr(dst, '@') ? strsep(&dst, "@") : "";
 	char time[WORD_SIZE];
 
-	fprintf(to, "sess=%s <%s,%s,0> time=%s reason=%s errno=%d detail=%s",
-		*drop->session ? drop->session : "-", src, dst, text_from_time(time, drop->time),
+	fprintf(to, "sess=%s <%s,%s,0>", *drop->session ? drop->session : "-", src, dst);
+	if (*drop->disk)
+		fprintf(to, " disk=%s", drop->disk);
+	fprintf(to, " time=%s reason=%s errno=%d detail=%s", text_from_time(time, drop->time),
 		drop->reason, -drop->err, drop->detail);
 	if (*drop->code)
 		fprintf(to, " code=%s side=%s step=%s", drop->code, drop->side, drop->step);

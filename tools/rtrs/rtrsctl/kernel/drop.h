@@ -11,6 +11,7 @@
  * @time: when, or 0 if there is no record
  * @session: its label, or "" if that is not known
  * @path: its name, or "" likewise
+ * @disk: the device, if the doctor has made the record about a disk; or ""
  * @reason: the name of the reason
  * @code: that of the reason behind it, such as the peer's; or "" if that is not known
  * @side: the name of the one that decided it, or ""
@@ -22,6 +23,7 @@ struct drop {
 	time_t time;
 	char session[LABEL_SIZE];
 	char path[PATH_NAME_SIZE];
+	char disk[WORD_SIZE];
 	char reason[WORD_SIZE];
 	char code[WORD_SIZE];
 	char side[WORD_SIZE];

@@ -12,4 +12,67 @@
 #define RNBD_SERVER_PARAMETERS	"/sys/module/rnbd_server/parameters"
 #define RNBD_EXPORTS		"/sys/kernel/config/rnbd/exports"
 
+#define for_each_of(item, list) for (item = (list)->of; item != (list)->of + (list)->count; item++)
+
+/* A line "name count". */
+struct tally {
+	char name[WORD_SIZE];
+	long long value;
+};
+
+/* The owner frees the array. */
+struct tallies {
+	struct tally *of;
+	size_t count;
+};
+
+/* All text is safe to print, and empty if it is not known. @name is the configuration's. */
+struct disk {
+	char device[WORD_SIZE];
+	char dir[2 * WORD_SIZE];
+	char name[MAX_NAME + 1];
+	char session[LABEL_SIZE];
+	char export[LABEL_SIZE];
+	char mode[WORD_SIZE];
+	char state[WORD_SIZE];
+	char cause[WORD_SIZE];
+	char uuid[2 * WORD_SIZE];
+	long long hold_ns;
+	long long bytes;
+	long long proves;
+	struct tallies stats;
+};
+
+struct disks {
+	struct disk *of;
+	size_t count;
+};
+
+struct export {
+	char name[LABEL_SIZE];
+	char id[NAME_MAX + 1];
+	char uuid[2 * WORD_SIZE];
+	char *device;
+	char *grants;
+	long long enabled;
+	long long write_through;
+	struct tallies stats;
+	struct tallies refusals;
+};
+
+struct exports {
+	struct export *of;
+	size_t count;
+};
+
+struct tallies tallies_read(const char *dir, const char *file);
+long long tally_of(const struct tallies *tallies, const char *name);
+
+struct disks disks_read(void);
+void disks_free(struct disks *disks);
+bool device_is_claimed(const char *device);
+
+struct exports exports_read(void);
+void exports_free(struct exports *exports);
+
 #endif /* RTRSCTL_KERNEL_RNBD_H */

@@ -126,6 +126,8 @@ static const char *cell(char word[WORD_SIZE], const struct table *table, const s
 		return row->text[index] && *row->text[index] ? row->text[index] : NULL;
 	if (row->number[index] == UNKNOWN)
 		return NULL;
+	if (type == COLUMN_NS && row->number[index] == FOREVER)
+		return table_json || exact ? "-1" : "forever";
 	return text_from_quantity(word, row->number[index],
 				  table_json || exact ? UNIT_NONE : (enum unit)type);
 }

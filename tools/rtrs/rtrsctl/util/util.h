@@ -21,6 +21,9 @@
 /* A number that this kernel, or this side, does not give. */
 #define UNKNOWN		(-1LL)
 
+/* A time that has no end. */
+#define FOREVER		(-2LL)
+
 /* The exit statuses, which most functions return too, having printed the cause. */
 enum status {
 	STATUS_OK,

@@ -20,7 +20,7 @@ def samples(text):
     return found
 
 
-def total(found, name, **labels):
+def total(found, name, /, **labels):
     """The sum of a metric's series that have these labels, of which there must be some."""
     values = [value for series, value in found.items() if series.startswith(f"{name}{{")
               and all(f'{label}="{text}"' in series for label, text in labels.items())]

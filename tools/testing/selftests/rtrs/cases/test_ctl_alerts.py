@@ -17,6 +17,8 @@ MINUTES = 20
 def format_of_metrics(t):
     ctl = Sysroot()
     ctl.session()
+    ctl.disk(name=HOSTILE, session=HOSTILE)
+    ctl.export(HOSTILE, refusals={"claimed": 1})
     session, path, _ = ctl.session("server", HOSTILE)
     fill(session, {"clt_hostname": 'h"\\'})
     fill(path, {"stats/latency_histogram_enable": 1,
@@ -41,6 +43,8 @@ def busy_machine():
     ctl = Sysroot()
     ctl.session("server")
     fill(ctl.port("dev0") / "hw_counters", {"out_of_sequence": 0})
+    ctl.disk(holds=3)
+    ctl.export()
     return ctl, *ctl.session()
 
 
@@ -54,6 +58,10 @@ SCENARIOS = [
      ["RtrsPathDown"]),
     (lambda ctl, session, a, b: (take_down(a, "none"), take_down(b, "none")),
      ["RtrsPathDown", "RtrsSessionDown"]),
+    (lambda ctl, session, a, b: ctl.disk(1, "b", state="holding", cause="paused"),
+     ["RtrsDiskHolding"]),
+    (lambda ctl, session, a, b: ctl.disk(1, "b", state="failed", cause="shrunk"),
+     ["RtrsDiskFailed"]),
     (lambda ctl, session, a, b: fill(session, {"oldest_request_ms": 31000}),
      ["RtrsRequestStalled"]),
     (lambda ctl, session, a, b: fill(a, {"stats/reconnects": "1 0"}), ["RtrsPathFlapping"]),

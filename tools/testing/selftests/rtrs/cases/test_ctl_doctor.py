@@ -90,7 +90,7 @@ def no_listener(t):
     fault = Fault(t, "no_listener", path.name)
     t.server.rmmod("rnbd-server")
     fault.is_named("client")
-    t.server.insmod("rnbd-server")
+    t.server.insmod("rnbd-server", dev_search_path="/")
     path.wait_for_state("up")
     fault.is_remembered()
 

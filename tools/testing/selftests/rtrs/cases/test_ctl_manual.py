@@ -5,7 +5,7 @@ import re
 
 from lab import HOST, case
 from lab.ctl import TOOLS, rtrsctl
-from sysroot import FIRST, HOSTILE, HOSTILE_LABEL, SECOND, Sysroot
+from sysroot import FIRST, HOSTILE, HOSTILE_LABEL, SECOND, Sysroot, fill
 
 COMPLETE = r"""
     source "$1"
@@ -37,6 +37,10 @@ def completion(t):
     machine = Sysroot()
     machine.session(name="demo")
     machine.session("server", HOSTILE)
+    machine.disk()
+    machine.export()
+    fill(machine.root, {"run/rtrs/client.conf":
+                        "[session s]\npath = ::1\n[disk data]\nsession = s\ndevice = vol"})
     for typed, expected in (
             ("", list(dict.fromkeys(name.split()[0] for name in commands(t)))),
             ("path re", ["remove", "reconnect"]),
@@ -44,6 +48,8 @@ def completion(t):
             ("list --no", ["--noheadings"]),
             ("list -o name,fail", ["name,FAILOVERS", "name,FAILED_RECONNECTS"]),
             ("show ", ["demo", HOSTILE_LABEL]),
+            ("accept ", ["rnbd0", "data"]),
+            ("exports ", ["vol"]),
             ("top -d ", []),
             ("top -d 1 -n d", ["demo"]),
             ("path remove -f demo ", [FIRST, SECOND]),
