@@ -162,42 +162,23 @@ int server_open(void)
 	return parameter_set("server.closed", "0");
 }
 
-/* A directory that a power cut took away would take the kernel's records with it. */
-static int make_state_dir(void)
+/* The server works without it, so this only complains. */
+static void make_state_dir(void)
 {
 	char path[PATH_MAX];
 	int fd;
 
-	if (mkdir(file_path(path, STATE_DIR, ""), 0700))
-		return errno == EEXIST ? 0 : errno;
-	fd = open(file_path(path, STATE_DIR, ".."), O_RDONLY | O_CLOEXEC);
-	if (fd >= 0) {
-		fsync(fd);
-		close(fd);
-	}
-	return 0;
-}
-
-/* The server works without it, so this only complains. Empty files there mean nothing. */
-static void tidy_state_dir(void)
-{
-	int err = make_state_dir();
-	char path[PATH_MAX];
-	struct names files;
-	struct stat file;
-	size_t i;
-
-	if (err) {
-		note("cannot make " STATE_DIR ", so writers will not ride through a restart: %s",
-		     strerror(err));
+	if (mkdir(file_path(path, STATE_DIR, ""), 0700)) {
+		if (errno != EEXIST)
+			note("cannot make %s, so writers will not ride through a restart: %m", path);
 		return;
 	}
-	files = file_list(STATE_DIR, "");
-	for (i = 0; i < files.count; i++)
-		if (!lstat(file_path(path, STATE_DIR, files.of[i]), &file) &&
-		    S_ISREG(file.st_mode) && !file.st_size)
-			unlink(path);
-	names_free(&files);
+	/* A power cut that took it away would take the kernel's records too. */
+	fd = open(file_path(path, STATE_DIR, ".."), O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return;
+	fsync(fd);
+	close(fd);
 }
 
 static int load_rnbd(const struct section *server)
@@ -229,7 +210,7 @@ int server_listen(const struct config *config)
 	const struct section *server = config_find(config, SECTION_SERVER, "");
 	int status = STATUS_OK;
 
-	tidy_state_dir();
+	make_state_dir();
 	if (!server_listens())
 		status = (needs_our_rnbd(config) ? parameter_set("server.closed", "1") : 0) ?:
 			 server_set_policy(config) ?: load_rnbd(server);
