@@ -26,7 +26,6 @@ struct kvec;
 struct rtrs_clt_sess;
 struct rtrs_permit;
 struct rtrs_srv_ctx;
-struct rtrs_srv_op;
 struct rtrs_srv_sess;
 
 /**
@@ -42,6 +41,7 @@ struct rtrs_addr {
 int rtrs_addr_to_sockaddr(const char *str, size_t len, u16 port, struct rtrs_addr *addr);
 int sockaddr_to_str(const struct sockaddr *addr, char *buf, size_t len);
 int rtrs_addr_to_str(const struct rtrs_addr *addr, char *buf, size_t len);
+const char *rtrs_source_check(const char *source);
 
 /**
  * enum rtrs_clt_link_ev - what happened to a client's session
@@ -112,6 +112,44 @@ struct rtrs_attrs {
 	u32 max_segments;
 };
 
+/**
+ * enum rtrs_clt_hint - why an observer is called
+ * @RTRS_CLT_HINT_STATUS: rtrs_clt_get_status() may give something else now
+ * @RTRS_CLT_HINT_NEWS: the server's user has called rtrs_srv_send_news()
+ */
+enum rtrs_clt_hint {
+	RTRS_CLT_HINT_STATUS,
+	RTRS_CLT_HINT_NEWS,
+};
+
+/**
+ * enum rtrs_clt_outlook - whether a session that is down is worth waiting for
+ * @RTRS_CLT_MAY_RETURN: it is, or it is not down
+ * @RTRS_CLT_NO_WAIT: the administrator has set its resume_timeout_ms to 0
+ * @RTRS_CLT_WITHDRAWN: the administrator has disconnected or removed its last path
+ * @RTRS_CLT_EVICTED: the server has evicted it
+ * @RTRS_CLT_REVOKED: the server no longer has its key or rule
+ */
+enum rtrs_clt_outlook {
+	RTRS_CLT_MAY_RETURN,
+	RTRS_CLT_NO_WAIT,
+	RTRS_CLT_WITHDRAWN,
+	RTRS_CLT_EVICTED,
+	RTRS_CLT_REVOKED,
+};
+
+/**
+ * struct rtrs_clt_status - how a session is doing
+ * @outlook: if it is down, whether it is worth waiting for
+ * @silent: it still takes requests, but the server answers on no path
+ * @hears_news: its protocol carries %RTRS_CLT_HINT_NEWS
+ */
+struct rtrs_clt_status {
+	enum rtrs_clt_outlook outlook;
+	bool silent;
+	bool hears_news;
+};
+
 struct rtrs_clt_sess *rtrs_clt_open(struct rtrs_clt_ops *ops, const char *pathname,
 				    const struct rtrs_addr *paths, size_t path_cnt, u16 port,
 				    size_t pdu_sz, u8 reconnect_delay_sec,
@@ -125,6 +163,29 @@ int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops, struct rtrs_clt_sess
 		     struct rtrs_permit *permit, const struct kvec *vec, size_t nr, size_t len,
 		     struct scatterlist *sg, unsigned int sg_cnt);
 int rtrs_clt_rdma_cq_direct(struct rtrs_clt_sess *clt, unsigned int index);
+
+void rtrs_clt_observe(struct rtrs_clt_sess *sess, void (*hint)(void *priv, enum rtrs_clt_hint why));
+void rtrs_clt_get_status(struct rtrs_clt_sess *sess, struct rtrs_clt_status *status);
+void rtrs_clt_set_awaited(struct rtrs_clt_sess *sess, bool awaited);
+void rtrs_clt_give_up(struct rtrs_clt_sess *sess, const char *why);
+
+/**
+ * struct rtrs_srv_op - a request that awaits its answer
+ * @sess: its session
+ * @tag: the tag of the client's permit
+ * @dir: %READ or %WRITE
+ * @last_buffer: until it is answered, the session may get no further request in
+ * @group: NULL, until the user sets it for rtrs_srv_count() and rtrs_srv_abandon()
+ * @pdu: &rtrs_srv_options.pdu_size bytes for the user; they are not cleared
+ */
+struct rtrs_srv_op {
+	struct rtrs_srv_sess *sess;
+	u32 tag;
+	u8 dir;
+	bool last_buffer;
+	const void *group;
+	void *pdu;
+};
 
 /**
  * enum rtrs_srv_link_ev - what happened to a server's session
@@ -153,11 +214,45 @@ struct rtrs_srv_ops {
 	int (*link_ev)(struct rtrs_srv_sess *sess, enum rtrs_srv_link_ev ev, void *priv);
 };
 
+/**
+ * struct rtrs_srv_options - what a server's user may ask for beyond its callbacks
+ * @pdu_size: of &rtrs_srv_op.pdu
+ * @shares_names: sessions of different identities may have the same name
+ * @ending: optional; a session will get no more requests in, but some may be unanswered, or
+ *	just reaching rdma_ev. It may sleep, and %RTRS_SRV_LINK_EV_DISCONNECTED follows it.
+ */
+struct rtrs_srv_options {
+	u32 pdu_size;
+	bool shares_names;
+	void (*ending)(void *priv);
+};
+
+/**
+ * struct rtrs_srv_peer - who has a session
+ * @identity: what it has proved with a key, or empty
+ * @directory: of the session in sysfs: its name, with the identity after a dot if another
+ *	identity had that name first
+ */
+struct rtrs_srv_peer {
+	char identity[64];
+	char directory[255];
+};
+
 struct rtrs_srv_ctx *rtrs_srv_open(struct rtrs_srv_ops *ops, u16 port);
+struct rtrs_srv_ctx *rtrs_srv_open_with(const struct rtrs_srv_ops *ops,
+					const struct rtrs_srv_options *options, u16 port);
 void rtrs_srv_close(struct rtrs_srv_ctx *ctx);
 bool rtrs_srv_resp_rdma(struct rtrs_srv_op *id, int errno);
 void rtrs_srv_set_sess_priv(struct rtrs_srv_sess *sess, void *priv);
 int rtrs_srv_get_path_name(struct rtrs_srv_sess *sess, char *pathname, size_t len);
 int rtrs_srv_get_queue_depth(struct rtrs_srv_sess *sess);
+
+bool rtrs_srv_answer(struct rtrs_srv_op *id, int errno, bool more);
+unsigned int rtrs_srv_count(struct rtrs_srv_sess *sess, const void *group);
+void rtrs_srv_abandon(struct rtrs_srv_sess *sess, const void *group, int errno);
+void rtrs_srv_send_news(struct rtrs_srv_sess *sess);
+void rtrs_srv_get_peer(struct rtrs_srv_sess *sess, struct rtrs_srv_peer *peer);
+bool rtrs_srv_comes_from(struct rtrs_srv_sess *sess, const char *source);
+bool rtrs_srv_owns_name(struct rtrs_srv_sess *sess);
 
 #endif /* _RDMA_RTRS_H */

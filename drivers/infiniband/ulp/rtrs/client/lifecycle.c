@@ -25,7 +25,7 @@ static void rtrs_clt_next_epoch(struct rtrs_clt_sess *sess)
 }
 
 /* A path that has only just been lost has its own schedule, in case it is flapping. */
-static void rtrs_clt_hurry_all(struct rtrs_clt_sess *sess)
+void rtrs_clt_hurry_all(struct rtrs_clt_sess *sess)
 {
 	struct rtrs_clt_path *path;
 
@@ -44,6 +44,12 @@ static void rtrs_clt_let_go(struct rtrs_holding *holding)
 {
 	if (!list_empty(&holding->reqs))
 		mod_delayed_work(rtrs_wq, &holding->work, 0);
+}
+
+/* Only an observer has promised a callback that memory reclaim can wait for. */
+static void rtrs_clt_queue_report(struct rtrs_clt_sess *sess)
+{
+	queue_work(READ_ONCE(sess->hint) ? rtrs_clt_report_wq : system_dfl_wq, &sess->report);
 }
 
 /* Returns whether the state has changed; see rtrs_sess_handle(). */
@@ -69,7 +75,10 @@ bool rtrs_clt_sess_handle(struct rtrs_clt_sess *sess, enum rtrs_sess_event event
 	rtrs_clt_let_go(&sess->held);
 	list_for_each_entry(path, &sess->core.paths, node)
 		wake_up_all(&path->wait);
-	queue_work(system_dfl_wq, &sess->report);
+	if (event == RTRS_ON_PATH_UP)
+		sess->outlook = RTRS_CLT_MAY_RETURN;
+	rtrs_clt_hint(sess, RTRS_CLT_HINT_STATUS);
+	rtrs_clt_queue_report(sess);
 	return true;
 }
 
@@ -111,7 +120,7 @@ void rtrs_clt_lifecycle_init(struct rtrs_clt_sess *sess)
 void rtrs_clt_sess_put_live(struct rtrs_clt_sess *sess)
 {
 	if (!--sess->nr_live)
-		queue_work(system_dfl_wq, &sess->report);
+		rtrs_clt_queue_report(sess);
 }
 
 /* Waits until the user has heard of what has happened so far. */
@@ -156,6 +165,9 @@ static void rtrs_clt_path_lost(struct rtrs_clt_sess *sess, struct rtrs_clt_path 
 	if (rtrs_sess_has(&sess->core, RTRS_RESUMES) &&
 	    (rtrs_sess_is(&sess->core, CLOSED) || (meant && last)))
 		WRITE_ONCE(path->core.goodbye, RTRS_REASON_CLOSED);
+	if (meant && last)
+		sess->outlook = RTRS_CLT_WITHDRAWN;
+	rtrs_clt_hint(sess, RTRS_CLT_HINT_STATUS);
 	if (last)
 		rtrs_clt_sess_handle(sess, meant || !rtrs_sess_can_resume(&sess->core) ?
 				     RTRS_ON_GIVE_UP : RTRS_ON_OUTAGE, RTRS_LAST_PATH_LOST);
@@ -247,10 +259,13 @@ void rtrs_clt_sess_path_withdrawn(struct rtrs_clt_sess *sess)
 {
 	spin_lock_irq(&sess->core.lock);
 	if (!rtrs_sess_has_path_in(&sess->core, BIT(RTRS_PATH_WAITING) | BIT(RTRS_PATH_CONNECTING) |
-						BIT(RTRS_PATH_UP) | BIT(RTRS_PATH_FAILING)))
+						BIT(RTRS_PATH_UP) | BIT(RTRS_PATH_FAILING))) {
+		sess->outlook = RTRS_CLT_WITHDRAWN;
+		rtrs_clt_hint(sess, RTRS_CLT_HINT_STATUS);
 		rtrs_clt_sess_handle(sess, RTRS_ON_GIVE_UP,
 				     rtrs_because(RTRS_REASON_CLOSED,
 						  "the last path was disconnected or removed"));
+	}
 	spin_unlock_irq(&sess->core.lock);
 	rtrs_clt_sess_settle(sess);
 }
@@ -258,9 +273,12 @@ void rtrs_clt_sess_path_withdrawn(struct rtrs_clt_sess *sess)
 /* A path stays live until it has drained, so a goodbye counts even if its disconnect was first. */
 void rtrs_clt_notice(struct rtrs_path *core, const struct rtrs_notice *notice)
 {
+	struct rtrs_clt_sess *sess = to_clt_sess(core->sess);
 	bool evicted = notice->goodbye == RTRS_REASON_EVICTED;
 	struct rtrs_drop why;
 
+	if (notice->news)
+		rtrs_clt_hint(sess, RTRS_CLT_HINT_NEWS);
 	if (!notice->goodbye)
 		return;
 	if (evicted)
@@ -274,9 +292,11 @@ void rtrs_clt_notice(struct rtrs_path *core, const struct rtrs_notice *notice)
 	why.by_peer = true;
 
 	spin_lock(&core->sess->lock);
-	if (to_clt_path(core)->live)
-		rtrs_clt_sess_handle(to_clt_sess(core->sess),
-				     evicted ? RTRS_ON_EVICT : RTRS_ON_GIVE_UP, &why);
+	if (to_clt_path(core)->live) {
+		if (notice->goodbye == RTRS_REASON_REVOKED)
+			sess->outlook = RTRS_CLT_REVOKED;
+		rtrs_clt_sess_handle(sess, evicted ? RTRS_ON_EVICT : RTRS_ON_GIVE_UP, &why);
+	}
 	spin_unlock(&core->sess->lock);
 	/* One that is still connecting must not come up. */
 	rtrs_path_fail_for(core, &why);

@@ -29,6 +29,7 @@ bool rtrs_clt_sess_handle(struct rtrs_clt_sess *sess, enum rtrs_sess_event event
 			  const struct rtrs_drop *why);
 void rtrs_clt_sess_expired(struct rtrs_sess *core, const struct rtrs_drop *why);
 void rtrs_clt_state_changed(struct rtrs_path *core, enum rtrs_state old);
+void rtrs_clt_hurry_all(struct rtrs_clt_sess *sess);
 void rtrs_clt_sess_put_live(struct rtrs_clt_sess *sess);
 void rtrs_clt_review_quarantines(struct rtrs_sess *core);
 

@@ -19,7 +19,7 @@ struct class rtrs_clt_class = {
 	.name = "rtrs-client",
 };
 
-struct workqueue_struct *rtrs_clt_reconnect_wq;
+struct workqueue_struct *rtrs_clt_reconnect_wq, *rtrs_clt_report_wq;
 
 static int __init rtrs_clt_init(void)
 {
@@ -31,10 +31,15 @@ static int __init rtrs_clt_init(void)
 						WQ_UNBOUND_MAX_ACTIVE);
 	if (!rtrs_clt_reconnect_wq)
 		return -ENOMEM;
+	rtrs_clt_report_wq = alloc_workqueue("rtrs-report", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	if (!rtrs_clt_report_wq) {
+		err = -ENOMEM;
+		goto out_reconnect_wq;
+	}
 
 	err = rtrs_clt_auth_init();
 	if (err)
-		goto out_wq;
+		goto out_report_wq;
 	err = class_register(&rtrs_clt_class);
 	if (err)
 		goto out_auth;
@@ -42,7 +47,9 @@ static int __init rtrs_clt_init(void)
 
 out_auth:
 	rtrs_clt_auth_exit();
-out_wq:
+out_report_wq:
+	destroy_workqueue(rtrs_clt_report_wq);
+out_reconnect_wq:
 	destroy_workqueue(rtrs_clt_reconnect_wq);
 	return err;
 }
@@ -52,6 +59,7 @@ static void __exit rtrs_clt_exit(void)
 	class_unregister(&rtrs_clt_class);
 	rtrs_stall_exit();
 	rtrs_clt_auth_exit();
+	destroy_workqueue(rtrs_clt_report_wq);
 	destroy_workqueue(rtrs_clt_reconnect_wq);
 }
 

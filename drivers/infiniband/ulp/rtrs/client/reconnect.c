@@ -4,14 +4,15 @@
  *
  * The first attempt comes at once. Each later one is due a step after the start
  * of the last, and the steps double: up to a second while the outage is young or
- * the session waits to resume, and then up to the user's delay. Any news of the
+ * requests wait for it, and then up to the user's delay. Any news of the
  * link starts the schedule over.
  *
  * An attempt that has heard nothing when the next is due gives way to it, since
  * the CM repeats a lost request only after seconds. One that the server has
  * answered runs to its end. But the server may just be slow, and attempts that give
  * way add to its load. So while a session waits in an outage that is no longer young,
- * each unanswered attempt gives the next one twice as long.
+ * each unanswered attempt gives the next one twice as long. That ends when the server
+ * answers, or its address is no longer found on the link.
  *
  * A path that keeps failing under load is held down (see penalty.h), but only for as
  * long as another one works.
@@ -87,9 +88,9 @@ u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 		return 0;
 	}
 
-	if (!rtrs_sess_is(&sess->core, RESUMING))
+	if (!rtrs_clt_is_awaited(sess))
 		plan->patience_ms = 0;
-	if (rtrs_sess_is(&sess->core, RESUMING) || time_is_after_jiffies64(plan->eager_until))
+	if (rtrs_clt_is_awaited(sess) || time_is_after_jiffies64(plan->eager_until))
 		limit_ms = min(limit_ms, RTRS_BACKOFF_EAGER_MS);
 	delay_ms = rtrs_reconnect_plan(plan, rtrs_backoff_step(plan->step_ms, limit_ms));
 	return max(delay_ms, plan->patience_ms);
@@ -124,7 +125,7 @@ void rtrs_reconnect_path_lost(struct rtrs_clt_path *path)
 		rtrs_reconnect_plan(plan, 0);
 }
 
-static bool rtrs_some_path_works(struct rtrs_sess *sess)
+bool rtrs_some_path_works(struct rtrs_sess *sess)
 {
 	struct rtrs_path *path;
 
@@ -189,8 +190,10 @@ void rtrs_reconnect_or_rest(struct rtrs_clt_path *path)
 {
 	enum rtrs_reason reason = path->core.drop.reason;
 
-	if (reason == RTRS_REASON_CONNECT_TIMEOUT)
+	if (reason == RTRS_REASON_CONNECT_TIMEOUT && path->core.drop.step != RTRS_STEP_RESOLVE)
 		rtrs_reconnect_unanswered(path);
+	else
+		path->reconnect.patience_ms = 0;
 	/* Nothing is wrong with a path whose attempt merely began in the previous epoch. */
 	if (reason == RTRS_REASON_SUPERSEDED)
 		path->reconnect.due = get_jiffies_64();

@@ -39,6 +39,7 @@ u32 rtrs_reconnect_decide(struct rtrs_clt_path *path);
 bool rtrs_reconnect_begin(struct rtrs_clt_path *path);
 void rtrs_reconnect_path_up(struct rtrs_clt_path *path);
 void rtrs_reconnect_path_lost(struct rtrs_clt_path *path);
+bool rtrs_some_path_works(struct rtrs_sess *sess);
 void rtrs_reconnect_failed_under_load(struct rtrs_clt_path *path, u32 waited_ms);
 void rtrs_reconnect_review_holds(struct rtrs_sess *sess);
 u32 rtrs_reconnect_held_ms(struct rtrs_clt_path *path);

@@ -16,6 +16,9 @@ extern struct class rtrs_clt_class;
 /* An attempt may wait long for a peer, so it must not stand before a failover. */
 extern struct workqueue_struct *rtrs_clt_reconnect_wq;
 
+/* Calls link_ev for the users that hold I/O across it, so it goes on under memory pressure. */
+extern struct workqueue_struct *rtrs_clt_report_wq;
+
 /* Drawn when the module loads. It lets a new session replace our own old one. */
 extern uuid_t rtrs_clt_id;
 
@@ -45,6 +48,7 @@ struct rtrs_clt_limits {
  * @watch: over its paths
  * @user: the caller's callback
  * @report: calls that
+ * @hint: the user's observer, or NULL
  * @port: for paths that are added through sysfs
  * @reconnect_delay_sec: the most between attempts
  * @max_reconnect_attempts: in a row, for each path; -1 for no limit
@@ -58,6 +62,8 @@ struct rtrs_clt_limits {
  * @last_order: of the newest path
  * @quiet_until: jiffies before which the server may refuse a new attempt
  * @user_has_it: the user has been told that it is up, and not yet that it is down
+ * @awaited: the user has requests of its own that wait for it
+ * @outlook: what has ended its last epoch, if that was deliberate
  */
 struct rtrs_clt_sess {
 	struct rtrs_sess core;
@@ -70,6 +76,7 @@ struct rtrs_clt_sess {
 	struct rtrs_watch watch;
 	struct rtrs_clt_ops user;
 	struct work_struct report;
+	void (*hint)(void *priv, enum rtrs_clt_hint why);
 	u16 port;
 	u8 reconnect_delay_sec;
 	int max_reconnect_attempts;
@@ -82,6 +89,8 @@ struct rtrs_clt_sess {
 	u32 last_order;
 	u64 quiet_until;
 	bool user_has_it;
+	bool awaited;
+	enum rtrs_clt_outlook outlook;
 };
 
 static inline struct rtrs_clt_sess *to_clt_sess(struct rtrs_sess *sess)
@@ -117,6 +126,20 @@ static inline bool rtrs_clt_may_resend(const struct rtrs_clt_sess *sess)
 static inline bool rtrs_clt_needs_quarantine(const struct rtrs_clt_sess *sess)
 {
 	return sess->core.nr_up && !rtrs_clt_may_resend(sess);
+}
+
+/* Returns whether requests wait for a path. The caller holds the lock. */
+static inline bool rtrs_clt_is_awaited(const struct rtrs_clt_sess *sess)
+{
+	return rtrs_sess_is(&sess->core, RESUMING) || (sess->awaited && !sess->core.nr_up);
+}
+
+static inline void rtrs_clt_hint(struct rtrs_clt_sess *sess, enum rtrs_clt_hint why)
+{
+	void (*hint)(void *priv, enum rtrs_clt_hint why) = READ_ONCE(sess->hint);
+
+	if (hint)
+		hint(sess->user.priv, why);
 }
 
 /* Returns the type of service for an attempt that begins now. */

@@ -29,6 +29,7 @@ static void rtrs_clt_resume_timeout_changed(struct rtrs_sess *sess)
 	struct rtrs_path *path;
 
 	mod_delayed_work(rtrs_wq, &sess->expiry, 0);
+	rtrs_clt_hint(to_clt_sess(sess), RTRS_CLT_HINT_STATUS);
 	rcu_read_lock();
 	rtrs_for_each_up_path(path, sess)
 		rtrs_conn_send_notice(path->conns[0]);

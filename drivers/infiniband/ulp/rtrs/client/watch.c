@@ -154,6 +154,8 @@ static void rtrs_watch_judge_path(struct rtrs_round *round, struct rtrs_path *pa
 	if (suspect) {
 		spin_lock_irq(&path->sess->lock);
 		rtrs_reconnect_review_holds(path->sess);
+		if (!rtrs_some_path_works(path->sess))
+			rtrs_clt_hint(round->sess, RTRS_CLT_HINT_STATUS);
 		spin_unlock_irq(&path->sess->lock);
 	}
 }

@@ -72,10 +72,13 @@ static void rtrs_key_destroy(struct key *key)
 
 static bool rtrs_key_has_identity(const struct key *key, const struct key_match_data *match)
 {
-	return str_has_prefix(key->description, match->raw_data);
+	const char *name = match->raw_data;
+
+	return *name == '!' ? !str_has_prefix(key->description, name + 1) :
+			      str_has_prefix(key->description, name);
 }
 
-/* A name without a label stands for any key of that identity. */
+/* A name without a label stands for any key of that identity; after a "!", of any other. */
 static int rtrs_key_match_preparse(struct key_match_data *match)
 {
 	const char *colon = strchr(match->raw_data, ':');
@@ -107,18 +110,30 @@ struct key *rtrs_key_find(struct rtrs_keyring *keyring, const char *name)
 }
 EXPORT_SYMBOL_GPL(rtrs_key_find);
 
-/* Returns whether the keyring has a usable key of @identity. */
-bool rtrs_identity_has_key(struct rtrs_keyring *keyring, const char *identity)
+static bool rtrs_keyring_has(struct rtrs_keyring *keyring, const char *not, const char *identity)
 {
-	char name[RTRS_KEY_NAME_SIZE + 1];
+	char name[RTRS_KEY_NAME_SIZE + 2];
 	struct key *key;
 
-	snprintf(name, sizeof(name), "%s:", identity);
+	snprintf(name, sizeof(name), "%s%s:", not, identity);
 	key = rtrs_key_find(keyring, name);
 	key_put(key);
 	return key;
 }
+
+/* Returns whether the keyring has a usable key of @identity. */
+bool rtrs_identity_has_key(struct rtrs_keyring *keyring, const char *identity)
+{
+	return rtrs_keyring_has(keyring, "", identity);
+}
 EXPORT_SYMBOL_GPL(rtrs_identity_has_key);
+
+/* The same for any other identity. */
+bool rtrs_others_have_keys(struct rtrs_keyring *keyring, const char *identity)
+{
+	return rtrs_keyring_has(keyring, "!", identity);
+}
+EXPORT_SYMBOL_GPL(rtrs_others_have_keys);
 
 /* The keyring owns this, and frees it. */
 struct rtrs_keyring_gate {

@@ -21,6 +21,7 @@ static inline const struct hmac_sha256_key *rtrs_key_hmac(const struct key *key)
 bool rtrs_hmac_parse(struct hmac_sha256_key *hmac, const char *hex, size_t len);
 struct key *rtrs_key_find(struct rtrs_keyring *keyring, const char *name);
 bool rtrs_identity_has_key(struct rtrs_keyring *keyring, const char *identity);
+bool rtrs_others_have_keys(struct rtrs_keyring *keyring, const char *identity);
 bool rtrs_keyring_was_used(const struct rtrs_keyring *keyring);
 void rtrs_keyring_forget_use(struct rtrs_keyring *keyring);
 int rtrs_keyring_init(struct rtrs_keyring *keyring, const char *name);

@@ -10,7 +10,7 @@ struct rdma_cm_id;
 
 /* What the rest of RTRS may ask about a protocol. */
 #define RTRS_AT_MOST_ONCE	BIT(0)	/* its server tells a resent request from a new one */
-#define RTRS_RESUMES		BIT(1)	/* it carries epochs, timeouts and goodbyes */
+#define RTRS_RESUMES		BIT(1)	/* it carries epochs, timeouts, news and goodbyes */
 #define RTRS_PINGS_EACH_CONN	BIT(2)	/* and not only the control connection */
 #define RTRS_PROVES_KEYS	BIT(3)
 #define RTRS_FETCHES		BIT(4)	/* its server issues RDMA reads */
@@ -45,10 +45,12 @@ struct rdma_cm_id;
 /**
  * struct rtrs_notice - what an end says of the session
  * @resume_timeout_ms: how long the client would wait to resume it
+ * @news: the server's user has had news for the client's
  * @goodbye: 0, or the number of the reason for which the sender is ending it
  */
 struct rtrs_notice {
 	u32 resume_timeout_ms;
+	bool news;
 	u8 goodbye;
 };
 

@@ -152,25 +152,39 @@ static const char *rtrs_prefix_parse(const char *text, struct rtrs_prefix *prefi
 	return ipv6_addr_equal(&prefix->bits, &whole) ? NULL : "it has bits past its prefix";
 }
 
-static bool rtrs_prefix_has(const char *text, const struct sockaddr_storage *addr)
+/**
+ * rtrs_source_check() - check a text that stands for some clients' addresses
+ * @source: "any"; or "ip:" or "gid:", an address, and perhaps "/" and a prefix length
+ *
+ * Context: May sleep.
+ * Return: NULL if rtrs_srv_comes_from() can take it, or else what is wrong, in words.
+ */
+const char *rtrs_source_check(const char *source)
+{
+	struct rtrs_prefix prefix;
+
+	return rtrs_prefix_parse(source, &prefix);
+}
+EXPORT_SYMBOL_NS(rtrs_source_check, "RTRS");
+
+bool rtrs_source_has(const char *source, const struct sockaddr_storage *addr)
 {
 	struct in6_addr bits = rtrs_addr_key(addr);
 	struct rtrs_prefix prefix;
 
-	if (rtrs_prefix_parse(text, &prefix))
+	if (rtrs_prefix_parse(source, &prefix))
 		return false;
 	return prefix.family == AF_UNSPEC ||
 	       (prefix.family == addr->ss_family &&
 		ipv6_prefix_equal(&prefix.bits, &bits, prefix.len));
 }
+EXPORT_SYMBOL_GPL(rtrs_source_has);
 
 static const char *rtrs_allow_rule_check(const struct rtrs_rule *rule)
 {
-	struct rtrs_prefix prefix;
-
 	if (rule->identity[strcspn(rule->identity, "\"',:")])
 		return "an identity has no quotes or commas, and ends before a key name's colon";
-	return rtrs_prefix_parse(rule->subject, &prefix);
+	return rtrs_source_check(rule->subject);
 }
 
 bool rtrs_allow_is_unset(const char *list)
@@ -194,7 +208,7 @@ enum rtrs_reason rtrs_allow_judge(const char *list, const struct rtrs_applicant 
 	if (rtrs_allow_is_unset(list))
 		list = "any identity=*";
 	while (rtrs_rule_next(&list, &rule)) {
-		if (!rtrs_prefix_has(rule.subject, who->source))
+		if (!rtrs_source_has(rule.subject, who->source) || (who->by_name && !*rule.name))
 			continue;
 		if (!who->name || (rtrs_condition_holds(rule.name, who->name) &&
 				   rtrs_condition_holds(rule.identity, who->identity)))

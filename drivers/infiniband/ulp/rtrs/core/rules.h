@@ -12,11 +12,13 @@
  * @source: the client's address
  * @name: the session's, or NULL to ask whether @source may have any session
  * @identity: what the client has proved, or empty
+ * @by_name: only a rule with a condition on the name counts
  */
 struct rtrs_applicant {
 	const struct sockaddr_storage *source;
 	const char *name;
 	const char *identity;
+	bool by_name;
 };
 
 /* The allow list of a server that has been given none. It has whoever proves a key. */
@@ -28,7 +30,8 @@ bool rtrs_allow_is_unset(const char *list);
 const char *rtrs_allow_check(const char **list);
 const char *rtrs_key_rules_check(const char **list);
 
-/* These take a list that has passed its check. */
+/* These take a text that has passed its check. */
+bool rtrs_source_has(const char *source, const struct sockaddr_storage *addr);
 enum rtrs_reason rtrs_allow_judge(const char *list, const struct rtrs_applicant *who);
 bool rtrs_key_rules_choose(const char *list, const char *name, char *key_name);
 

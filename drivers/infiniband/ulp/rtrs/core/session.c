@@ -162,7 +162,7 @@ int rtrs_sess_publish(struct rtrs_sess *sess)
 	int err;
 
 	guard(mutex)(&rtrs_names_mutex);
-	holder = class_find_device(sess->dev.class, NULL, sess->name, rtrs_sess_has_name);
+	holder = class_find_device(sess->dev.class, NULL, dev_name(&sess->dev), rtrs_sess_has_name);
 	if (holder) {
 		put_device(holder);
 		return -EEXIST;

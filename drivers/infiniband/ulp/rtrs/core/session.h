@@ -76,6 +76,7 @@ struct rtrs_side {
  * @resume_since: the jiffies when that wait began
  * @resume_timeout_ms: how long that wait lasts; the client chooses it
  * @heartbeat_timeout_ms: the silence that costs any path its life
+ * @has_news: a server's user has had some, so every notice says so
  * @own_settings: a bit for each setting that does not follow its parameter; under @lock
  * @follower: in the list of sessions that parameters reach, while it is published
  * @id: tells it from other sessions of the same name, in traces
@@ -103,6 +104,7 @@ struct rtrs_sess {
 	unsigned long resume_since;
 	int resume_timeout_ms;
 	int heartbeat_timeout_ms;
+	bool has_news;
 	u32 own_settings;
 	struct list_head follower;
 	u32 id;

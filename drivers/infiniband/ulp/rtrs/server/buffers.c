@@ -89,11 +89,17 @@ bool rtrs_account_charge_receives(struct rtrs_account *account, long bytes)
 	return rtrs_account_try(account, bytes, 3);
 }
 
-static void rtrs_buf_free(struct rtrs_account *account, struct rtrs_buf *buf)
+/* For a buffer that no account counts. Any context. */
+void rtrs_buf_destroy(struct rtrs_buf *buf)
 {
 	free_pages((unsigned long)buf->data, buf->order);
-	rtrs_account_add(account, -(PAGE_SIZE << buf->order));
 	kfree(buf);
+}
+
+static void rtrs_buf_free(struct rtrs_account *account, struct rtrs_buf *buf)
+{
+	rtrs_account_add(account, -(PAGE_SIZE << buf->order));
+	rtrs_buf_destroy(buf);
 }
 
 /* Frees the cached buffers that have been idle for @idle jiffies. Returns whether any were. */
@@ -234,7 +240,7 @@ void rtrs_buf_put(struct rtrs_account *account, struct rtrs_buf *buf)
 	struct rtrs_cache *cache = buf->cache;
 	unsigned long flags;
 
-	if (unlikely(!rtrs_account_within_share(account, 1))) {
+	if (unlikely(!buf->data || !rtrs_account_within_share(account, 1))) {
 		rtrs_buf_free(account, buf);
 		return;
 	}

@@ -11,7 +11,7 @@ struct rtrs_cache;
  * struct rtrs_buf - a buffer; the first member of its user's structure
  * @node: in @cache, while it is free
  * @cache: where it goes back to
- * @data: contiguous pages that only this session has had since they were zeroed
+ * @data: contiguous pages that only this session has had since they were zeroed, or NULL
  * @order: of the pages
  * @used: the jiffies when it was last put
  */
@@ -44,6 +44,7 @@ struct rtrs_buf *rtrs_buf_try_get(struct rtrs_account *account, size_t size);
 struct rtrs_buf *rtrs_buf_get(struct rtrs_account *account, size_t size);
 struct rtrs_buf *rtrs_buf_get_reserved(struct rtrs_account *account, size_t size);
 void rtrs_buf_put(struct rtrs_account *account, struct rtrs_buf *buf);
+void rtrs_buf_destroy(struct rtrs_buf *buf);
 void rtrs_pool_set_aside(long bytes);
 long rtrs_pool_used(void);
 

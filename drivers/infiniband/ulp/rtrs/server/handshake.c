@@ -173,6 +173,7 @@ void rtrs_srv_handshake(struct work_struct *work)
 	    !rtrs_srv_bring_up(core)) {
 		io->welcome(path);
 		WRITE_ONCE(path->welcomed, true);
+		rtrs_srv_repeat_news(path);
 		rtrs_heartbeat_start(core);
 	}
 	rtrs_srv_auth_end(path);

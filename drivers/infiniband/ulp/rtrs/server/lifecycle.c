@@ -39,7 +39,10 @@ int rtrs_srv_await_change(struct rtrs_path *path, unsigned int seen)
 /* The caller holds the session's lock. */
 void rtrs_srv_sess_close(struct rtrs_sess *sess, const struct rtrs_drop *why)
 {
-	if (rtrs_sess_handle(sess, RTRS_ON_CLOSE, why) && !sess->nr_paths)
+	if (!rtrs_sess_handle(sess, RTRS_ON_CLOSE, why))
+		return;
+	queue_work(rtrs_srv_release_wq, &to_srv_sess(sess)->ending);
+	if (!sess->nr_paths)
 		queue_work(rtrs_srv_release_wq, &to_srv_sess(sess)->finish);
 }
 

@@ -75,12 +75,30 @@ void __init rtrs_srv_listen_init(int status)
  */
 struct rtrs_srv_ctx *rtrs_srv_open(struct rtrs_srv_ops *ops, u16 port)
 {
+	return rtrs_srv_open_with(ops, &(struct rtrs_srv_options){}, port);
+}
+EXPORT_SYMBOL_NS(rtrs_srv_open, "RTRS");
+
+/**
+ * rtrs_srv_open_with() - start serving on a port, with options
+ * @ops: as for rtrs_srv_open()
+ * @options: they are copied
+ * @port: as for rtrs_srv_open()
+ *
+ * Context: Sleeps.
+ * Return: as rtrs_srv_open().
+ */
+struct rtrs_srv_ctx *rtrs_srv_open_with(const struct rtrs_srv_ops *ops,
+					const struct rtrs_srv_options *options, u16 port)
+{
 	struct rtrs_srv_ctx *ctx = kzalloc_obj(*ctx);
 	int err = 0;
 
 	if (!ctx)
 		return ERR_PTR(-ENOMEM);
 	ctx->user = *ops;
+	ctx->options = *options;
+	ctx->options.pdu_size = ALIGN(options->pdu_size, sizeof(u64));
 	ctx->policy = &rtrs_module_policy;
 	ctx->port = port;
 	INIT_LIST_HEAD(&ctx->sessions);
@@ -96,7 +114,7 @@ struct rtrs_srv_ctx *rtrs_srv_open(struct rtrs_srv_ops *ops, u16 port)
 	rtrs_srv_close(ctx);
 	return ERR_PTR(err);
 }
-EXPORT_SYMBOL_NS(rtrs_srv_open, "RTRS");
+EXPORT_SYMBOL_NS(rtrs_srv_open_with, "RTRS");
 
 /**
  * rtrs_srv_close() - stop serving, and free the context

@@ -12,7 +12,8 @@
  * that the holder has, and the holder must then fail to answer a ping.
  *
  * A holder that has an identity yields only to that identity. A key is no substitute
- * for the address: a cloned machine has the key too.
+ * for the address: a cloned machine has the key too. If the user shares names, each
+ * identity has its own, so that no tenant can keep another out.
  */
 #include <linux/hashtable.h>
 #include <linux/jhash.h>
@@ -45,13 +46,33 @@ static u32 rtrs_name_hash(const char *name)
 	return jhash(name, strlen(name), 0);
 }
 
-static struct rtrs_srv_sess *rtrs_srv_holder_of(const char *name)
+static bool rtrs_srv_may_share_name(struct rtrs_srv_sess *sess, struct rtrs_srv_sess *other)
 {
-	struct rtrs_srv_sess *sess;
+	return sess->ctx->options.shares_names && *sess->identity && *other->identity &&
+	       strcmp(sess->identity, other->identity);
+}
 
-	hash_for_each_possible(rtrs_by_name, sess, by_name, rtrs_name_hash(name))
-		if (!strcmp(sess->core.name, name))
-			return sess;
+/* Returns the holder that stands in the way of @sess, or NULL if it now has its name. */
+static struct rtrs_srv_sess *rtrs_srv_take_free_name(struct rtrs_srv_sess *sess)
+{
+	const char *name = sess->core.name;
+	struct rtrs_srv_sess *other;
+	bool shared = false;
+
+	if (hash_hashed(&sess->by_name))
+		return NULL;
+	hash_for_each_possible(rtrs_by_name, other, by_name, rtrs_name_hash(name)) {
+		if (strcmp(other->core.name, name))
+			continue;
+		if (!rtrs_srv_may_share_name(sess, other))
+			return other;
+		shared |= !strcmp(dev_name(&other->core.dev), name);
+	}
+	/* No name has a dot. If this fails, so does the publishing of the directory. */
+	if (shared)
+		dev_set_name(&sess->core.dev, "%.*s.%s", RTRS_NAME_SIZE - RTRS_KEY_NAME_SIZE - 1,
+			     name, sess->identity);
+	hash_add(rtrs_by_name, &sess->by_name, rtrs_name_hash(name));
 	return NULL;
 }
 
@@ -132,12 +153,10 @@ static int rtrs_srv_challenge(struct rtrs_srv_sess *holder, struct rtrs_claim *c
 static int rtrs_srv_contest_name(struct rtrs_claim *claim)
 {
 	struct rtrs_srv_sess *sess = to_srv_sess(claim->path->sess);
-	struct rtrs_srv_sess *holder = rtrs_srv_holder_of(sess->core.name);
+	struct rtrs_srv_sess *holder = rtrs_srv_take_free_name(sess);
 	int err;
 
 	if (!holder)
-		hash_add(rtrs_by_name, &sess->by_name, rtrs_name_hash(sess->core.name));
-	if (!holder || holder == sess)
 		return 0;
 	if (rtrs_sess_is(&holder->core, CLOSED))
 		return -EAGAIN;

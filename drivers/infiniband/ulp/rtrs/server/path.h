@@ -123,6 +123,9 @@ struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rd
 					   const struct rtrs_connect *req);
 struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid);
 
+/* peer.c */
+void rtrs_srv_repeat_news(struct rtrs_srv_path *path);
+
 /* handshake.c */
 struct rtrs_hello *rtrs_srv_hello_expected(struct rtrs_srv_conn *conn);
 void rtrs_srv_hello_received(struct rtrs_srv_conn *conn);

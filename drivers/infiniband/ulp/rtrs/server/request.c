@@ -124,10 +124,10 @@ static void rtrs_srv_flush_now(struct rtrs_srv_conn *conn)
  * Sends the reply to @req, whose status is set, and releases it. Returns false
  * if the reply has been left for later. Any context.
  *
- * While more requests are about to run, their replies can share a message. The
- * flush then follows on this CPU as soon as the running work ends or sleeps.
+ * While more requests are about to run or be answered, their replies can share a message.
+ * The flush then follows on this CPU as soon as the running work ends or sleeps.
  */
-bool rtrs_srv_req_reply(struct rtrs_srv_req *req)
+bool rtrs_srv_req_reply(struct rtrs_srv_req *req, bool more)
 {
 	const struct rtrs_srv_io *io = req->op.sess->io;
 	struct rtrs_srv_conn *conn = req->to.conn;
@@ -141,7 +141,7 @@ bool rtrs_srv_req_reply(struct rtrs_srv_req *req)
 	open = conn->core.open;
 	if (likely(open)) {
 		list_add_tail(&req->node, &conn->to_reply);
-		if (io->batches && !list_empty(&conn->to_run))
+		if (io->batches && (more || !list_empty(&conn->to_run)))
 			queue_work(rtrs_srv_io_wq, &conn->flush);
 		else
 			rtrs_srv_flush_now(conn);
@@ -166,14 +166,32 @@ bool rtrs_srv_req_reply(struct rtrs_srv_req *req)
  */
 bool rtrs_srv_resp_rdma(struct rtrs_srv_op *id, int errno)
 {
+	return WARN_ON_ONCE(!id) || rtrs_srv_answer(id, errno, false);
+}
+EXPORT_SYMBOL_NS(rtrs_srv_resp_rdma, "RTRS");
+
+/**
+ * rtrs_srv_answer() - answer a request, perhaps as one of several
+ * @id: as for rtrs_srv_resp_rdma()
+ * @errno: likewise
+ * @more: the caller is about to answer others. The replies may then share a message, which
+ *	goes at the latest when the caller's work item ends or sleeps.
+ *
+ * Context: Any.
+ * Return: as rtrs_srv_resp_rdma().
+ */
+bool rtrs_srv_answer(struct rtrs_srv_op *id, int errno, bool more)
+{
 	struct rtrs_srv_req *req = container_of(id, struct rtrs_srv_req, op);
 	struct rtrs_srv_req *waiter, *next;
 	struct rtrs_slot *slot;
 	unsigned long flags;
 	LIST_HEAD(waiters);
 
-	if (WARN_ON_ONCE(!id))
+	if (unlikely(atomic_cmpxchg(&req->fate, RTRS_FATE_OPEN, RTRS_FATE_ANSWERED))) {
+		rtrs_srv_req_let_go(req);
 		return true;
+	}
 	slot = rtrs_srv_slot(id->sess, id->tag);
 	req->status = errno < -RTRS_MAX_ERRNO || errno > RTRS_MAX_ERRNO ? -EIO : -abs(errno);
 
@@ -186,9 +204,9 @@ bool rtrs_srv_resp_rdma(struct rtrs_srv_op *id, int errno)
 
 	list_for_each_entry_safe(waiter, next, &waiters, node)
 		rtrs_srv_req_hand_in(waiter);
-	return rtrs_srv_req_reply(req);
+	return rtrs_srv_req_reply(req, more);
 }
-EXPORT_SYMBOL_NS(rtrs_srv_resp_rdma, "RTRS");
+EXPORT_SYMBOL_NS(rtrs_srv_answer, "RTRS");
 
 void rtrs_srv_queues_init(struct rtrs_srv_conn *conn)
 {

@@ -17,6 +17,13 @@ struct rtrs_delivery {
 	bool inflight;
 };
 
+/* Who gets to a running request first. The user and its abandoner each add one to the last. */
+enum rtrs_fate {
+	RTRS_FATE_OPEN,
+	RTRS_FATE_ANSWERED,
+	RTRS_FATE_ABANDONED,
+};
+
 /**
  * struct rtrs_srv_req - a request; each protocol has more around it
  * @op: what the user holds
@@ -28,6 +35,8 @@ struct rtrs_delivery {
  * @seq: for the slot
  * @status: its answer
  * @usr_len: of the user message
+ * @fate: an &enum rtrs_fate
+ * @discard: frees it, once it has been abandoned and may have outlived its session
  */
 struct rtrs_srv_req {
 	struct rtrs_srv_op op;
@@ -39,6 +48,8 @@ struct rtrs_srv_req {
 	u32 seq;
 	int status;
 	u16 usr_len;
+	atomic_t fate;
+	void (*discard)(struct rtrs_srv_req *req);
 };
 
 /**
@@ -66,6 +77,9 @@ struct rtrs_srv_req {
  *	owner, to be run; otherwise it has dealt with it.
  * @finish: the owner has been answered. Called under the slot's lock. Requests that it
  *	puts on the list get their turn again.
+ * @req_size: with @detach, the size of its structure for a request
+ * @detach: optional; makes a request out of that much memory, which has no buffer and takes
+ *	the place of @req. That keeps only its memory, and gets a discard function.
  * @release: is done with a request, answered or not. Any context.
  * @drained: frees what the path has on its device, as far as it got
  * @path_free: frees the rest, when no request is left
@@ -88,6 +102,8 @@ struct rtrs_srv_io {
 	void (*welcome)(struct rtrs_srv_path *path);
 	bool (*admit)(struct rtrs_slot *slot, struct rtrs_srv_req *req);
 	void (*finish)(struct rtrs_slot *slot, struct rtrs_srv_req *req, struct list_head *next);
+	u32 req_size;
+	struct rtrs_srv_req *(*detach)(struct rtrs_srv_req *req, void *memory);
 	void (*release)(struct rtrs_srv_req *req);
 	void (*drained)(struct rtrs_srv_path *path);
 	void (*path_free)(struct rtrs_srv_path *path);
@@ -114,7 +130,16 @@ static inline struct rtrs_req_id rtrs_srv_req_id(const struct rtrs_srv_req *req)
 static inline void rtrs_slot_occupy(struct rtrs_slot *slot, struct rtrs_srv_req *req)
 {
 	slot->owner = req;
+	req->op.group = NULL;
+	atomic_set(&req->fate, RTRS_FATE_OPEN);
 	WRITE_ONCE(slot->since, rtrs_stamp());
+}
+
+/* The caller is done with an abandoned request. */
+static inline void rtrs_srv_req_let_go(struct rtrs_srv_req *req)
+{
+	if (atomic_inc_return(&req->fate) == RTRS_FATE_ABANDONED + 2)
+		req->discard(req);
 }
 
 void rtrs_srv_queues_init(struct rtrs_srv_conn *conn);
@@ -123,6 +148,6 @@ void rtrs_delivery_begin(struct rtrs_delivery *to, struct rtrs_srv_conn *conn);
 void rtrs_delivery_end(struct rtrs_delivery *to);
 void rtrs_srv_req_ready(struct rtrs_srv_req *req);
 void rtrs_srv_req_hand_in(struct rtrs_srv_req *req);
-bool rtrs_srv_req_reply(struct rtrs_srv_req *req);
+bool rtrs_srv_req_reply(struct rtrs_srv_req *req, bool more);
 
 #endif /* RTRS_SERVER_REQUEST_H */

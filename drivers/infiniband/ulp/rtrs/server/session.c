@@ -83,11 +83,21 @@ static void rtrs_srv_sess_unlist(struct rtrs_srv_sess *sess)
 	rtrs_srv_changed();
 }
 
+static void rtrs_srv_sess_ending(struct work_struct *work)
+{
+	struct rtrs_srv_sess *sess = container_of(work, struct rtrs_srv_sess, ending);
+
+	guard(mutex)(&sess->announce_mutex);
+	if (sess->connected && sess->ctx->options.ending)
+		sess->ctx->options.ending(sess->priv);
+}
+
 /* The session's last path has been released, so every request has been answered. */
 static void rtrs_srv_sess_finish(struct work_struct *work)
 {
 	struct rtrs_srv_sess *sess = container_of(work, struct rtrs_srv_sess, finish);
 
+	flush_work(&sess->ending);
 	rtrs_sess_unpublish(&sess->core);
 	if (sess->connected)
 		sess->ctx->user.link_ev(sess, RTRS_SRV_LINK_EV_DISCONNECTED, sess->priv);
@@ -136,6 +146,7 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const struc
 		return NULL;
 	rtrs_sess_init(&sess->core, &rtrs_srv_side);
 	mutex_init(&sess->announce_mutex);
+	INIT_WORK(&sess->ending, rtrs_srv_sess_ending);
 	INIT_WORK(&sess->finish, rtrs_srv_sess_finish);
 	sess->core.uuid = req->sess_uuid;
 	sess->core.protocol = protocol;

@@ -5,7 +5,6 @@
 
 #include "../core/path.h"
 #include "../core/wire_cm.h"
-#include "../rtrs-srv.h"
 #include "main.h"
 #include "policy.h"
 
@@ -18,6 +17,7 @@
 /**
  * struct rtrs_srv_ctx - a listener: a user of the server, and its port
  * @user: its callbacks
+ * @options: what else it has asked for
  * @policy: whom it lets in, and on which terms
  * @ids: NULL for an address family that the kernel lacks
  * @sessions: under rtrs_srv_mutex
@@ -26,6 +26,7 @@
  */
 struct rtrs_srv_ctx {
 	struct rtrs_srv_ops user;
+	struct rtrs_srv_options options;
 	struct rtrs_srv_policy *policy;
 	struct rdma_cm_id *ids[RTRS_NR_FAMILIES];
 	struct list_head sessions;
@@ -80,6 +81,7 @@ struct rtrs_source {
  *	and the core's lock
  * @sources: of its latest paths; changed under rtrs_srv_mutex
  * @nr_sources: how many have been noted
+ * @ending: tells the user that it has been closed
  * @finish: tells the user, and frees it
  * @connected: the user has accepted it; under @announce_mutex
  * @announce_mutex: serialises the first steps of its paths that concern the session
@@ -103,6 +105,7 @@ struct rtrs_srv_sess {
 	char identity[RTRS_KEY_NAME_SIZE];
 	struct rtrs_source sources[RTRS_NR_SOURCES];
 	unsigned int nr_sources;
+	struct work_struct ending;
 	struct work_struct finish;
 	bool connected;
 	struct mutex announce_mutex;	/* see above */

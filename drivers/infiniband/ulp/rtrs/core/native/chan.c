@@ -277,6 +277,7 @@ static void rtrs_chan_add_notice(struct rtrs_path *path, struct rtrs_outgoing *o
 	struct rtrs_notice notice = {
 		.resume_timeout_ms	= READ_ONCE(path->sess->resume_timeout_ms),
 		.goodbye		= READ_ONCE(path->goodbye),
+		.news			= READ_ONCE(path->sess->has_news),
 	};
 
 	rtrs_native_notice_encode((void *)(out->header + 1), &notice);

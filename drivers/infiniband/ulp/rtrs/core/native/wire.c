@@ -111,6 +111,7 @@ void rtrs_native_notice_encode(struct rtrs_native_wire_notice *wire,
 	*wire = (struct rtrs_native_wire_notice){
 		.resume_timeout_ms	= cpu_to_le32(notice->resume_timeout_ms),
 		.goodbye		= notice->goodbye,
+		.news			= notice->news,
 	};
 }
 EXPORT_SYMBOL_GPL(rtrs_native_notice_encode);
@@ -125,6 +126,7 @@ bool rtrs_native_notice_decode(struct rtrs_notice *notice, const struct rtrs_nat
 
 	notice->resume_timeout_ms = le32_to_cpu(wire->resume_timeout_ms);
 	notice->goodbye = wire->goodbye;
+	notice->news = wire->news;
 	return true;
 }
 EXPORT_SYMBOL_GPL(rtrs_native_notice_decode);

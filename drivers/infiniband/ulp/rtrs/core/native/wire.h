@@ -77,7 +77,8 @@ static_assert(sizeof(struct rtrs_native_wire_welcome) == 24);
 struct rtrs_native_wire_notice {
 	__le32	resume_timeout_ms;
 	u8	goodbye;
-	u8	reserved[3];
+	u8	news;
+	u8	reserved[2];
 } __packed;
 static_assert(sizeof(struct rtrs_native_wire_notice) == 8);
 

@@ -87,6 +87,8 @@ static void rtrs_native_fill(struct rtrs_srv_conn *conn, struct rtrs_native_req 
 	req->op.sess = rtrs_srv_sess_of(conn);
 	req->op.tag = array_index_nospec(record->slot, req->op.sess->queue_depth);
 	req->op.dir = record->flags & RTRS_NATIVE_WRITE ? WRITE : READ;
+	req->op.last_buffer = nreq->copy.reserved;
+	req->op.pdu = nreq + 1;
 	req->data = nreq->buf.data;
 	req->len = record->len;
 	req->seq = record->seq;

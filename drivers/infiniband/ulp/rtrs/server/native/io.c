@@ -32,7 +32,8 @@ struct rtrs_native_slot {
 static int rtrs_native_sess_init(struct rtrs_srv_sess *sess)
 {
 	native_sess(sess)->instance = get_random_u64();
-	return rtrs_account_init(&native_sess(sess)->account, sizeof(struct rtrs_native_req));
+	return rtrs_account_init(&native_sess(sess)->account,
+				 sizeof(struct rtrs_native_req) + sess->ctx->options.pdu_size);
 }
 
 static void rtrs_native_sess_exit(struct rtrs_srv_sess *sess)
@@ -348,7 +349,7 @@ static bool rtrs_native_admit(struct rtrs_slot *slot, struct rtrs_srv_req *req)
 		atomic_long_inc(verdict == RTRS_VERDICT_DROP ? &sess->stale : &sess->repeated);
 
 	if (verdict == RTRS_VERDICT_REPLAY)
-		rtrs_srv_req_reply(req);
+		rtrs_srv_req_reply(req, false);
 	else if (verdict != RTRS_VERDICT_RERUN)
 		rtrs_native_release(req);
 	return verdict == RTRS_VERDICT_RERUN;
@@ -377,6 +378,8 @@ const struct rtrs_srv_io rtrs_srv_io_native = {
 	.welcome	= rtrs_native_welcome,
 	.admit		= rtrs_native_admit,
 	.finish		= rtrs_native_finish,
+	.req_size	= sizeof(struct rtrs_native_req),
+	.detach		= rtrs_native_detach,
 	.release	= rtrs_native_release,
 	.drained	= rtrs_native_drained,
 	.path_free	= rtrs_native_path_free,

@@ -24,7 +24,7 @@ struct rtrs_copy {
 };
 
 /**
- * struct rtrs_native_req - a request with its buffer
+ * struct rtrs_native_req - a request with its buffer; the user's pdu follows it
  * @buf: from the pool
  * @req: the common part
  * @copy: the one to answer; guarded as &rtrs_srv_req.to is
@@ -166,6 +166,7 @@ static inline bool rtrs_native_sends_data(const struct rtrs_srv_req *req, int st
 bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes);
 bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq);
 void rtrs_native_unmap(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq);
+struct rtrs_srv_req *rtrs_native_detach(struct rtrs_srv_req *req, void *memory);
 void rtrs_native_release(struct rtrs_srv_req *req);
 
 /* intake.c */

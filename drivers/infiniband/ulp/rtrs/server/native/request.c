@@ -55,6 +55,22 @@ void rtrs_native_unmap(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
 	nreq->mapped = false;
 }
 
+static void rtrs_native_discard(struct rtrs_srv_req *req)
+{
+	rtrs_buf_destroy(&to_native_req(req)->buf);
+}
+
+/* The stand-in has the buffer's place in the session's share, and gives it up when released. */
+struct rtrs_srv_req *rtrs_native_detach(struct rtrs_srv_req *req, void *memory)
+{
+	struct rtrs_native_req *stand_in = memory;
+
+	*stand_in = *to_native_req(req);
+	stand_in->buf.data = NULL;
+	req->discard = rtrs_native_discard;
+	return &stand_in->req;
+}
+
 /* @req is not mapped. Any context. */
 void rtrs_native_release(struct rtrs_srv_req *req)
 {

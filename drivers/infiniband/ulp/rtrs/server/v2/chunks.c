@@ -22,12 +22,17 @@ static size_t rtrs_info_size(const struct rtrs_srv_path *path)
 	return rtrs_v2_info_rsp_size(rtrs_nr_chunks(path));
 }
 
+static size_t rtrs_chunk_struct_size(const struct rtrs_srv_sess *sess)
+{
+	return sizeof(struct rtrs_chunk) + sess->ctx->options.pdu_size;
+}
+
 unsigned long rtrs_chunks_bytes(const struct rtrs_srv_sess *sess)
 {
 	unsigned long annex = rtrs_always_invalidate ? rtrs_annex_size(sess) : 0;
 
 	return sess->queue_depth *
-	       (PAGE_ALIGN(sess->chunk_size) + PAGE_ALIGN(annex) + sizeof(struct rtrs_chunk));
+	       (PAGE_ALIGN(sess->chunk_size) + PAGE_ALIGN(annex) + rtrs_chunk_struct_size(sess));
 }
 
 /* Zeroed, since a backend may leave a read's buffer unwritten. */
@@ -77,6 +82,8 @@ static int rtrs_chunk_create(struct rtrs_srv_path *path, u32 tag)
 
 	chunk->req.op.sess = to_srv_sess(path->core.sess);
 	chunk->req.op.tag = tag;
+	chunk->req.op.pdu = (void *)&v2_path(path)->chunks[rtrs_nr_chunks(path)] +
+			    tag * chunk->req.op.sess->ctx->options.pdu_size;
 	return rtrs_mr_alloc(&path->core, &chunk->mr, size / RTRS_MR_PAGE_SIZE) ?:
 	       rtrs_mr_map(&path->core, &chunk->mr, (struct rtrs_req_id){ .tag = tag }, &chunk->sg,
 			   1, DMA_BIDIRECTIONAL);
@@ -136,7 +143,8 @@ int rtrs_chunks_create(struct rtrs_srv_path *path)
 	int err = 0;
 	u32 tag;
 
-	v2_path(path)->chunks = kvzalloc_objs(*v2_path(path)->chunks, rtrs_nr_chunks(path));
+	v2_path(path)->chunks = kvcalloc(rtrs_nr_chunks(path),
+					 rtrs_chunk_struct_size(to_srv_sess(core->sess)), GFP_KERNEL);
 	if (!v2_path(path)->chunks)
 		err = -ENOMEM;
 	for (tag = 0; !err && tag < rtrs_nr_chunks(path); tag++) {

@@ -36,7 +36,7 @@ struct rtrs_chunk {
 /**
  * struct rtrs_v2_path - a path
  * @srv: the common part
- * @chunks: one for each tag
+ * @chunks: one for each tag, and behind them the user's pdus
  * @info: the answer to its hello, while it is mapped
  * @info_dma: its address for the device
  * @greeted: that has been posted; under the control connection's lock
