@@ -5,8 +5,10 @@ export CONFIG_INFINIBAND_RTRS := m
 export CONFIG_INFINIBAND_RTRS_CLIENT := m
 export CONFIG_INFINIBAND_RTRS_SERVER := m
 export CONFIG_INFINIBAND_RTRS_PERF := m
+export CONFIG_BLK_DEV_RNBD_CLIENT := m
+export CONFIG_BLK_DEV_RNBD_SERVER := m
 
-drivers := drivers/infiniband/ulp/rtrs
+drivers := drivers/infiniband/ulp/rtrs drivers/block/rnbd
 obj-m += $(addsuffix /,$(drivers))
 
 # A vendor's RDMA stack replaces the kernel's, so its headers come first.
@@ -16,6 +18,9 @@ NOSTDINC_FLAGS += -I$(rdma-stack)/include -I$(rdma-stack)/include/uapi
 subdir-ccflags-y += -include $(rdma-stack)/include/linux/compat-2.6.h
 KBUILD_EXTRA_SYMBOLS += $(rdma-stack)/Module.symvers
 endif
+
+# These add to the kernel's headers of the same names.
+NOSTDINC_FLAGS += -I$(src)/compat/include
 
 subdir-ccflags-y += -I$(src)/include -idirafter $(obj)/compat/generated \
 		    -include $(src)/compat/compat.h

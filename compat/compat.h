@@ -2,6 +2,8 @@
 /*
  * What the newest kernel has, for older ones. Kbuild includes this ahead of every file.
  *
+ * The block layer has its own parts, under include/.
+ *
  * The drivers never ask which kernel they are on. Each part here stands under the probe in
  * probes.c that finds it missing, and goes when no supported kernel needs it.
  */
@@ -41,6 +43,10 @@
 
 #ifndef HAVE_SYSTEM_DFL_WQ
 #define system_dfl_wq system_unbound_wq
+#endif
+
+#ifndef HAVE_INIT_FS
+#define scoped_with_init_fs()
 #endif
 
 #ifndef HAVE_CRYPTO_UTILS

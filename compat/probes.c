@@ -50,3 +50,53 @@ PROBE(queue_work(system_dfl_wq, NULL))
 int probe;
 EXPORT_SYMBOL_NS(probe, "NS");
 #endif
+
+#ifdef PROBE_INIT_FS
+#include <linux/fs_struct.h>
+PROBE(scoped_with_init_fs() (void)0)
+#endif
+
+#ifdef PROBE_BDEV_ROT
+#include <linux/blkdev.h>
+PROBE(bdev_rot(NULL))
+#endif
+
+#ifdef PROBE_BLK_MODE
+#include <linux/blkdev.h>
+PROBE(blk_mode_t mode = BLK_OPEN_READ)
+#endif
+
+#ifdef PROBE_BDEV_HANDLE
+#include <linux/blkdev.h>
+PROBE(bdev_release(bdev_open_by_dev(0, 0, NULL, NULL)))
+#endif
+
+#ifdef PROBE_BDEV_FILE
+#include <linux/blkdev.h>
+PROBE(bdev_file_open_by_dev(0, 0, NULL, NULL))
+#endif
+
+#ifdef PROBE_GETGEO_DISK
+#include <linux/blkdev.h>
+PROBE(struct block_device_operations ops = {}; ops.getgeo((struct gendisk *)NULL, NULL))
+#endif
+
+#ifdef PROBE_LIMIT_FEATURES
+#include <linux/blkdev.h>
+PROBE(struct queue_limits limits = { .features = BLK_FEAT_FUA })
+#endif
+
+#ifdef PROBE_COMMIT_FROZEN
+#include <linux/blkdev.h>
+PROBE(queue_limits_commit_update_frozen(NULL, NULL))
+#endif
+
+#ifdef PROBE_SHOULD_MERGE
+#include <linux/blk-mq.h>
+PROBE(int flags = BLK_MQ_F_SHOULD_MERGE)
+#endif
+
+#ifdef PROBE_MAP_SG_WITHOUT_QUEUE
+#include <linux/blk-mq.h>
+PROBE(blk_rq_map_sg(NULL, NULL))
+#endif

@@ -2,6 +2,7 @@
 """Giving the two ends keys and rules, and seeing the server turn somebody away."""
 
 import hashlib
+import re
 from contextlib import contextmanager
 
 from diagnostics import SERVER, TRACING, clear_trace, counts, read_trace
@@ -10,7 +11,7 @@ from lab import wait_for
 SIDES = ("server", "client")
 
 # RNBD's server traces this when RTRS tells it of a session.
-USER_EVENT = f"{TRACING}/events/rnbd_srv/create_sess/enable"
+USER_EVENT = f"{TRACING}/events/rnbd_srv/rnbd_srv_session/enable"
 
 
 def parameter(side, name):
@@ -63,7 +64,7 @@ def watch_user(t):
 
 def sessions_told(t):
     """How many the server's user has heard of, since the trace was cleared."""
-    return read_trace(t.server).count("create_sess:")
+    return len(re.findall(r"rnbd_srv_session: .* begins$", read_trace(t.server), re.M))
 
 
 def usage(t, name):

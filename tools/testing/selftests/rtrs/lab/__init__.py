@@ -14,14 +14,15 @@ from .qemu import Machine
 from .report import Outcome
 from .rig import Topology
 from .rnbd import MAP_DEVICE, null_disk, ram_disk
-from .stack import MAINLINE, OURS, RELEASED, SOURCE, build_program
+from .stack import MAINLINE, MIXED, OURS, RELEASED, SOURCE, build_program
 from .variant import Variant
 
 HOST, SINGLE, PAIR = Topology.HOST, Topology.SINGLE, Topology.PAIR
 
 __all__ = [
-    "ALL_KERNELS", "DEBUG", "HOST", "MAINLINE", "MAP_DEVICE", "NEWEST", "OURS", "PAIR", "RELEASED",
-    "ROOT", "RXE", "SINGLE", "SIW", "SOURCE", "SUITE", "UNTIL_STOPPED", "VERIFY", "WAIT_SECONDS",
+    "ALL_KERNELS", "DEBUG", "HOST", "MAINLINE", "MAP_DEVICE", "MIXED", "NEWEST", "OURS", "PAIR",
+    "RELEASED", "ROOT", "RXE", "SINGLE", "SIW", "SOURCE", "SUITE", "UNTIL_STOPPED", "VERIFY",
+    "WAIT_SECONDS",
     "Fio", "GuestDied", "LabError", "Machine", "Outcome", "Timeout", "Variant",
     "build_program", "case", "null_disk", "ram_disk", "rdma_resources", "say", "scratch",
     "wait_for",

@@ -130,13 +130,14 @@ class Guest:
     def start_rmmod(self, module: str) -> Call:
         """Start an unload that may block."""
         module = module.replace("-", "_")
-        if module == "rnbd_client":
+        if module == "rnbd_client" and self.stack and not self.stack.own_rnbd:
             self._await_system_work()
         return self._agent.call("rmmod", module)
 
     def _await_system_work(self) -> None:
-        # After an unmap, RNBD may free its session from the system's workqueue, and warns if it
-        # is unloaded meanwhile. A worker's name has a plus sign while it runs an item.
+        # After an unmap, the kernel's RNBD may free its session from the system's workqueue, and
+        # warns if it is unloaded meanwhile.
+        # A worker's name has a plus sign while it runs an item.
         wait_for(lambda: self.attempt("grep -qs '+events$' /proc/[0-9]*/comm").status,
                  f"{self.name}: the system's workqueue to fall idle")
 

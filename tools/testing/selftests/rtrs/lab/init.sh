@@ -7,7 +7,7 @@ set -e
 
 export PATH=/busybox:/usr/sbin:/usr/bin HOME=/tmp
 /busybox/busybox --install -s /busybox
-mkdir -p /dev /proc /sys /host /run /tmp /mnt /var
+mkdir -p /dev /proc /sys /host /run /tmp /mnt /var/lib/rnbd
 mount -t devtmpfs dev /dev
 mount -t proc proc /proc
 mount -t sysfs sys /sys

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any
 
-from . import checks, rnbd
+from . import checks, exports, rnbd
 from .errors import GuestDied, LabError, Timeout
 from .fio import UNTIL_STOPPED, VERIFY, Fio
 from .guest import Guest, Params
@@ -153,11 +153,18 @@ class Rig(Ends):
         if rnbd:
             self.client.insmod("rnbd-client")
 
-    def load_server(self, stack: str | None = None, rnbd: bool = True, **params: object) -> None:
-        """Load the server's modules, likewise. It admits anybody, unless allow is given or None."""
+    def load_server(self, stack: str | None = None, rnbd: bool | Params = True,
+                    **params: object) -> None:
+        """Load the server's modules, likewise. It admits anybody, unless allow is given or None.
+
+        RNBD exports every device, unless its parameters are given.
+        """
         self._load(self.server, "server", stack, {**self.variant.server_params, **params})
-        if rnbd:
-            self.server.insmod("rnbd-server")
+        if rnbd is not False:
+            self.load_rnbd_server(None if rnbd is True else rnbd)
+
+    def load_rnbd_server(self, params: Params | None = None) -> None:
+        self.server.insmod("rnbd-server", **({"dev_search_path": "/"} if params is None else params))
 
     def load(self, rnbd: bool = True) -> None:
         """Load both ends."""
@@ -173,12 +180,14 @@ class Rig(Ends):
         """Undo what a test did, and fail if anything of it is left."""
         for link in self.links:
             link.heal()
+        self.each(_end_holds)
         self.each(_stop_users)
         for guest in self.guests:
             rnbd.unmap_all(guest)
         self.each(self._empty)
 
     def _empty(self, guest: Guest) -> None:
+        exports.remove_all(guest)
         guest.unload()
         if guest.exists("/sys/block/dm-*"):
             guest.run("dmsetup remove_all --noudevsync")
@@ -197,6 +206,12 @@ class Rig(Ends):
     def stop(self) -> None:
         for guest in self.guests:
             guest.qemu.stop()
+
+
+def _end_holds(guest: Guest) -> None:
+    """A process that waits for a disk cannot be ended."""
+    for file in guest.glob("/sys/block/rnbd*/rnbd/hold_timeout_ms"):
+        guest.write_errno(file, 0)
 
 
 def _stop_users(guest: Guest) -> None:

@@ -18,6 +18,8 @@ from .host import JOBS, ROOT, SUITE, make, run, step
 from .kernel import DEBUG, Kernel
 
 OURS = "ours"
+# Our RTRS under the kernel's RNBD.
+MIXED = "mixed"
 MAINLINE = "mainline"
 # Our own last release, from the repository's history.
 RELEASED = "released"
@@ -34,12 +36,10 @@ STRICT = ("W=1", "KCFLAGS=-Werror -g0")
 # This project's authors must not read mainline's source, so no error may quote it.
 UNQUOTED = "-fno-diagnostics-show-caret"
 
-BUILD_RNBD = ROOT / "scripts/build-rnbd"
-
 
 @dataclass(frozen=True)
 class Stack:
-    """One implementation of RTRS, built for one kernel."""
+    """One implementation of RTRS and one of RNBD, built for one kernel."""
 
     name: str
     kernel: Kernel
@@ -49,6 +49,10 @@ class Stack:
     @property
     def profiled(self) -> bool:
         return COVERAGE and self.name == OURS and self.kernel.name == DEBUG
+
+    @property
+    def own_rnbd(self) -> bool:
+        return self.name == OURS
 
     @property
     def symvers(self) -> Path:
@@ -120,11 +124,28 @@ def _build_rtrs(stack: Stack) -> None:
         raise LabError(f"mainline RTRS does not build for {kernel.name}") from None
 
 
-def _build_stack(stack: Stack, tree: Path) -> None:
-    with step(f"building {stack.name} and RNBD for {stack.kernel.name}"):
+def _build_kernels_rnbd(stack: Stack, directory: Path) -> None:
+    # Kbuild would not notice that the stack's symbol versions have changed.
+    (directory / "Module.symvers").unlink(missing_ok=True)
+    try:
+        # Emptying ccflags-y hides the RTRS headers in the kernel's own tree.
+        make(stack.kernel.build, f"M={directory}", "ccflags-y=", f"KCPPFLAGS=-I{stack.home / RTRS}",
+             f"KBUILD_EXTRA_SYMBOLS={stack.symvers}", f"KCFLAGS=-g0 {UNQUOTED}", "modules",
+             *(f"CONFIG_BLK_DEV_RNBD_{side}=m" for side in ("CLIENT", "SERVER")))
+    except LabError as error:
+        raise LabError(f"the kernel's RNBD does not build against {stack.name}: {error}") from None
+
+
+def _add_kernels_rnbd(stack: Stack, tree: Path) -> None:
+    directory = stack.home / "rnbd"
+    key = digest(mirror(tree / RNBD, directory), stack.home / ".stamp")
+    refresh(directory, key, lambda: _build_kernels_rnbd(stack, directory))
+    _collect(directory, stack.modules)
+
+
+def _build_stack(stack: Stack) -> None:
+    with step(f"building {stack.name} for {stack.kernel.name}"):
         _build_rtrs(stack)
-        run("nice", "-n19", "env", f"MAKEFLAGS=-s {JOBS}", f"KCFLAGS=-g0 {UNQUOTED}", BUILD_RNBD,
-            stack.kernel.build, stack.home / RTRS, stack.symvers, stack.home / "rnbd", tree)
 
 
 def build_directory(kernel: Kernel, name: str) -> Path:
@@ -134,18 +155,19 @@ def build_directory(kernel: Kernel, name: str) -> Path:
 
 @once
 def get_stack(kernel: Kernel, name: str) -> Stack:
-    """Build OURS, RELEASED or MAINLINE, and the kernel's own RNBD against it."""
+    """Build OURS; or MIXED, RELEASED or MAINLINE, which have the kernel's own RNBD."""
     tree = debian.source(kernel.flavour)
-    home = build_directory(kernel, name)
-    stack = Stack(name, kernel, home if name == OURS else home.with_name(name), scratch())
+    home = build_directory(kernel, OURS)
+    stack = Stack(name, kernel, home if name in (OURS, MIXED) else home.with_name(name), scratch())
     if stack.profiled:
         stack = replace(stack, home=build_directory(kernel, "profiled"))
     with locked(stack.home):
-        rtrs = _mirror_rtrs(stack, tree)
-        rnbd = digest(BUILD_RNBD, *sorted((tree / RNBD).glob("*.[ch]")))
-        refresh(stack.home, rtrs + rnbd, lambda: _build_stack(stack, tree))
+        refresh(stack.home, _mirror_rtrs(stack, tree), lambda: _build_stack(stack))
         _collect(stack.home / RTRS, stack.modules)
-        _collect(stack.home / "rnbd", stack.modules)
+        if stack.own_rnbd:
+            _collect(stack.home / RNBD, stack.modules)
+        else:
+            _add_kernels_rnbd(stack, tree)
         if stack.profiled:
             shutil.copytree(stack.home / RTRS, stack.snapshot,
                             ignore=shutil.ignore_patterns(".*", "*.o", "*.ko"))
@@ -155,8 +177,8 @@ def get_stack(kernel: Kernel, name: str) -> Stack:
 def install_stack(stack: Stack, *args: str) -> None:
     """Run "make install" with these variables, on modules that are built already."""
     with locked(stack.home):
-        make(ROOT, "install", "--assume-old=modules", "--assume-old=rnbd", f"BUILD={stack.home}",
-             f"rtrs={stack.home / RTRS}", f"symvers={stack.symvers}",
+        make(ROOT, "install", "--assume-old=modules", f"BUILD={stack.home}",
+             f"drivers={stack.home / 'drivers'}", f"symvers={stack.symvers}",
              f"KDIR={stack.kernel.build}", *args)
 
 

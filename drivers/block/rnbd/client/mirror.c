@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Whether a disk that is in trouble is a leg that its md array can do without.
+ *
+ * md does not tell its members, and marks requests as fail-fast only if it was asked to. So
+ * this follows the disk's holders in sysfs. If so many legs are in trouble that the array
+ * would fail, none is expendable: they all hold, as a lone disk does.
+ */
+#include <linux/sched/mm.h>
+
+#include "../file.h"
+#include "client.h"
+
+/* Layers such as dm-crypt between a disk and its array. */
+#define RNBD_MAX_LAYERS	4
+#define RNBD_PATH_SIZE	(3 * DISK_NAME_LEN + 32)
+#define RNBD_TEXT_SIZE	128
+
+struct rnbd_holders {
+	struct dir_context context;
+	unsigned int count;
+	char first[DISK_NAME_LEN];
+};
+
+static bool rnbd_holder_found(struct dir_context *context, const char *name, int len, loff_t offset,
+			      u64 ino, unsigned int type)
+{
+	struct rnbd_holders *holders = container_of(context, struct rnbd_holders, context);
+
+	if (*name != '.' && !holders->count++)
+		snprintf(holders->first, sizeof(holders->first), "%.*s", len, name);
+	return true;
+}
+
+/* Returns whether one device alone is on top of the leg's member, and makes that its array. */
+static bool rnbd_find_holder(struct rnbd_leg *leg)
+{
+	struct rnbd_holders holders = { .context.actor = rnbd_holder_found };
+	char path[RNBD_PATH_SIZE];
+	struct file *dir;
+
+	snprintf(path, sizeof(path), "/sys/class/block/%s/holders", leg->member);
+	dir = rnbd_file_open(path, O_RDONLY | O_DIRECTORY);
+	if (IS_ERR(dir))
+		return false;
+	iterate_dir(dir, &holders.context);
+	rnbd_file_close(dir);
+	strscpy(leg->array, holders.first, sizeof(leg->array));
+	return holders.count == 1;
+}
+
+static const char *rnbd_md_text(const struct rnbd_leg *leg, const char *file, char *text)
+{
+	char path[RNBD_PATH_SIZE];
+
+	snprintf(path, sizeof(path), "/sys/block/%s/md/%s", leg->array, file);
+	return rnbd_file_text(path, text, RNBD_TEXT_SIZE);
+}
+
+/* During a reshape, the old number follows in brackets. */
+static unsigned int rnbd_md_number(const struct rnbd_leg *leg, const char *file)
+{
+	char text[RNBD_TEXT_SIZE], *rest = (char *)rnbd_md_text(leg, file, text);
+	unsigned int number;
+
+	return kstrtouint(strsep(&rest, " "), 10, &number) ? 0 : number;
+}
+
+/* Returns how many legs the array can lose at most. */
+static unsigned int rnbd_md_redundancy(const struct rnbd_leg *leg)
+{
+	char text[RNBD_TEXT_SIZE];
+	const char *level = rnbd_md_text(leg, "level", text);
+
+	if (!strcmp(level, "raid1"))
+		return max(rnbd_md_number(leg, "raid_disks"), 1U) - 1;
+	if (!strcmp(level, "raid10"))
+		return rnbd_md_number(leg, "raid_disks") / 2;
+	if (!strcmp(level, "raid6"))
+		return 2;
+	return !strcmp(level, "raid4") || !strcmp(level, "raid5");
+}
+
+static bool rnbd_md_counts_on(const struct rnbd_leg *leg)
+{
+	char file[DISK_NAME_LEN + sizeof("dev-/state")], text[RNBD_TEXT_SIZE];
+	const char *state;
+
+	snprintf(file, sizeof(file), "dev-%s/state", leg->member);
+	state = rnbd_md_text(leg, file, text);
+	return strstr(state, "in_sync") && !strstr(state, "faulty");
+}
+
+/* Climbs from the leg's member to a redundant array. Returns whether there is one. */
+static bool rnbd_climb(struct rnbd_leg *leg)
+{
+	int layers;
+
+	for (layers = 0; layers < RNBD_MAX_LAYERS && rnbd_find_holder(leg); layers++) {
+		if (rnbd_md_redundancy(leg))
+			return true;
+		strscpy(leg->member, leg->array, sizeof(leg->member));
+	}
+	return false;
+}
+
+static struct rnbd_leg rnbd_find_leg(struct rnbd_disk *disk)
+{
+	struct block_device *part;
+	struct rnbd_leg leg;
+	unsigned long number;
+
+	xa_for_each(&disk->gd->part_tbl, number, part) {
+		if (number)
+			snprintf(leg.member, sizeof(leg.member), "rnbd%up%u", disk->index, (u8)number);
+		else
+			snprintf(leg.member, sizeof(leg.member), "rnbd%u", disk->index);
+		if (rnbd_climb(&leg))
+			return leg;
+	}
+	return (struct rnbd_leg){};
+}
+
+/* Finds the first disk from *@index on that is in trouble, and in @array. */
+static bool rnbd_next_troubled_leg(unsigned long *index, const char *array, struct rnbd_leg *leg)
+{
+	struct rnbd_disk *disk;
+	bool found = false;
+
+	xa_lock(&rnbd_disks);
+	while (!found && (disk = xa_find(&rnbd_disks, index, ULONG_MAX, XA_PRESENT))) {
+		guard(spinlock_irq)(&disk->lock);
+		*leg = disk->leg;
+		found = disk->troubled && !strcmp(leg->array, array);
+		++*index;
+	}
+	xa_unlock(&rnbd_disks);
+	return found;
+}
+
+static bool rnbd_is_expendable(const struct rnbd_leg *own)
+{
+	unsigned int lost = rnbd_md_number(own, "degraded");
+	unsigned long index = 0;
+	struct rnbd_leg leg;
+
+	if (!rnbd_md_counts_on(own))
+		return true;
+	while (rnbd_next_troubled_leg(&index, own->array, &leg))
+		lost += rnbd_md_counts_on(&leg);
+	return lost <= rnbd_md_redundancy(own);
+}
+
+/* A disk that has a hold_timeout_ms of its own keeps to that. */
+void rnbd_survey(struct work_struct *work)
+{
+	struct rnbd_disk *disk = container_of(work, struct rnbd_disk, survey);
+	unsigned int noio = memalloc_noio_save();
+	struct rnbd_leg leg = rnbd_find_leg(disk);
+	bool expendable;
+
+	scoped_guard(spinlock_irq, &disk->lock)
+		disk->leg = leg;
+	expendable = *leg.array && READ_ONCE(disk->hold_ms) == RNBD_HOLD_DEFAULT &&
+		     rnbd_is_expendable(&leg);
+	scoped_guard(spinlock_irq, &disk->lock)
+		disk->expendable = expendable;
+	memalloc_noio_restore(noio);
+}
