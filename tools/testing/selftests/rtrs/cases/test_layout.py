@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from lab import HOST, OURS, ROOT, Variant, case
 from lab.cache import locked
-from lab.debian import RTRS
+from lab.debian import RNBD, RTRS
 from lab.host import make
 from lab.kernel import get_kernel
 from lab.stack import STRICT, get_stack, mirror_ours
@@ -94,8 +94,9 @@ def requests_have_one_door_to_the_life_cycle(t):
 
 @case(HOST)
 def every_work_item_is_listed(t):
-    found = {name for file in SOURCE.rglob("*.c") if file.parent.name != "tests"
-             for name in re.findall(r"(?:INIT|DECLARE)_(?:DELAYED_)?WORK\(.*, (\w+)\);",
-                                    file.read_text())}
-    listed = set(re.findall(r"^``(\w+)``  ", section("Work items"), re.M))
-    assert found and found == listed, found ^ listed
+    for source, text in ((SOURCE, section("Work items")), (ROOT / RNBD, section("RNBD"))):
+        found = {name for file in source.rglob("*.c") if file.parent.name != "tests"
+                 for name in re.findall(r"(?:INIT|DECLARE)_(?:DELAYED_)?WORK\(.*, (\w+)\);",
+                                        file.read_text())}
+        listed = set(re.findall(r"^``(\w+)``  +[a-z]", text, re.M))
+        assert found and found == listed, found ^ listed

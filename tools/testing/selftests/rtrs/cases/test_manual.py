@@ -6,7 +6,9 @@ import shutil
 
 from installed import PAGES
 from lab import HOST, ROOT, case
-from lab.debian import RTRS
+from lab.debian import RNBD, RTRS
+
+ABI = ROOT / "Documentation/ABI/testing"
 
 
 def found(pattern, *files):
@@ -54,7 +56,35 @@ def events(t):
 
 @case(HOST)
 def parameters(t):
-    source = {(side, name) for side in ("core", "client", "server")
-              for name in found(r"^MODULE_PARM_DESC\((\w+),", *(ROOT / RTRS / side).rglob("*.c"))}
-    assert source == set(found(r"^What:\s+/sys/module/rtrs_(\w+)/parameters/(\w+)$",
-                               ROOT / "Documentation/ABI/testing/sysfs-module-rtrs"))
+    for driver, folder, sides in (("rtrs", RTRS, ("core", "client", "server")),
+                                  ("rnbd", RNBD, ("client", "server"))):
+        source = {(side, name) for side in sides for name in
+                  found(r"^MODULE_PARM_DESC\((\w+),", *(ROOT / folder / side).rglob("*.c"))}
+        assert source == set(found(rf"^What:\s+/sys/module/{driver}_(\w+)/parameters/(\w+)$",
+                                   ABI / f"sysfs-module-{driver}"))
+
+
+@case(HOST)
+def rnbd_reasons(t):
+    """Each is a refusal with its errno, or a cause of a disk's state."""
+    source = dict(found(r"^\tR\(\w+, (\w+), (E\w+),", ROOT / RNBD / "reason.h"))
+    refusals = dict(found(r"^``(\w+)`` +(E[A-Z]+) ", PAGES / "exports.rst"))
+    causes = found(r"^``(\w+)``  ", PAGES / "riding-through.rst")
+    assert refusals.items() <= source.items(), refusals.items() - source.items()
+    assert {*refusals, *causes} == set(source), {*refusals, *causes} ^ set(source)
+
+
+@case(HOST)
+def rnbd_events(t):
+    assert set(found(r"^``(rnbd_\w+)``  ", PAGES / "troubleshooting.rst")) == set(
+        found(r"^\w*EVENT\((rnbd_\w+)", *ROOT.glob("include/trace/events/rnbd_*.h")))
+
+
+@case(HOST)
+def rnbd_files(t):
+    for code, pages in (("client/sysfs.c", ("sysfs-class-rnbd-client", "sysfs-block-rnbd")),
+                        ("server/sysfs.c", ("sysfs-class-rnbd-server",)),
+                        ("server/configfs.c", ("configfs-rnbd",))):
+        source = set(found(r"_ATTR(?:_R[OW])?\((?:\w+, )?(\w+)\);", ROOT / RNBD / code))
+        listed = set(found(r"^What:.*/(\w+)$", *(ABI / page for page in pages))) - {"block_dev"}
+        assert source == listed, source ^ listed
