@@ -19,7 +19,7 @@ static const struct column columns[] = {
 	[COL_MODE]	= { "MODE", COLUMN_TEXT, "ro, rw or migration" },
 	[COL_SIZE]	= { "SIZE", COLUMN_BYTES, "its size" },
 	[COL_UUID]	= { "UUID", COLUMN_TEXT, "the device's identity, if that lasts" },
-	[COL_PROVES]	= { "PROVES", COLUMN_COUNT, "1 if the server can prove it after an outage" },
+	[COL_PROVES]	= { "PROVES", COLUMN_COUNT, "1 if the server can prove it on return" },
 	/* The kernel has these under the same names. */
 	[COL_STATS]	= { "HOLDS", COLUMN_COUNT, "times that it began to hold" },
 	{ "REOPENS", COLUMN_COUNT, "times that it was opened again" },
@@ -68,8 +68,8 @@ static int find_disk(const struct disks *disks, const char *text, const struct d
 				   !streq(disk->device, device) && !streq(disk->name, text))
 				continue;
 			if (*found)
-				return fail(STATUS_USAGE, "\"%s\" may mean /dev/%s or /dev/%s", text,
-					    (*found)->device, disk->device);
+				return fail(STATUS_USAGE, "\"%s\" may mean /dev/%s or /dev/%s",
+					    text, (*found)->device, disk->device);
 			*found = disk;
 		}
 	}

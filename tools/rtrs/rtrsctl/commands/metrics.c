@@ -235,7 +235,8 @@ static void print_disk_states(const struct disks *disks)
 	for_each_of(disk, disks) {
 		for (i = 0; i < ARRAY_SIZE(states); i++) {
 			print_disk("state", disk);
-			fprintf(out, ",state=\"%s\"} %d\n", states[i], streq(disk->state, states[i]));
+			fprintf(out, ",state=\"%s\"} %d\n", states[i],
+				streq(disk->state, states[i]));
 		}
 	}
 	print_family("disk_", "cause", NULL, "Why it holds or has failed.");
@@ -277,7 +278,7 @@ static void print_export_refusals(const struct exports *exports)
 	const struct export *export;
 	const struct tally *reason;
 
-	print_family("export_", "refusals_total", NULL, "Refusals, for the reasons that it has met.");
+	print_family("export_", "refusals_total", NULL, "Refusals, for each reason it has met.");
 	for_each_of(export, exports) {
 		for_each_of(reason, &export->refusals) {
 			if (!reason->value)
@@ -369,7 +370,8 @@ static int metrics(char **operands)
 	print_histograms(&sessions);
 	print_disks(&disks);
 	print_exports(&exports);
-	print_reasons("drops_total", "Dropped paths and refused connections.", SERVER_FILES, "drops");
+	print_reasons("drops_total", "Dropped paths and refused connections.", SERVER_FILES,
+		      "drops");
 	print_reasons("refusals_total", "Opens and requests that RNBD has refused.",
 		      RNBD_SERVER_CONTROL, "refusals");
 	print_usage("sessions", "Sessions that count towards max_sessions.");

@@ -342,7 +342,8 @@ static int commit(struct plan *plan)
 	for_each_of_kind(disk, plan->config, SECTION_DISK) {
 		if (!disk_is_mapped(disk))
 			continue;
-		status = status ?: disk_set_hold(disk, config_find(&plan->old, disk->kind, disk->name));
+		status = status ?:
+			 disk_set_hold(disk, config_find(&plan->old, disk->kind, disk->name));
 		if (!has_disk(&plan->old, plan->config, disk))
 			disk_announce(disk);
 	}

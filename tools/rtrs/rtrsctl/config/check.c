@@ -92,7 +92,8 @@ static int check_export(const struct config *config, const struct section *expor
 		for_each_value(earlier, export, "grant")
 			if (earlier < grant &&
 			    !strncmp(earlier->value, grant->value, strcspn(grant->value, " ") + 1))
-				return fail(STATUS_FAILED, "this client already has a grant at line %u",
+				return fail(STATUS_FAILED,
+					    "this client already has a grant at line %u",
 					    earlier->line);
 	}
 	return STATUS_OK;
@@ -111,7 +112,8 @@ static bool polls(const struct section *disk)
 static int check_one_session(const struct section *disk, const struct section *other)
 {
 	if (!compare_values(disk, other, "device"))
-		return fail(STATUS_FAILED, "[disk %s] has the same session and device", other->name);
+		return fail(STATUS_FAILED, "[disk %s] has the same session and device",
+			    other->name);
 	if (polls(disk) || polls(other))
 		return fail(STATUS_FAILED,
 			    "nr_poll_queues keeps this from sharing a session with [disk %s]",

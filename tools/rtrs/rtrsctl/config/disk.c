@@ -130,7 +130,7 @@ static bool explain(int err, const struct section *disk, const char *path)
 	const char *why = disk_refusal(err);
 
 	/* The transport gives this errno too, to a client that is not admitted. */
-	if (err == EACCES && path && klog_latest(subject))
+	if (err == EACCES && path && strstr(klog_latest(subject) ?: "", "errno -13)"))
 		why = NULL;
 	if (err == EEXIST && !path)
 		why = "the session already has that device, under another name";

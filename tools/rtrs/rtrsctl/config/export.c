@@ -118,7 +118,8 @@ int exports_check(const struct config *config, const struct config *old)
 		blamed.line = export->line;
 		FILE_READ(directory_of(dir, export->name), "device", device);
 		if (*device && !streq(device, section_value(export, "device")))
-			return fail(STATUS_FAILED, "export %s has been made by hand, with device %s",
+			return fail(STATUS_FAILED,
+				    "export %s has been made by hand, with device %s",
 				    export->name, device);
 	}
 	return STATUS_OK;

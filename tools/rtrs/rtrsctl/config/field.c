@@ -131,7 +131,8 @@ static bool is_key_name(const char *name)
 static char *parse_exported(const struct field *field, char *text)
 {
 	if (*text != '/' || strpbrk(text, " \"'"))
-		return refuse(field, text, "expected a path that begins with /, with no space or quote");
+		return refuse(field, text,
+			      "expected a path that begins with /, with no space or quote");
 	return must(strdup(text));
 }
 
@@ -144,7 +145,8 @@ static char *parse_id(const struct field *field, char *text)
 
 static bool looks_like_address(const char *client)
 {
-	return strpbrk(client, ":/") || (strchr(client, '.') && !client[strspn(client, "0123456789.")]);
+	return strpbrk(client, ":/") ||
+	       (strchr(client, '.') && !client[strspn(client, "0123456789.")]);
 }
 
 static char *parse_grant(const struct field *field, char *text)
@@ -153,10 +155,12 @@ static char *parse_grant(const struct field *field, char *text)
 	const char *wrong;
 
 	if (!access || find_word("read|write|shared", text_trim(access)) < 0)
-		return refuse(field, text, "expected one client, a space, and read, write or shared");
+		return refuse(field, text,
+			      "expected one client, a space, and read, write or shared");
 	if (!looks_like_address(client) && strcasecmp(client, "any")) {
 		if (!text_is_name(client, "_-.@") || !strcasecmp(client, "none"))
-			return refuse(field, text, "expected one identity, address or prefix, or any");
+			return refuse(field, text,
+				      "expected one identity, address or prefix, or any");
 		return format("%s %s", client, lower(text_trim(access)));
 	}
 	spelt = rule_respell(client);

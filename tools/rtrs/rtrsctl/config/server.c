@@ -67,7 +67,8 @@ static const char *rtrs_mismatch(const struct section *server, const struct sect
 /* Mainline's RNBD would export every disk, or ignore what follows the session's name. */
 static bool needs_our_rnbd(const struct config *config)
 {
-	const char *path = section_value(config_find(config, SECTION_SERVER, ""), "dev_search_path");
+	const struct section *server = config_find(config, SECTION_SERVER, "");
+	const char *path = section_value(server, "dev_search_path");
 	const char *rest = after(strchrnul(path, '%'), SESSNAME) ?: "";
 
 	return !*path || rest[strspn(rest, "/")] || config_next(config, SECTION_EXPORT, NULL);

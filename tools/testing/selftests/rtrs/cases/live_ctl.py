@@ -1,12 +1,88 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the tests of rtrsctl in guests share."""
 
+import shlex
+import shutil
 import signal
 from contextlib import contextmanager
 
-from lab import wait_for
+from lab import OURS, debian, wait_for
+from lab.cache import CACHE, locked, refresh, scratch
+from lab.ctl import TOOLS, GuestCtl, Status, rtrsctl
 
 SECRET = "0123456789abcdef" * 4
+FILE = "/run/etc/rtrs.conf"
+
+# These guests have no index of our modules.
+MODPROBE = """#!/bin/sh -e
+flag=$1 name=$3
+shift 3
+[ "$flag" != --remove ] || exec rmmod "$name"
+for module in rtrs_core "rtrs_${name#*_}"; do
+    [ "$module" = "$name" ] || [ -d "/sys/module/$module" ] || insmod "/run/modules/$module"
+done
+insmod "/run/modules/$name" "$@"
+"""
+
+
+class Admin(GuestCtl):
+    """rtrsctl in a guest that has a secret, and a modprobe that finds the modules."""
+
+    def __init__(self, t, guest, stack=OURS):
+        super().__init__(guest)
+        guest.use_stack(stack)
+        guest.run(f"mkdir -p /run/etc /run/modules\numask 077\necho {SECRET} > /run/etc/key")
+        for name in "rtrs-core", "rtrs-client", "rtrs-server", "rnbd-client", "rnbd-server":
+            guest.run(f"ln -s {guest.stack.module(name)} /run/modules/{name.replace('-', '_')}")
+        guest.create("/run/modules/modprobe", MODPROBE)
+        guest.run("chmod +x /run/modules/modprobe")
+        t.defer(guest.run, "rm -rf /run/etc /run/modules /run/rtrs")
+
+    def spawn(self, *words):
+        return self.guest.spawn("PATH=/run/modules:$PATH exec " +
+                                shlex.join(map(str, [rtrsctl(), *words])))
+
+    def apply(self, text, *options):
+        self.guest.create(FILE, text)
+        return self("config", "apply", *options, FILE)
+
+    def refuses(self, text):
+        self.guest.create(FILE, text)
+        return self.error(Status.FAILED, "config", "apply", FILE)
+
+    def state(self):
+        return (self("get"), self("get", "-C", "--session=s"), self("key", "list"),
+                self.guest.glob("/sys/class/rnbd-client/ctl/devices/*"),
+                self.guest.run("cat /run/rtrs/*.conf"))
+
+
+def udevadm():
+    """Debian's, which is also its daemon."""
+    home = CACHE / "programs/udevadm"
+
+    def fetch():
+        files = scratch()
+        debian.BOOKWORM.unpack(["udev"], files)
+        shutil.copy(files / "bin/udevadm", home)
+        (home / "systemd-udevd").symlink_to("udevadm")
+
+    with locked(home):
+        refresh(home, "udev", fetch)
+    return home / "udevadm"
+
+
+def start_udev(t, guest):
+    """Run udev with our rules alone. Returns a function that runs udevadm."""
+    program, rules = udevadm(), (TOOLS / "system/60-rtrs.rules").read_text()
+    guest.run("mkdir -p /run/udev/rules.d")
+    t.defer(guest.run, "rm -rf /run/udev /dev/rtrs /dev/disk /dev/block /dev/char")
+    guest.create("/run/udev/rules.d/60-rtrs.rules",
+                 rules.replace("/usr/local/sbin/rtrsctl", str(rtrsctl()))
+                 .replace("/bin/udevadm", str(program)))
+    daemon = guest.spawn(f"exec {program.with_name('systemd-udevd')} --resolve-names=never")
+    t.defer(daemon.kill)
+    wait_for(lambda: not guest.attempt(f"{program} control --ping").status, "udev to start")
+    return lambda words: guest.run(f"{program} {words}")
 
 
 @contextmanager

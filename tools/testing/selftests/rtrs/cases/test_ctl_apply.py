@@ -3,58 +3,14 @@
 
 import errno
 import re
-import shlex
 
-from lab import OURS, PAIR, SINGLE, case, ram_disk, wait_for
-from lab.ctl import TOOLS, GuestCtl, Status, rtrsctl
-from live_ctl import SECRET
+from lab import PAIR, SINGLE, case, ram_disk, wait_for
+from lab.ctl import TOOLS, Status
+from live_ctl import FILE, Admin
 from variants import NATIVE, quick_case
 
-FILE = "/run/etc/rtrs.conf"
 POLICY = "/sys/module/rtrs_server/parameters"
 SESSION = "/sys/class/rtrs-client/s"
-
-# These guests have no index of our modules.
-MODPROBE = """#!/bin/sh -e
-flag=$1 name=$3
-shift 3
-[ "$flag" != --remove ] || exec rmmod "$name"
-for module in rtrs_core "rtrs_${name#*_}"; do
-    [ "$module" = "$name" ] || [ -d "/sys/module/$module" ] || insmod "/run/modules/$module"
-done
-insmod "/run/modules/$name" "$@"
-"""
-
-
-class Admin(GuestCtl):
-    """rtrsctl in a guest that has a secret, and a modprobe that finds the modules."""
-
-    def __init__(self, t, guest):
-        super().__init__(guest)
-        guest.use_stack(OURS)
-        guest.run(f"mkdir -p /run/etc /run/modules\numask 077\necho {SECRET} > /run/etc/key")
-        for name in "rtrs-core", "rtrs-client", "rtrs-server", "rnbd-client", "rnbd-server":
-            guest.run(f"ln -s {guest.stack.module(name)} /run/modules/{name.replace('-', '_')}")
-        guest.create("/run/modules/modprobe", MODPROBE)
-        guest.run("chmod +x /run/modules/modprobe")
-        t.defer(guest.run, "rm -rf /run/etc /run/modules /run/rtrs")
-
-    def spawn(self, *words):
-        return self.guest.spawn("PATH=/run/modules:$PATH exec " +
-                                shlex.join(map(str, [rtrsctl(), *words])))
-
-    def apply(self, text, *options):
-        self.guest.create(FILE, text)
-        return self("config", "apply", *options, FILE)
-
-    def refuses(self, text):
-        self.guest.create(FILE, text)
-        return self.error(Status.FAILED, "config", "apply", FILE)
-
-    def state(self):
-        return (self("get"), self("get", "-C", "--session=s"), self("key", "list"),
-                self.guest.glob("/sys/class/rnbd-client/ctl/devices/*"),
-                self.guest.run("cat /run/rtrs/*.conf"))
 
 
 def server(*lines):
@@ -109,7 +65,7 @@ def apply_reload_and_stop(t):
     admin.apply(plain + session(t.links[1:]) + first + second)
     assert paths(t) == [t.links[1].path()] and len(guest.glob("/sys/block/rnbd*")) == 2
     assert not admin.rows("key", "list") and guest.read(f"{POLICY}/require_auth") == "auto\n"
-    assert "has no disk absent" in admin.refuses(
+    assert "(absent, rw): the server has no such disk" in admin.refuses(
         plain + session(t.links[1:]) + second + disk("c", "absent"))
     assert len(guest.glob("/sys/block/rnbd*")) == 1
 
