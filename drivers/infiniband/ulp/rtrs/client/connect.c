@@ -118,15 +118,7 @@ static int rtrs_clt_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *even
 	return 0;
 }
 
-/* Returns 0 if the attempt goes on: no signal has come, and the path has not been dropped. */
-static int rtrs_clt_check_attempt(struct rtrs_path *path)
-{
-	if (signal_pending(current))
-		rtrs_path_fail(path, RTRS_REASON_INTERRUPTED, 0, "a signal came");
-	return rtrs_path_is_connecting(path) ? 0 : -ECONNABORTED;
-}
-
-/* The same after a wait for @what, which looks for no signal if its condition holds at once. */
+/* As rtrs_clt_check_attempt(), after a wait for @what, which may have looked for no signal. */
 static int rtrs_clt_waited(struct rtrs_path *path, long left, const char *what)
 {
 	if (left <= 0 && !signal_pending(current))
@@ -286,27 +278,6 @@ static int rtrs_clt_dial(struct rtrs_clt_conn *conn, unsigned int offer)
 	}
 	return rtrs_clt_cm_wait(conn, rdma_connect(conn->core.cm_id, &param),
 				RDMA_CM_EVENT_ESTABLISHED);
-}
-
-/* A region must hold the largest request, which may begin in the middle of a page. */
-static int rtrs_clt_alloc_mrs(struct rtrs_clt_path *path)
-{
-	u32 pages = min3(DIV_ROUND_UP(rtrs_clt_chunk_size(path), RTRS_MR_PAGE_SIZE) + 1,
-			 RTRS_MAX_SEGMENTS + 1U,
-			 path->core.port->dev->ib->attrs.max_fast_reg_page_list_len);
-	u32 tag, depth = min_not_zero((u32)path->terms.queue_depth,
-				      READ_ONCE(rtrs_clt_sess_of(path)->permits.depth));
-	int err = 0;
-
-	path->mrs = kvzalloc_objs(*path->mrs, depth);
-	if (path->mrs)
-		path->nr_mrs = depth;
-	else
-		err = -ENOMEM;
-	for (tag = 0; !err && tag < depth; tag++)
-		err = rtrs_clt_check_attempt(&path->core) ?:
-		      rtrs_mr_alloc(&path->core, &path->mrs[tag], pages);
-	return err ? rtrs_path_lacks(&path->core, err, "the memory regions") : 0;
 }
 
 /* The server has accepted the control connection, on which we made @offer. */
@@ -496,7 +467,7 @@ static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 		err = rtrs_clt_connect_conn(path, cid);
 	err = err ?: rtrs_clt_connect_fetch_conn(path);
 
-	err = err ?: rtrs_clt_handshake(path) ?: rtrs_clt_alloc_mrs(path) ?: rtrs_clt_publish(path);
+	err = err ?: rtrs_clt_handshake(path) ?: rtrs_regions_get(path) ?: rtrs_clt_publish(path);
 	if (err)
 		return err;
 
@@ -536,10 +507,7 @@ int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms)
 /* Frees what an attempt has made beside the connections, which have drained. */
 void rtrs_clt_connect_undo(struct rtrs_clt_path *path)
 {
-	while (path->nr_mrs)
-		rtrs_mr_free(&path->core, &path->mrs[--path->nr_mrs]);
-	kvfree(path->mrs);
-	path->mrs = NULL;
+	rtrs_regions_put(path);
 	if (path->priv && path->io->path_exit)
 		path->io->path_exit(path);
 	kvfree(path->priv);

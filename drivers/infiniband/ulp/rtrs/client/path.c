@@ -163,6 +163,7 @@ void rtrs_clt_path_remove(struct rtrs_clt_path *path, enum rtrs_reason reason, c
 	cancel_delayed_work_sync(&path->route.check);
 	flush_delayed_work(&path->quarantine.work);
 	flush_work(&core->teardown);
+	rtrs_regions_free(path);
 	rtrs_path_unpublish(core);
 
 	spin_lock_irq(&core->sess->lock);

@@ -3,6 +3,8 @@
 #ifndef RTRS_CLIENT_PATH_H
 #define RTRS_CLIENT_PATH_H
 
+#include <linux/sched/signal.h>
+
 #include "../core/mr.h"
 #include "../core/wire_cm.h"
 #include "auth.h"
@@ -31,6 +33,8 @@ struct rtrs_migrations {
  * @reauth: answers a challenge that comes after the handshake
  * @mrs: one for each tag
  * @nr_mrs: how many
+ * @has_regions: this attempt has those; otherwise they may be parked
+ * @parked: where they are, between attempts
  * @priv: the protocol's own, for this attempt; it is freed with kvfree()
  * @epoch: the session's, when this attempt began
  * @sess_uuid: likewise
@@ -60,6 +64,8 @@ struct rtrs_clt_path {
 	struct delayed_work reauth;
 	struct rtrs_mr *mrs;
 	u32 nr_mrs;
+	bool has_regions;
+	struct rtrs_parked parked;
 	void *priv;
 	u64 epoch;
 	uuid_t sess_uuid;
@@ -89,6 +95,14 @@ static inline u32 rtrs_clt_chunk_size(const struct rtrs_clt_path *path)
 	return path->terms.max_io_size + path->terms.max_hdr_size;
 }
 
+/* Returns 0 if the attempt goes on: no signal has come, and the path has not been dropped. */
+static inline int rtrs_clt_check_attempt(struct rtrs_path *path)
+{
+	if (signal_pending(current))
+		rtrs_path_fail(path, RTRS_REASON_INTERRUPTED, 0, "a signal came");
+	return rtrs_path_is_connecting(path) ? 0 : -ECONNABORTED;
+}
+
 int rtrs_clt_path_add(struct rtrs_clt_sess *sess, const struct rtrs_addr *addr, int tos);
 void rtrs_clt_path_disconnect(struct rtrs_clt_path *path, enum rtrs_reason reason,
 			      const char *detail);
@@ -96,6 +110,11 @@ int rtrs_clt_path_reconnect(struct rtrs_clt_path *path);
 void rtrs_clt_path_remove(struct rtrs_clt_path *path, enum rtrs_reason reason, const char *detail);
 void rtrs_clt_path_drained(struct rtrs_path *core);
 void rtrs_clt_path_down(struct rtrs_path *core);
+
+/* regions.c */
+int rtrs_regions_get(struct rtrs_clt_path *path);
+void rtrs_regions_put(struct rtrs_clt_path *path);
+void rtrs_regions_free(struct rtrs_clt_path *path);
 
 /* connect.c */
 /* For each step of a connection, and for the handshake. */

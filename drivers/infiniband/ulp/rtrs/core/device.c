@@ -65,11 +65,12 @@ int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id)
 	if (path->port)
 		return path->port->dev == dev ? 0 : -EXDEV;
 
-	if (list_empty(&dev->paths)) {
+	if (!dev->users) {
 		dev->pd = ib_alloc_pd(dev->ib, 0);
 		if (IS_ERR(dev->pd))
 			return PTR_ERR(dev->pd);
 	}
+	dev->users++;
 	list_add(&path->dev_node, &dev->paths);
 	if (rdma_protocol_roce(id->device, id->port_num))
 		path->gid = id->route.addr.dev_addr.sgid_attr;
@@ -79,6 +80,49 @@ int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id)
 	rtrs_link_bind(path, id);
 	return 0;
 }
+
+static void rtrs_dev_put_locked(struct rtrs_dev *dev)
+{
+	if (--dev->users)
+		return;
+	ib_dealloc_pd(dev->pd);
+	complete(&dev->unused);
+}
+
+void rtrs_dev_put(struct rtrs_dev *dev)
+{
+	guard(mutex)(&rtrs_devs_mutex);
+	rtrs_dev_put_locked(dev);
+}
+EXPORT_SYMBOL_GPL(rtrs_dev_put);
+
+/* The caller is a user of @dev. If that is going, the resources are evicted at once. */
+void rtrs_dev_park(struct rtrs_dev *dev, struct rtrs_parked *parked)
+{
+	guard(mutex)(&rtrs_devs_mutex);
+	if (rtrs_dev_find(dev->ib) != dev) {
+		parked->evict(parked);
+		return;
+	}
+	dev->users++;
+	parked->dev = dev;
+	list_add(&parked->node, &dev->parked);
+}
+EXPORT_SYMBOL_GPL(rtrs_dev_park);
+
+/* Returns their device, which the caller must put; or NULL if they are not parked any more. */
+struct rtrs_dev *rtrs_dev_unpark(struct rtrs_parked *parked)
+{
+	struct rtrs_dev *dev;
+
+	guard(mutex)(&rtrs_devs_mutex);
+	dev = parked->dev;
+	if (dev)
+		list_del(&parked->node);
+	parked->dev = NULL;
+	return dev;
+}
+EXPORT_SYMBOL_GPL(rtrs_dev_unpark);
 
 void rtrs_dev_detach(struct rtrs_path *path)
 {
@@ -94,10 +138,7 @@ void rtrs_dev_detach(struct rtrs_path *path)
 
 	guard(mutex)(&rtrs_devs_mutex);
 	list_del(&path->dev_node);
-	if (list_empty(&dev->paths)) {
-		ib_dealloc_pd(dev->pd);
-		complete(&dev->unused);
-	}
+	rtrs_dev_put_locked(dev);
 }
 
 static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *event)
@@ -189,6 +230,7 @@ static int rtrs_dev_add(struct ib_device *ib)
 		return -ENOMEM;
 	dev->ib = ib;
 	INIT_LIST_HEAD(&dev->paths);
+	INIT_LIST_HEAD(&dev->parked);
 	init_completion(&dev->unused);
 
 	dev->class_dev = device_create(&rtrs_core_class, NULL, 0, NULL, "%s", dev_name(&ib->dev));
@@ -217,6 +259,7 @@ static int rtrs_dev_add(struct ib_device *ib)
 
 static void rtrs_dev_remove(struct ib_device *ib, void *data)
 {
+	struct rtrs_parked *parked, *next;
 	struct rtrs_dev *dev = data;
 	struct rtrs_path *path;
 
@@ -226,7 +269,12 @@ static void rtrs_dev_remove(struct ib_device *ib, void *data)
 	list_del(&dev->node);
 	list_for_each_entry(path, &dev->paths, dev_node)
 		rtrs_path_fail(path, RTRS_REASON_DEVICE_REMOVAL, 0, "its RDMA device is going");
-	if (list_empty(&dev->paths))
+	list_for_each_entry_safe(parked, next, &dev->parked, node) {
+		parked->evict(parked);
+		parked->dev = NULL;
+		rtrs_dev_put_locked(dev);
+	}
+	if (!dev->users)
 		complete(&dev->unused);
 	else
 		reinit_completion(&dev->unused);

@@ -21,10 +21,12 @@ struct rtrs_port {
 /**
  * struct rtrs_dev - an RDMA device
  * @ib: the device
- * @pd: shared by all its paths; it exists while there are any
+ * @pd: shared by all its @users; it exists while there are any
+ * @users: its paths, and what they have parked
+ * @parked: the latter
  * @node: in the list of devices, until removal begins
  * @paths: those that hold resources on it
- * @unused: completed when the last of them lets go
+ * @unused: completed when the last user lets go
  * @events: for port events
  * @class_dev: its directory in /sys/class/rtrs-core
  * @ports_dir: the directory "ports" there
@@ -33,6 +35,8 @@ struct rtrs_port {
 struct rtrs_dev {
 	struct ib_device *ib;
 	struct ib_pd *pd;
+	unsigned int users;
+	struct list_head parked;
 	struct list_head node;
 	struct list_head paths;
 	struct completion unused;
@@ -42,6 +46,18 @@ struct rtrs_dev {
 	struct rtrs_port ports[];
 };
 
+/**
+ * struct rtrs_parked - resources that stay on a device while their path is down
+ * @node: in the device's list
+ * @dev: NULL unless they are parked
+ * @evict: frees them, because the device is going
+ */
+struct rtrs_parked {
+	struct list_head node;
+	struct rtrs_dev *dev;
+	void (*evict)(struct rtrs_parked *parked);
+};
+
 static inline u32 rtrs_transport_bit(const struct ib_device *ib, u32 port_num)
 {
 	return rdma_protocol_iwarp(ib, port_num) ? RTRS_DBG_RDMA_IW : RTRS_DBG_RDMA_IB;
@@ -49,6 +65,9 @@ static inline u32 rtrs_transport_bit(const struct ib_device *ib, u32 port_num)
 
 int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id);
 void rtrs_dev_detach(struct rtrs_path *path);
+void rtrs_dev_park(struct rtrs_dev *dev, struct rtrs_parked *parked);
+struct rtrs_dev *rtrs_dev_unpark(struct rtrs_parked *parked);
+void rtrs_dev_put(struct rtrs_dev *dev);
 u32 rtrs_port_rate(struct rtrs_port *port);
 int rtrs_devices_init(void);
 void rtrs_devices_exit(void);

@@ -179,6 +179,8 @@ static struct rtrs_buf *rtrs_buf_alloc(struct rtrs_account *account, unsigned in
 
 	gfp |= __GFP_ZERO | __GFP_NOWARN;
 	buf = kmalloc(account->struct_size, gfp);
+	/* A backend may take a reference to any of the pages. */
+	gfp |= __GFP_COMP;
 	if (buf)
 		buf->data = rtrs_fault(NULL, ALLOC) ? NULL : (void *)__get_free_pages(gfp, order);
 	if (!buf || !buf->data) {

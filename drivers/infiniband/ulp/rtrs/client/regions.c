@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A path's memory regions, one for each tag.
+ *
+ * Making or freeing one is a firmware command, and on soft-RoCE without free memory a grace
+ * period. A reconnect must not wait for hundreds of those, so a path that will be tried
+ * again parks its regions on their device. None of them is registered then.
+ */
+#include "session.h"
+
+static void rtrs_regions_drop(struct rtrs_clt_path *path)
+{
+	while (path->nr_mrs)
+		rtrs_mr_free(&path->core, &path->mrs[--path->nr_mrs]);
+	kvfree(path->mrs);
+	path->mrs = NULL;
+}
+
+static void rtrs_regions_evict(struct rtrs_parked *parked)
+{
+	rtrs_regions_drop(container_of(parked, struct rtrs_clt_path, parked));
+}
+
+/* The path has no attempt and no teardown that could use them. */
+void rtrs_regions_free(struct rtrs_clt_path *path)
+{
+	struct rtrs_dev *dev = rtrs_dev_unpark(&path->parked);
+
+	rtrs_regions_drop(path);
+	if (dev)
+		rtrs_dev_put(dev);
+}
+
+/* For an attempt that has its terms. On failure the path is dropped. */
+int rtrs_regions_get(struct rtrs_clt_path *path)
+{
+	struct rtrs_dev *own = path->core.port->dev, *parked_on = rtrs_dev_unpark(&path->parked);
+	/* A region must hold the largest request, which may begin in the middle of a page. */
+	u32 pages = min3(DIV_ROUND_UP(rtrs_clt_chunk_size(path), RTRS_MR_PAGE_SIZE) + 1,
+			 RTRS_MAX_SEGMENTS + 1U, own->ib->attrs.max_fast_reg_page_list_len);
+	u32 tag, depth = min_not_zero((u32)path->terms.queue_depth,
+				      READ_ONCE(rtrs_clt_sess_of(path)->permits.depth));
+	int err = 0;
+
+	if (parked_on && (parked_on != own || path->nr_mrs != depth || path->mrs->pages != pages))
+		rtrs_regions_drop(path);
+	if (parked_on)
+		rtrs_dev_put(parked_on);
+
+	path->has_regions = true;
+	path->mrs = path->mrs ?: kvzalloc_objs(*path->mrs, depth);
+	if (!path->mrs)
+		return rtrs_path_lacks(&path->core, -ENOMEM, "the memory regions");
+	path->nr_mrs = depth;
+	for (tag = 0; !err && tag < depth; tag++)
+		if (!path->mrs[tag].ib)
+			err = rtrs_clt_check_attempt(&path->core) ?:
+			      rtrs_mr_alloc(&path->core, &path->mrs[tag], pages);
+	return err ? rtrs_path_lacks(&path->core, err, "the memory regions") : 0;
+}
+
+/* The path has drained, and its requests have been taken back. */
+void rtrs_regions_put(struct rtrs_clt_path *path)
+{
+	if (rtrs_path_state(&path->core) != RTRS_PATH_FAILING) {
+		rtrs_regions_free(path);
+	} else if (path->has_regions && path->mrs) {
+		path->parked.evict = rtrs_regions_evict;
+		rtrs_dev_park(path->core.port->dev, &path->parked);
+	}
+	path->has_regions = false;
+}
