@@ -103,17 +103,19 @@ enum rnbd_reason rnbd_greet(struct rnbd_disk *disk, u32 epoch, bool *extended)
 	u64 nonce = get_random_u64();
 	int err;
 
-	guard(mutex)(&sess->greet_mutex);
-	if (!rnbd_epoch_is_up(epoch))
-		return RNBD_OUTAGE;
-	if (sess->greeted != epoch) {
-		err = rnbd_call(disk, epoch, &wire, rnbd_greeting_encode(&wire, nonce), sizeof(wire));
-		if (err)
-			return rnbd_reason_of(err);
-		WRITE_ONCE(sess->extended, rnbd_greeting_reply_is_extended(disk->reply, nonce));
-		sess->greeted = epoch;
+	scoped_guard(mutex, &sess->mutex) {
+		*extended = sess->extended;
+		if (rnbd_epoch_is_up(epoch) && sess->greeted == epoch)
+			return RNBD_NONE;
 	}
-	*extended = sess->extended;
+	err = rnbd_call(disk, epoch, &wire, rnbd_greeting_encode(&wire, nonce), sizeof(wire));
+	if (err)
+		return rnbd_reason_of(err);
+	*extended = rnbd_greeting_reply_is_extended(disk->reply, nonce);
+
+	guard(mutex)(&sess->mutex);
+	sess->extended = *extended;
+	sess->greeted = epoch;
 	return RNBD_NONE;
 }
 

@@ -16,6 +16,8 @@
 #define RNBD_MINORS		64
 #define RNBD_INLINE_SEGMENTS	2
 
+#define RNBD_MAX_LEGS		8	/* partitions of one disk that are in md arrays */
+
 #define RNBD_HOLD_FOR_EVER	(-1)
 #define RNBD_HOLD_DEFAULT	INT_MIN
 
@@ -58,9 +60,8 @@ struct rnbd_map {
  * @has_news: the server wants its disks asked about
  * @admin_permit: kept for commands, or NULL
  * @admin_busy: bit 0 is set while a command has that
- * @greet_mutex: guards the next two
- * @greeted: the epoch in which the server has been, or an odd number
- * @extended: that server has the extended messages
+ * @greeted: the epoch in which the server has been, or an odd number; under @mutex
+ * @extended: that server has the extended messages; likewise
  * @name: as it was given
  * @label: the same, safe to print
  */
@@ -80,7 +81,6 @@ struct rnbd_sess {
 	atomic_t has_news;
 	struct rtrs_permit *admin_permit;
 	unsigned long admin_busy;
-	struct mutex greet_mutex;	/* see above */
 	u32 greeted;
 	bool extended;
 	char name[RNBD_NAME_SIZE];
@@ -130,6 +130,22 @@ struct rnbd_leg {
 };
 
 /**
+ * struct rnbd_reserve - pages that a disk keeps while it is swapped to
+ * @wanted: it is
+ * @lock: guards the next two
+ * @blocks: of pages, each with its order as its private data
+ * @pages: in all
+ * @tend: fills it, or empties it
+ */
+struct rnbd_reserve {
+	bool wanted;
+	spinlock_t lock;	/* see above */
+	struct list_head blocks;
+	unsigned long pages;
+	struct delayed_work tend;
+};
+
+/**
  * struct rnbd_disk - a server's device, as a disk here
  * @sess: its session, until it has been removed
  * @state: changed by state.c alone
@@ -146,10 +162,12 @@ struct rnbd_leg {
  * @flushes_sent: so far
  * @written_at: @flushes_sent, when the last write was acknowledged, plus one
  * @flushed_at: the number of the latest flush that has succeeded
- * @troubled: it holds, or its server is silent
+ * @troubled: it is not open, or its server is silent
  * @impatient: its trouble has lasted too long for a mirror
- * @expendable: its array can do without it
- * @leg: in which array it is
+ * @expendable: it is used only by arrays that can do without it
+ * @stalls_mirror: one could, but it has other users too
+ * @legs: where it is in arrays
+ * @surveyed: the jiffies when those three were last asked for
  * @unmapping: it is on its way out
  * @unmap_since: the jiffies when that began, or when its I/O was last given up
  * @may_retry: since the server closed it, the session has reconnected
@@ -173,7 +191,8 @@ struct rnbd_leg {
  * @announce: sends its uevents
  * @announced: the failures that have had theirs
  * @offline: the last of them said so
- * @survey: finds out @leg and @expendable
+ * @survey: looks for its arrays
+ * @reserve: memory for its reconnects, if it is swapped to
  * @life: sets it up, and removes it
  * @added: @gd has been added
  * @result: of setting it up; positive until that has ended
@@ -204,7 +223,9 @@ struct rnbd_disk {
 	bool troubled;
 	bool impatient;
 	bool expendable;
-	struct rnbd_leg leg;
+	bool stalls_mirror;
+	struct rnbd_leg legs[RNBD_MAX_LEGS];
+	unsigned long surveyed;
 	bool unmapping;
 	unsigned long unmap_since;
 	bool may_retry;
@@ -230,6 +251,7 @@ struct rnbd_disk {
 	unsigned long announced;
 	bool offline;
 	struct work_struct survey;
+	struct rnbd_reserve reserve;
 	struct work_struct life;
 	bool added;
 	int result;
@@ -245,7 +267,7 @@ struct rnbd_disk {
  * struct rnbd_req - what goes with each of the block layer's requests
  * @permit: while it is with RTRS, or else NULL
  * @node: in its disk's list, while it is held
- * @sent: the jiffies when it was last sent
+ * @sent: the jiffies when it was first queued
  * @flush: its number, if it is one
  * @id: that it was sent with
  * @rides: how often it has been with a session that was lost
@@ -278,8 +300,8 @@ extern struct mutex rnbd_clt_mutex;
 extern wait_queue_head_t rnbd_clt_wait;
 /* Every disk, by its index. One is only freed after it has left. */
 extern struct xarray rnbd_disks;
-/* The first two go on under memory pressure. Only the first never waits for a server. */
-extern struct workqueue_struct *rnbd_judge_wq, *rnbd_mend_wq, *rnbd_clt_wq;
+/* All but the last go on under memory pressure. The first two never wait for a server. */
+extern struct workqueue_struct *rnbd_judge_wq, *rnbd_survey_wq, *rnbd_mend_wq, *rnbd_clt_wq;
 extern int rnbd_major, rnbd_hold_timeout_ms;
 extern bool rnbd_rebooting;
 
@@ -293,6 +315,12 @@ static inline int rnbd_hold_ms(const struct rnbd_disk *disk)
 	int own = READ_ONCE(disk->hold_ms);
 
 	return own == RNBD_HOLD_DEFAULT ? READ_ONCE(rnbd_hold_timeout_ms) : own;
+}
+
+/* The caller holds the lock. */
+static inline bool rnbd_is_unflushed(const struct rnbd_disk *disk)
+{
+	return disk->written_at > disk->flushed_at;
 }
 
 /* Readahead has these flags too, but is better held than logged as an error. */
@@ -322,6 +350,8 @@ void rnbd_disk_put(struct rnbd_disk *disk);
 /* io.c */
 extern const struct blk_mq_ops rnbd_mq_ops;
 struct rnbd_flight rnbd_flight_of(struct rnbd_disk *disk);
+void rnbd_settle_later(struct rnbd_disk *disk);
+void rnbd_flush_if_needed(struct rnbd_disk *disk);
 void rnbd_settle(struct work_struct *work);
 
 /* judge.c */
@@ -342,6 +372,12 @@ void rnbd_survey(struct work_struct *work);
 enum rnbd_reason rnbd_first_open(struct rnbd_disk *disk);
 void rnbd_mend(struct work_struct *work);
 int rnbd_disk_ask(struct rnbd_disk *disk, enum rnbd_wish wish);
+
+/* reserve.c */
+void rnbd_reserve_init(struct rnbd_reserve *reserve);
+void rnbd_reserve_want(struct rnbd_reserve *reserve, bool wanted);
+bool rnbd_reserve_feed(struct rnbd_reserve *reserve);
+void rnbd_reserve_exit(struct rnbd_reserve *reserve);
 
 /* session.c */
 int rnbd_sess_join(struct rnbd_disk *disk, const struct rnbd_map *map);

@@ -11,6 +11,7 @@
  *
  * Whoever still has the disk open then keeps only memory, and its number.
  */
+#include <linux/file.h>
 #include <linux/hdreg.h>
 
 #include "../text.h"
@@ -50,6 +51,8 @@ static void rnbd_disk_release(struct gendisk *gd)
 	struct rnbd_disk *disk = gd->private_data;
 
 	guard(spinlock_irq)(&disk->lock);
+	if (!disk->removed && !disk_openers(gd) && READ_ONCE(disk->reserve.wanted))
+		rnbd_reserve_want(&disk->reserve, false);
 	if (disk->state == RNBD_FAILED)
 		rnbd_mend_soon(disk);
 }
@@ -129,6 +132,8 @@ static int rnbd_disk_set_up(struct rnbd_disk *disk)
 	err = device_add_disk(NULL, disk->gd, rnbd_disk_groups);
 	if (err)
 		return err;
+	/* The scan for partitions has had it open, and a worker's close comes late. */
+	flush_delayed_fput();
 
 	kref_get(&disk->refs);
 	err = rnbd_disk_publish(disk);
@@ -144,8 +149,7 @@ static void rnbd_disk_delete(struct rnbd_disk *disk)
 	rnbd_disk_unpublish(disk);
 	cancel_work_sync(&disk->announce);
 	sync_blockdev(disk->gd->part0);
-	if (READ_ONCE(disk->marked) && READ_ONCE(disk->state) == RNBD_OPENED)
-		blkdev_issue_flush(disk->gd->part0);
+	rnbd_flush_if_needed(disk);
 	del_gendisk(disk->gd);
 }
 
@@ -172,6 +176,7 @@ static void rnbd_disk_remove(struct rnbd_disk *disk)
 	cancel_delayed_work_sync(&disk->mend);
 	rnbd_call_close(disk);
 	rnbd_sess_leave(disk);
+	rnbd_reserve_exit(&disk->reserve);
 
 	xa_erase(&rnbd_disks, disk->index);
 	if (!disk->added)
@@ -267,6 +272,7 @@ static struct rnbd_disk *rnbd_disk_alloc(const struct rnbd_map *map)
 	kref_init(&disk->refs);
 	spin_lock_init(&disk->lock);
 	mutex_init(&disk->ask_mutex);
+	rnbd_reserve_init(&disk->reserve);
 	INIT_LIST_HEAD(&disk->held);
 	INIT_DELAYED_WORK(&disk->mend, rnbd_mend);
 	INIT_DELAYED_WORK(&disk->settle, rnbd_settle);

@@ -26,17 +26,28 @@ static struct rnbd_disk *rnbd_disk_of(const struct request *rq)
 	return rq->q->queuedata;
 }
 
+void rnbd_settle_later(struct rnbd_disk *disk)
+{
+	queue_delayed_work(rnbd_clt_wq, &disk->settle, RNBD_SETTLE_TIME);
+}
+
+void rnbd_flush_if_needed(struct rnbd_disk *disk)
+{
+	scoped_guard(spinlock_irq, &disk->lock)
+		if (disk->state != RNBD_OPENED || !rnbd_is_unflushed(disk))
+			return;
+	blkdev_issue_flush(disk->gd->part0);
+}
+
 void rnbd_settle(struct work_struct *work)
 {
 	struct rnbd_disk *disk = container_of(work, struct rnbd_disk, settle.work);
 	unsigned long ios = part_stat_read(disk->gd->part0, ios[STAT_WRITE]);
 
-	if (!READ_ONCE(disk->marked))
-		return;
-	if (ios != disk->settle_ios || READ_ONCE(disk->state) == RNBD_HOLDING)
-		queue_delayed_work(rnbd_clt_wq, &disk->settle, RNBD_SETTLE_TIME);
-	else if (READ_ONCE(disk->state) == RNBD_OPENED)
-		blkdev_issue_flush(disk->gd->part0);
+	if (ios != disk->settle_ios)
+		rnbd_settle_later(disk);
+	else
+		rnbd_flush_if_needed(disk);
 	disk->settle_ios = ios;
 }
 
@@ -52,7 +63,7 @@ static void rnbd_note_success(struct rnbd_disk *disk, struct request *rq)
 		guard(spinlock_irqsave)(&disk->lock);
 		WRITE_ONCE(disk->marked, true);
 		disk->written_at = disk->flushes_sent + 1;
-		queue_delayed_work(rnbd_clt_wq, &disk->settle, RNBD_SETTLE_TIME);
+		rnbd_settle_later(disk);
 	}
 }
 
@@ -245,9 +256,13 @@ static blk_status_t rnbd_queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_m
 
 	if (unlikely(!rnbd_describe_rq(&io, rq)))
 		return BLK_STS_NOTSUPP;
-	if (!(rq->rq_flags & RQF_DONTPREP))
+	if (!(rq->rq_flags & RQF_DONTPREP)) {
+		rq->rq_flags |= RQF_DONTPREP;
 		req->rides = 0;
-	rq->rq_flags |= RQF_DONTPREP;
+		WRITE_ONCE(req->sent, jiffies);
+	}
+	if (unlikely(rq->cmd_flags & REQ_SWAP) && !READ_ONCE(disk->reserve.wanted))
+		rnbd_reserve_want(&disk->reserve, true);
 
 	/* Pairs with rnbd_disk_enter(). */
 	if (unlikely(smp_load_acquire(&disk->state) != RNBD_OPENED)) {
@@ -255,7 +270,6 @@ static blk_status_t rnbd_queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_m
 		rnbd_take_back(disk, req, 0);
 		return BLK_STS_OK;
 	}
-	WRITE_ONCE(req->sent, jiffies);
 	WRITE_ONCE(req->permit, rnbd_permit_get(disk));
 	if (unlikely(!req->permit))
 		return BLK_STS_RESOURCE;

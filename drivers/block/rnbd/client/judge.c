@@ -12,6 +12,7 @@
 #include "client.h"
 
 #define RNBD_ROUND_MS		100U
+#define RNBD_FEED_MS		20U
 
 /* For mirrors and fail-fast requests: a server that is silent may just be busy. */
 #define RNBD_SILENT_PATIENCE_MS	1000
@@ -23,12 +24,14 @@
 /**
  * struct rnbd_verdict - what a round has found
  * @again: another is needed
+ * @feeding: soon, because a reserve is being given out
  * @awaited: a disk holds
  * @give_up: why a disk needs the session given up, or NULL
  * @bystanders: another would lose its I/O by that
  */
 struct rnbd_verdict {
 	bool again;
+	bool feeding;
 	bool awaited;
 	const char *give_up;
 	bool bystanders;
@@ -41,7 +44,8 @@ static bool rnbd_judge_unmap(struct rnbd_disk *disk, const struct rnbd_flight *f
 		return false;
 	if (disk->state != RNBD_OPENED)
 		return true;
-	if (flight->oldest >= RNBD_UNMAP_PATIENCE) {
+	/* What an open disk holds, the server has bounced. */
+	if (flight->oldest >= RNBD_UNMAP_PATIENCE || !list_empty(&disk->held)) {
 		rnbd_disk_fail(disk, RNBD_UNMAPPED);
 		/* Only our server can help, so nothing is gained by waiting for another. */
 		if (disk->extended && !disk->sess->silent_ms)
@@ -50,20 +54,28 @@ static bool rnbd_judge_unmap(struct rnbd_disk *disk, const struct rnbd_flight *f
 	return false;
 }
 
+/* What a survey has found counts only for the requests that it was made for. */
 static void rnbd_judge_trouble(struct rnbd_disk *disk, const struct rnbd_flight *flight)
 {
-	bool first = !disk->troubled;
+	bool waiting = flight->count || !list_empty(&disk->held), first = !disk->troubled;
+	unsigned long interval = *disk->legs->array ? msecs_to_jiffies(RNBD_ROUND_MS / 2) : HZ;
 
-	disk->troubled = disk->sess->silent_ms || disk->state == RNBD_HOLDING;
+	disk->troubled = disk->sess->silent_ms || disk->state > RNBD_OPENED;
 	disk->impatient = disk->troubled &&
 			  (disk->impatient || disk->sess->silent_ms >= RNBD_SILENT_PATIENCE_MS ||
 			   (disk->state == RNBD_HOLDING &&
 			    time_is_before_eq_jiffies64(disk->since + RNBD_HOLD_PATIENCE)));
-	if (first)
+	if (!first && !disk->troubled && READ_ONCE(disk->reserve.wanted))
+		rnbd_reserve_want(&disk->reserve, true);
+	if (first || !disk->troubled || !waiting) {
 		disk->expendable = false;
+		disk->stalls_mirror = false;
+	}
 	if (disk->troubled && !disk->unmapping && disk->added &&
-	    (first || (*disk->leg.array && (flight->count || !list_empty(&disk->held)))))
-		queue_work(rnbd_clt_wq, &disk->survey);
+	    (first || (waiting && jiffies - disk->surveyed >= interval))) {
+		disk->surveyed = jiffies;
+		queue_work(rnbd_survey_wq, &disk->survey);
+	}
 }
 
 static void rnbd_judge_disk(struct rnbd_disk *disk, bool news, struct rnbd_verdict *verdict)
@@ -83,9 +95,11 @@ static void rnbd_judge_disk(struct rnbd_disk *disk, bool news, struct rnbd_verdi
 		disk->stale = true;
 		rnbd_mend_soon(disk);
 	}
+	rnbd_judge_trouble(disk, &flight);
 	if (disk->state == RNBD_HOLDING)
 		rnbd_disk_lose(disk, disk->cause);
-	rnbd_judge_trouble(disk, &flight);
+	if (disk->troubled)
+		verdict->feeding |= rnbd_reserve_feed(&disk->reserve);
 
 	if (disk->unmapping && rnbd_judge_unmap(disk, &flight))
 		give_up = "an unmap has waited for the server";
@@ -97,7 +111,8 @@ static void rnbd_judge_disk(struct rnbd_disk *disk, bool news, struct rnbd_verdi
 	verdict->bystanders |= !give_up && !rides && !disk->unmapping && !disk->expendable &&
 			       disk->state != RNBD_FAILED;
 	verdict->awaited |= disk->state == RNBD_HOLDING;
-	verdict->again |= disk->troubled || disk->unmapping || !list_empty(&disk->held);
+	verdict->again |= sess->silent_ms || disk->state == RNBD_HOLDING || disk->unmapping ||
+			  !list_empty(&disk->held);
 	rnbd_disk_unlock(disk, flags, 1);
 }
 
@@ -124,7 +139,8 @@ void rnbd_judge(struct rnbd_sess *sess)
 	if (verdict.give_up && !verdict.bystanders)
 		rtrs_clt_give_up(sess->rtrs, verdict.give_up);
 	if (verdict.again)
-		queue_delayed_work(rnbd_judge_wq, &sess->judge, msecs_to_jiffies(RNBD_ROUND_MS));
+		queue_delayed_work(rnbd_judge_wq, &sess->judge,
+				   msecs_to_jiffies(verdict.feeding ? RNBD_FEED_MS : RNBD_ROUND_MS));
 }
 
 void rnbd_judge_work(struct work_struct *work)

@@ -15,7 +15,7 @@ const struct rnbd_reason_row rnbd_clt_reasons[] = { RNBD_REASONS(RNBD_REASON_ROW
 DEFINE_MUTEX(rnbd_clt_mutex);	/* see client.h */
 DECLARE_WAIT_QUEUE_HEAD(rnbd_clt_wait);
 DEFINE_XARRAY_ALLOC(rnbd_disks);
-struct workqueue_struct *rnbd_judge_wq, *rnbd_mend_wq, *rnbd_clt_wq;
+struct workqueue_struct *rnbd_judge_wq, *rnbd_survey_wq, *rnbd_mend_wq, *rnbd_clt_wq;
 int rnbd_major, rnbd_hold_timeout_ms = RNBD_HOLD_TIMEOUT_MS;
 bool rnbd_rebooting;
 
@@ -57,6 +57,8 @@ static void rnbd_clt_destroy_wqs(void)
 		destroy_workqueue(rnbd_clt_wq);
 	if (rnbd_mend_wq)
 		destroy_workqueue(rnbd_mend_wq);
+	if (rnbd_survey_wq)
+		destroy_workqueue(rnbd_survey_wq);
 	if (rnbd_judge_wq)
 		destroy_workqueue(rnbd_judge_wq);
 }
@@ -64,10 +66,11 @@ static void rnbd_clt_destroy_wqs(void)
 static int __init rnbd_clt_create_wqs(void)
 {
 	rnbd_judge_wq = alloc_workqueue("rnbd-judge", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	rnbd_survey_wq = alloc_workqueue("rnbd-survey", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	rnbd_mend_wq = alloc_workqueue("rnbd-mend", WQ_UNBOUND | WQ_MEM_RECLAIM,
 				       WQ_UNBOUND_MAX_ACTIVE);
 	rnbd_clt_wq = alloc_workqueue("rnbd", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
-	return rnbd_judge_wq && rnbd_mend_wq && rnbd_clt_wq ? 0 : -ENOMEM;
+	return rnbd_judge_wq && rnbd_survey_wq && rnbd_mend_wq && rnbd_clt_wq ? 0 : -ENOMEM;
 }
 
 static int __init rnbd_clt_init(void)

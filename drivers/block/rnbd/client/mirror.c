@@ -66,7 +66,7 @@ static unsigned int rnbd_md_number(const struct rnbd_leg *leg, const char *file)
 	return kstrtouint(strsep(&rest, " "), 10, &number) ? 0 : number;
 }
 
-/* Returns how many legs the array can lose at most. */
+/* Returns how many legs the array can lose, whichever they are. */
 static unsigned int rnbd_md_redundancy(const struct rnbd_leg *leg)
 {
 	char text[RNBD_TEXT_SIZE];
@@ -74,11 +74,9 @@ static unsigned int rnbd_md_redundancy(const struct rnbd_leg *leg)
 
 	if (!strcmp(level, "raid1"))
 		return max(rnbd_md_number(leg, "raid_disks"), 1U) - 1;
-	if (!strcmp(level, "raid10"))
-		return rnbd_md_number(leg, "raid_disks") / 2;
 	if (!strcmp(level, "raid6"))
 		return 2;
-	return !strcmp(level, "raid4") || !strcmp(level, "raid5");
+	return !strcmp(level, "raid4") || !strcmp(level, "raid5") || !strcmp(level, "raid10");
 }
 
 static bool rnbd_md_counts_on(const struct rnbd_leg *leg)
@@ -104,35 +102,54 @@ static bool rnbd_climb(struct rnbd_leg *leg)
 	return false;
 }
 
-static struct rnbd_leg rnbd_find_leg(struct rnbd_disk *disk)
+/* Returns whether something has the first partition from *@number on open. -1 if there is none. */
+static int rnbd_next_part(struct gendisk *gd, unsigned long *number)
 {
 	struct block_device *part;
-	struct rnbd_leg leg;
-	unsigned long number;
 
-	xa_for_each(&disk->gd->part_tbl, number, part) {
-		if (number)
-			snprintf(leg.member, sizeof(leg.member), "rnbd%up%u", disk->index, (u8)number);
-		else
-			snprintf(leg.member, sizeof(leg.member), "rnbd%u", disk->index);
-		if (rnbd_climb(&leg))
-			return leg;
-	}
-	return (struct rnbd_leg){};
+	guard(rcu)();
+	part = xa_find(&gd->part_tbl, number, ULONG_MAX, XA_PRESENT);
+	return part ? atomic_read(&part->bd_openers) > 0 : -1;
 }
 
-/* Finds the first disk from *@index on that is in trouble, and in @array. */
-static bool rnbd_next_troubled_leg(unsigned long *index, const char *array, struct rnbd_leg *leg)
+/* Fills in the zeroed @legs. Returns whether no partition is in use for anything else. */
+static bool rnbd_find_legs(struct rnbd_disk *disk, struct rnbd_leg *legs)
 {
+	unsigned int count = 0;
+	unsigned long number;
+	struct rnbd_leg leg;
+	bool only = true;
+	int open;
+
+	snprintf(leg.member, sizeof(leg.member), "rnbd%u", disk->index);
+	if (rnbd_climb(&leg)) {
+		*legs = leg;
+		return true;
+	}
+	for (number = 1; (open = rnbd_next_part(disk->gd, &number)) >= 0; number++) {
+		snprintf(leg.member, sizeof(leg.member), "rnbd%up%u", disk->index, (u8)number);
+		if (open && count < RNBD_MAX_LEGS && rnbd_climb(&leg))
+			legs[count++] = leg;
+		else if (open)
+			only = false;
+	}
+	return only;
+}
+
+/* Finds the first leg from *@place on that is in @array, and whose disk is in trouble. */
+static bool rnbd_next_troubled_leg(unsigned long *place, const char *array, struct rnbd_leg *leg)
+{
+	unsigned long index = *place / RNBD_MAX_LEGS;
 	struct rnbd_disk *disk;
 	bool found = false;
 
 	xa_lock(&rnbd_disks);
-	while (!found && (disk = xa_find(&rnbd_disks, index, ULONG_MAX, XA_PRESENT))) {
+	while (!found && (disk = xa_find(&rnbd_disks, &index, ULONG_MAX, XA_PRESENT))) {
 		guard(spinlock_irq)(&disk->lock);
-		*leg = disk->leg;
+		*place = max(*place, index * RNBD_MAX_LEGS);
+		*leg = disk->legs[*place % RNBD_MAX_LEGS];
 		found = disk->troubled && !strcmp(leg->array, array);
-		++*index;
+		index = ++*place / RNBD_MAX_LEGS;
 	}
 	xa_unlock(&rnbd_disks);
 	return found;
@@ -141,12 +158,12 @@ static bool rnbd_next_troubled_leg(unsigned long *index, const char *array, stru
 static bool rnbd_is_expendable(const struct rnbd_leg *own)
 {
 	unsigned int lost = rnbd_md_number(own, "degraded");
-	unsigned long index = 0;
+	unsigned long place = 0;
 	struct rnbd_leg leg;
 
 	if (!rnbd_md_counts_on(own))
 		return true;
-	while (rnbd_next_troubled_leg(&index, own->array, &leg))
+	while (rnbd_next_troubled_leg(&place, own->array, &leg))
 		lost += rnbd_md_counts_on(&leg);
 	return lost <= rnbd_md_redundancy(own);
 }
@@ -155,15 +172,24 @@ static bool rnbd_is_expendable(const struct rnbd_leg *own)
 void rnbd_survey(struct work_struct *work)
 {
 	struct rnbd_disk *disk = container_of(work, struct rnbd_disk, survey);
-	unsigned int noio = memalloc_noio_save();
-	struct rnbd_leg leg = rnbd_find_leg(disk);
-	bool expendable;
+	unsigned int i, noio = memalloc_noio_save();
+	struct rnbd_leg legs[RNBD_MAX_LEGS] = {};
+	bool all = rnbd_find_legs(disk, legs), any = false;
 
 	scoped_guard(spinlock_irq, &disk->lock)
-		disk->leg = leg;
-	expendable = *leg.array && READ_ONCE(disk->hold_ms) == RNBD_HOLD_DEFAULT &&
-		     rnbd_is_expendable(&leg);
-	scoped_guard(spinlock_irq, &disk->lock)
-		disk->expendable = expendable;
+		memcpy(disk->legs, legs, sizeof(legs));
+	for (i = 0; i < RNBD_MAX_LEGS && *legs[i].array; i++) {
+		bool expendable = READ_ONCE(disk->hold_ms) == RNBD_HOLD_DEFAULT &&
+				  rnbd_is_expendable(&legs[i]);
+
+		any |= expendable;
+		all &= expendable;
+	}
+	scoped_guard(spinlock_irq, &disk->lock) {
+		disk->expendable = any && all;
+		disk->stalls_mirror = any && !all;
+		if (disk->expendable && disk->impatient)
+			rnbd_judge_soon(disk->sess);
+	}
 	memalloc_noio_restore(noio);
 }

@@ -37,7 +37,7 @@ static void rnbd_prepare_open(struct rnbd_disk *disk, bool extended, bool resume
 	open->extended = extended;
 	open->proof = resume ? disk->device.proof : (struct rnbd_proof){};
 	open->flags = !resume ? 0 : RNBD_RESUME | (disk->has_cache ? RNBD_FLUSHES : 0) |
-				    (disk->written_at > disk->flushed_at ? RNBD_UNFLUSHED : 0);
+				    (rnbd_is_unflushed(disk) ? RNBD_UNFLUSHED : 0);
 }
 
 /* Opens the device for a disk in state @from. With @fresh it takes whatever is there. */
@@ -82,7 +82,9 @@ static enum rnbd_reason rnbd_adopt(struct rnbd_disk *disk, enum rnbd_state from,
 	} else {
 		/* The server has flushed the last handle, or else the loss has been accepted. */
 		if (!(disk->open.flags & RNBD_RESUME) || !(device->features & RNBD_HAS_CACHE))
-			disk->flushed_at = disk->written_at;
+			disk->written_at = 0;
+		if (rnbd_is_unflushed(disk))
+			rnbd_settle_later(disk);
 		WRITE_ONCE(disk->marked, false);
 		disk->device = *device;
 		WRITE_ONCE(disk->extended, disk->open.extended);

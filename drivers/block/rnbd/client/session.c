@@ -67,7 +67,6 @@ static struct rnbd_sess *rnbd_sess_alloc(const char *name)
 	strscpy(sess->name, name, sizeof(sess->name));
 	sess->greeted = 1;
 	mutex_init(&sess->mutex);
-	mutex_init(&sess->greet_mutex);
 	INIT_LIST_HEAD(&sess->disks);
 	INIT_DELAYED_WORK(&sess->judge, rnbd_judge_work);
 	return sess;
@@ -85,7 +84,6 @@ static void rnbd_sess_close(struct rnbd_sess *sess)
 		rnbd_changed();
 	}
 	cancel_delayed_work_sync(&sess->judge);
-	mutex_destroy(&sess->greet_mutex);
 	mutex_destroy(&sess->mutex);
 	kfree(sess->label);
 	kfree(sess);

@@ -17,6 +17,9 @@
 
 const char * const rnbd_state_names[] = { "new", "open", "holding", "failed" };
 
+/* For a disk that a mirror shares with other users, whose requests cannot be told apart. */
+#define RNBD_MIRROR_HOLD_MS 10000
+
 static DEFINE_RATELIMIT_STATE(rnbd_state_limit, 5 * HZ, 100);
 
 /* The removal takes the work over, once it has marked the disk as removed. */
@@ -112,6 +115,8 @@ enum rnbd_reason rnbd_why_not_hold(struct rnbd_disk *disk)
 		return RNBD_UNPROVEN;
 	if (!hold_ms || READ_ONCE(rnbd_rebooting))
 		return RNBD_NO_HOLD;
+	if (disk->stalls_mirror)
+		hold_ms = min_t(unsigned int, hold_ms, RNBD_MIRROR_HOLD_MS);
 	if (disk->state == RNBD_HOLDING && hold_ms != RNBD_HOLD_FOR_EVER &&
 	    time_is_before_eq_jiffies64(disk->since + msecs_to_jiffies(hold_ms)))
 		return RNBD_HOLD_TIMEOUT;

@@ -246,11 +246,6 @@ static ssize_t rnbd_export_enable_show(struct config_item *item, char *page)
 	return sysfs_emit(page, "%d\n", hash_hashed(&to_export(item)->by_name));
 }
 
-static bool rnbd_export_is_idle(struct rnbd_export *export)
-{
-	return list_empty_careful(&export->handles);
-}
-
 static ssize_t rnbd_export_enable_store(struct config_item *item, const char *page, size_t len)
 {
 	struct rnbd_export *export = to_export(item);
@@ -266,9 +261,9 @@ static ssize_t rnbd_export_enable_store(struct config_item *item, const char *pa
 		else
 			rnbd_export_disable(export, RNBD_PAUSED);
 	}
-	if (!on)
-		wait_event_killable_timeout(rnbd_srv_wait, rnbd_export_is_idle(export),
-					    RNBD_PAUSE_PATIENCE);
+	if (!on && !wait_event_killable_timeout(rnbd_srv_wait, !READ_ONCE(export->users),
+						RNBD_PAUSE_PATIENCE))
+		rnbd_refuse_text(item, "enable", 0, "paused, but the device has not yet finished");
 	return len;
 }
 CONFIGFS_ATTR(rnbd_export_, enable);

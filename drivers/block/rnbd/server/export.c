@@ -19,8 +19,11 @@
 
 static DEFINE_HASHTABLE(rnbd_exports, RNBD_EXPORT_TABLE_BITS);
 
-/* The devices of the latest exports that were removed while enabled. */
-static uuid_t rnbd_unexported[RNBD_MAX_UNEXPORTED];
+/* The latest exports that were removed while enabled. */
+static struct rnbd_unexported {
+	uuid_t uuid;
+	u32 name_hash;
+} rnbd_unexported[RNBD_MAX_UNEXPORTED];
 static unsigned int rnbd_nr_unexported;
 
 static u32 rnbd_name_hash(const char *name)
@@ -96,22 +99,26 @@ void rnbd_export_review(struct rnbd_export *export)
 	}
 }
 
-static uuid_t *rnbd_find_unexported(const uuid_t *uuid)
+static uuid_t *rnbd_find_unexported(const char *name, const uuid_t *uuid)
 {
+	u32 hash = rnbd_name_hash(name);
 	unsigned int i;
 
 	for (i = 0; i < min(rnbd_nr_unexported, RNBD_MAX_UNEXPORTED + 0U); i++)
-		if (uuid_equal(&rnbd_unexported[i], uuid))
-			return &rnbd_unexported[i];
+		if (rnbd_unexported[i].name_hash == hash && uuid_equal(&rnbd_unexported[i].uuid, uuid))
+			return &rnbd_unexported[i].uuid;
 	return NULL;
 }
 
-static bool rnbd_export_goes_by_source(struct rnbd_export *export)
+/* Returns whether a path that has yet to come up could give the session more. */
+bool rnbd_export_may_yet_grant(struct rnbd_export *export, struct rnbd_srv_sess *sess)
 {
 	struct rnbd_grant *grant;
 
+	if (time_is_before_jiffies64(sess->since + RNBD_PATHS_PATIENCE))
+		return false;
 	list_for_each_entry(grant, &export->grants, node)
-		if (rnbd_grant_is_for_source(grant))
+		if (strchr(grant->client, ':'))
 			return true;
 	return false;
 }
@@ -124,9 +131,8 @@ bool rnbd_export_was_withdrawn(struct rnbd_srv_sess *sess, const struct rnbd_ope
 	if (!(open->flags & RNBD_RESUME) || uuid_is_null(&open->proof.uuid))
 		return false;
 	if (!export || !uuid_equal(&export->uuid, &open->proof.uuid))
-		return rnbd_find_unexported(&open->proof.uuid);
-	return !rnbd_export_goes_by_source(export) ||
-	       time_is_before_jiffies64(sess->since + RNBD_PATHS_PATIENCE);
+		return rnbd_find_unexported(open->name, &open->proof.uuid);
+	return !rnbd_export_may_yet_grant(export, sess);
 }
 
 static int rnbd_identify_path(const char *path, const char *id, struct rnbd_identity *identity)
@@ -145,6 +151,7 @@ static int rnbd_identify_path(const char *path, const char *id, struct rnbd_iden
 void rnbd_export_probe(struct work_struct *work)
 {
 	struct rnbd_export *export = container_of(work, struct rnbd_export, probe);
+	const char *name = config_item_name(&export->group.cg_item);
 	struct rnbd_identity identity;
 	char id[RNBD_ID_SIZE], *path;
 	uuid_t *gone;
@@ -157,7 +164,7 @@ void rnbd_export_probe(struct work_struct *work)
 		guard(mutex)(&rnbd_srv_mutex);
 		export->uuid = identity.uuid;
 		while (hash_hashed(&export->by_name) && !uuid_is_null(&identity.uuid) &&
-		       (gone = rnbd_find_unexported(&identity.uuid)))
+		       (gone = rnbd_find_unexported(name, &identity.uuid)))
 			*gone = uuid_null;
 	}
 	kfree(path);
@@ -187,5 +194,7 @@ void rnbd_export_disable(struct rnbd_export *export, enum rnbd_reason why)
 	list_for_each_entry(handle, &export->handles, in_export)
 		rnbd_handle_close(handle, why);
 	if (why == RNBD_REVOKED)
-		rnbd_unexported[rnbd_nr_unexported++ % RNBD_MAX_UNEXPORTED] = export->uuid;
+		rnbd_unexported[rnbd_nr_unexported++ % RNBD_MAX_UNEXPORTED] = (struct rnbd_unexported){
+			export->uuid, rnbd_name_hash(config_item_name(&export->group.cg_item))
+		};
 }

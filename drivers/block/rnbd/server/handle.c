@@ -124,8 +124,6 @@ void rnbd_handle_undo(struct rnbd_handle *handle)
 	}
 	if (handle->file)
 		rnbd_device_close(handle->file);
-	if (handle->export)
-		config_group_put(&handle->export->group);
 	percpu_ref_exit(&handle->inflight);
 	free_percpu(handle->queues);
 
@@ -133,9 +131,13 @@ void rnbd_handle_undo(struct rnbd_handle *handle)
 		list_del_init(&handle->in_volume);
 		if (volume)
 			rnbd_volume_put(volume);
+		if (handle->export)
+			WRITE_ONCE(handle->export->users, handle->export->users - 1);
 		WRITE_ONCE(handle->released, true);
 		rnbd_nr_unreleased--;
 	}
+	if (handle->export)
+		config_group_put(&handle->export->group);
 	wake_up_all(&rnbd_srv_wait);
 	kobject_put(&handle->kobj);
 }
@@ -210,8 +212,6 @@ enum rnbd_reason rnbd_handle_start(struct rnbd_handle *handle)
 {
 	struct rnbd_srv_sess *sess = handle->sess;
 
-	if (sess->nr_handles >= RNBD_MAX_DISKS)
-		return RNBD_TOO_MANY;
 	if (xa_alloc_cyclic(&sess->handles, &handle->told.id, handle, xa_limit_31b, &sess->next_id,
 			    GFP_KERNEL) < 0)
 		return RNBD_NO_MEMORY;

@@ -123,11 +123,8 @@ static bool rnbd_mix_device(struct rnbd_tracer *tracer, struct block_device *bde
 /* Without the boot's id, no instance is taken for one of an earlier load of the module. */
 static void rnbd_mix_instance(struct rnbd_tracer *tracer, struct block_device *bdev)
 {
-	static u64 load_id;
-
-	get_random_sleepable_once(&load_id, sizeof(load_id));
 	if (!rnbd_mix_file(tracer, "/proc/sys/kernel/random/boot_id"))
-		rnbd_mix_number(tracer, load_id);
+		rnbd_mix_number(tracer, rnbd_run_id);
 	rnbd_mix_number(tracer, bdev->bd_disk->diskseq);
 	rnbd_mix_number(tracer, get_start_sect(bdev));
 }

@@ -11,7 +11,8 @@ const struct rnbd_reason_row rnbd_srv_reasons[] = { RNBD_SERVER_REASONS(RNBD_REA
 
 DEFINE_MUTEX(rnbd_srv_mutex);	/* see server.h */
 DECLARE_WAIT_QUEUE_HEAD(rnbd_srv_wait);
-struct workqueue_struct *rnbd_srv_io_wq, *rnbd_srv_wq;
+struct workqueue_struct *rnbd_srv_io_wq, *rnbd_srv_command_wq, *rnbd_srv_wq;
+u64 rnbd_run_id;
 
 static struct rtrs_srv_ctx *rnbd_listener;
 
@@ -33,6 +34,8 @@ static void rnbd_srv_destroy_wqs(void)
 	/* An I/O's end may queue a release, so that queue goes last. */
 	if (rnbd_srv_io_wq)
 		destroy_workqueue(rnbd_srv_io_wq);
+	if (rnbd_srv_command_wq)
+		destroy_workqueue(rnbd_srv_command_wq);
 	if (rnbd_srv_wq)
 		destroy_workqueue(rnbd_srv_wq);
 }
@@ -42,8 +45,10 @@ static int __init rnbd_srv_create_wqs(void)
 {
 	rnbd_srv_io_wq = alloc_workqueue("rnbd-srv-io", WQ_PERCPU | WQ_HIGHPRI | WQ_MEM_RECLAIM,
 					 WQ_MAX_ACTIVE);
+	rnbd_srv_command_wq = alloc_workqueue("rnbd-srv-command", WQ_UNBOUND,
+					      WQ_UNBOUND_MAX_ACTIVE);
 	rnbd_srv_wq = alloc_workqueue("rnbd-srv", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
-	return rnbd_srv_io_wq && rnbd_srv_wq ? 0 : -ENOMEM;
+	return rnbd_srv_io_wq && rnbd_srv_command_wq && rnbd_srv_wq ? 0 : -ENOMEM;
 }
 
 static int __init rnbd_srv_init(void)
@@ -51,7 +56,7 @@ static int __init rnbd_srv_init(void)
 	int err;
 
 	rnbd_search_path = strim(rnbd_search_text);
-	rnbd_volumes_init();
+	rnbd_run_id = get_random_u64();
 	err = rnbd_srv_create_wqs() ?: rnbd_srv_sysfs_init();
 	if (err)
 		goto out_wqs;

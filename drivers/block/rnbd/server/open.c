@@ -20,6 +20,9 @@
 #define RNBD_PLAIN_PATIENCE	(600 * HZ)
 #define RNBD_BUSY_STEP		(HZ / 10)
 
+/* Each takes a worker, which the opens of other devices need too. */
+#define RNBD_MAX_WAITERS	32
+
 /* Clients that hold try each second, so this lets a writer back in before its standby. */
 #define RNBD_GRACE		(3 * HZ)
 
@@ -65,11 +68,11 @@ static enum rnbd_reason rnbd_search(struct rnbd_opening *opening)
 static enum rnbd_reason rnbd_access_suffices(const struct rnbd_handle *handle,
 					     const struct rnbd_open *open)
 {
-	if (!handle->access)
-		return RNBD_NOT_FOUND;
 	if (handle->access > RNBD_ACCESS_READ || !rnbd_handle_writes(handle))
 		return RNBD_NONE;
-	return open->flags & RNBD_RESUME ? RNBD_REVOKED : RNBD_NOT_WRITABLE;
+	if (!(open->flags & RNBD_RESUME))
+		return RNBD_NOT_WRITABLE;
+	return rnbd_export_may_yet_grant(handle->export, handle->sess) ? RNBD_NOT_FOUND : RNBD_REVOKED;
 }
 
 /* An export that the client may not open is passed over, exactly as if there were none. */
@@ -85,6 +88,7 @@ static enum rnbd_reason rnbd_resolve(struct rnbd_opening *opening)
 		return rnbd_search(opening);
 
 	config_group_get(&export->group);
+	export->users++;
 	handle->export = export;
 	handle->write_through = export->write_through;
 	opening->generation = export->generation;
@@ -201,24 +205,33 @@ static bool rnbd_is_settled(struct rnbd_handle *handle, enum rnbd_reason *reason
 	return false;
 }
 
-static enum rnbd_reason rnbd_start(struct rnbd_opening *opening, struct rnbd_description *device)
+/* All that may have changed while the open has slept. The caller holds both mutexes. */
+static enum rnbd_reason rnbd_may_start(struct rnbd_opening *opening)
 {
 	struct rnbd_handle *handle = opening->handle;
 	struct rnbd_export *export = handle->export;
-	enum rnbd_access judged = handle->access;
+
+	if (handle->sess->ending)
+		return RNBD_BUSY;
+	if (handle->sess->nr_handles >= RNBD_MAX_DISKS)
+		return RNBD_TOO_MANY;
+	if (export && (!hash_hashed(&export->by_name) || export->generation != opening->generation ||
+		       rnbd_export_access(export, handle->sess) < handle->access))
+		return RNBD_NOT_FOUND;
+	return rnbd_volume_has_room(handle, opening->open);
+}
+
+/* If the handle is started, it is no longer the opening's. */
+static enum rnbd_reason rnbd_start(struct rnbd_opening *opening, struct rnbd_description *device)
+{
+	struct rnbd_handle *handle = opening->handle;
 	enum rnbd_reason reason;
 
 	guard(mutex)(&rnbd_srv_mutex);
-	if (handle->sess->ending)
-		return RNBD_BUSY;
-	if (export && (!hash_hashed(&export->by_name) || export->generation != opening->generation ||
-		       rnbd_export_access(export, handle->sess) < judged))
-		return RNBD_NOT_FOUND;
 	/* The name has led two opens at once to two devices. */
 	if (rnbd_is_settled(handle, &reason, device))
 		return RNBD_DUPLICATE;
-
-	reason = rnbd_handle_start(handle);
+	reason = rnbd_may_start(opening) ?: rnbd_handle_start(handle);
 	if (!reason) {
 		*device = handle->told;
 		opening->handle = NULL;
@@ -226,27 +239,40 @@ static enum rnbd_reason rnbd_start(struct rnbd_opening *opening, struct rnbd_des
 	return reason;
 }
 
-/* If the handle is started, it is no longer the opening's. */
+static enum rnbd_reason rnbd_start_writer(struct rnbd_opening *opening,
+					  struct rnbd_description *device)
+{
+	struct rnbd_volume *volume = opening->handle->volume;
+	struct rnbd_record before = volume->record;
+	enum rnbd_reason reason;
+
+	reason = rnbd_volume_add_writer(opening->handle, opening->open) ?: rnbd_start(opening, device);
+	if (reason)
+		rnbd_volume_restore(volume, &before);
+	return reason;
+}
+
 static enum rnbd_reason rnbd_admit(struct rnbd_opening *opening, struct rnbd_description *device)
 {
 	struct rnbd_handle *handle = opening->handle;
-	bool writes = rnbd_handle_writes(handle);
 	enum rnbd_reason reason;
 
-	scoped_guard(mutex, &handle->volume->mutex) {
-		scoped_guard(mutex, &rnbd_srv_mutex)
-			if (rnbd_is_settled(handle, &reason, device))
-				return reason;
-		reason = rnbd_volume_judge(handle, opening->open);
-		reason = reason ?: rnbd_handle_publish(handle) ? RNBD_NO_MEMORY : RNBD_NONE;
-		reason = reason ?: writes ? rnbd_volume_add_writer(handle, opening->open) : RNBD_NONE;
-		writes &= !reason;
-		reason = reason ?: rnbd_start(opening, device);
-		if (reason)
-			rnbd_handle_unpublish(handle);
-	}
-	if (reason && writes)
-		rnbd_volume_remove_writer(handle);
+	guard(mutex)(&handle->volume->mutex);
+	scoped_guard(mutex, &rnbd_srv_mutex)
+		if (rnbd_is_settled(handle, &reason, device))
+			return reason;
+	reason = rnbd_volume_judge(handle, opening->open);
+	scoped_guard(mutex, &rnbd_srv_mutex)
+		reason = reason ?: rnbd_may_start(opening);
+	if (reason)
+		return reason;
+
+	if (rnbd_handle_publish(handle))
+		return RNBD_NO_MEMORY;
+	reason = rnbd_handle_writes(handle) ? rnbd_start_writer(opening, device) :
+					      rnbd_start(opening, device);
+	if (reason)
+		rnbd_handle_unpublish(handle);
 	return reason;
 }
 
@@ -259,25 +285,38 @@ static enum rnbd_reason rnbd_admit_patiently(struct rnbd_opening *opening,
 	enum rnbd_reason reason;
 	unsigned long deadline;
 
-	if (rnbd_handle_writes(opening->handle) && !(open->flags & RNBD_RESUME) &&
-	    rnbd_volume_awaits_other(opening->handle))
-		wait_event_idle_timeout(rnbd_srv_wait,
-					READ_ONCE(volume->writers) || READ_ONCE(sess->ending),
-					RNBD_GRACE);
+	if (rnbd_handle_writes(opening->handle) && !(open->flags & RNBD_RESUME)) {
+		if (rnbd_volume_awaits_other(opening->handle))
+			wait_event_idle_timeout(rnbd_srv_wait,
+						READ_ONCE(volume->writers) || READ_ONCE(sess->ending),
+						RNBD_GRACE);
+		rnbd_volume_void_overlaps(opening->handle, *opening->id);
+	}
 
-	/* A handle that is started may be released at once, and put the volume. */
-	scoped_guard(mutex, &rnbd_srv_mutex)
-		volume->users++;
 	deadline = jiffies + (open->extended ? RNBD_BUSY_PATIENCE : RNBD_PLAIN_PATIENCE);
 	for (;;) {
 		unsigned int users = READ_ONCE(volume->users);
 
 		reason = rnbd_admit(opening, device);
 		if (reason != RNBD_BUSY || READ_ONCE(sess->ending) || time_after(jiffies, deadline))
-			break;
+			return reason;
 		wait_event_idle_timeout(rnbd_srv_wait, READ_ONCE(volume->users) != users,
 					RNBD_BUSY_STEP);
 	}
+}
+
+/* A handle that is started may be released at once, so this has its own use of the volume. */
+static enum rnbd_reason rnbd_queue_for_volume(struct rnbd_opening *opening,
+					      struct rnbd_description *device)
+{
+	struct rnbd_volume *volume = opening->handle->volume;
+	enum rnbd_reason reason = RNBD_BUSY;
+
+	scoped_guard(mutex, &rnbd_srv_mutex)
+		volume->users++;
+	if (atomic_inc_return(&volume->waiters) <= RNBD_MAX_WAITERS)
+		reason = rnbd_admit_patiently(opening, device);
+	atomic_dec(&volume->waiters);
 	scoped_guard(mutex, &rnbd_srv_mutex)
 		rnbd_volume_put(volume);
 	return reason;
@@ -291,7 +330,7 @@ static enum rnbd_reason rnbd_try_open(struct rnbd_opening *opening, struct rnbd_
 		if (rnbd_is_settled(opening->handle, &reason, device))
 			return reason;
 	return rnbd_resolve(opening) ?: rnbd_take_device(opening) ?:
-	       rnbd_admit_patiently(opening, device);
+	       rnbd_queue_for_volume(opening, device);
 }
 
 /* Counts a refusal. Returns the reason that the client may hear. */

@@ -96,6 +96,7 @@ struct rnbd_grant {
  * @by_name: in the table of those that are enabled
  * @grants: a list
  * @handles: those that are not yet released
+ * @users: those, and the ones that are being opened
  * @device: a path, or NULL
  * @id: the configured identity, or empty
  * @write_through: each write is made durable
@@ -112,6 +113,7 @@ struct rnbd_export {
 	struct hlist_node by_name;
 	struct list_head grants;
 	struct list_head handles;
+	unsigned int users;
 	char *device;
 	char id[RNBD_ID_SIZE];
 	bool write_through;
@@ -161,6 +163,7 @@ struct rnbd_record {
  * @uuid: its identity
  * @users: its handles, and those that are being opened
  * @handles: those that are not yet released
+ * @waiters: opens that wait for their turn
  * @mutex: serialises the coming and going of its handles, and guards the rest. It is
  *	outside rnbd_srv_mutex, under which the two ids in @record also change.
  * @writers: handles that may write, until each has been flushed
@@ -174,6 +177,7 @@ struct rnbd_volume {
 	uuid_t uuid;
 	unsigned int users;
 	struct list_head handles;
+	atomic_t waiters;
 	struct mutex mutex;	/* see above */
 	unsigned int writers;
 	struct rnbd_record record;
@@ -278,8 +282,10 @@ struct rnbd_srv_req {
 extern struct mutex rnbd_srv_mutex;
 /* Woken when a handle has been opened or released, or a session is ending. */
 extern wait_queue_head_t rnbd_srv_wait;
-/* Submits I/O; and does everything else. */
-extern struct workqueue_struct *rnbd_srv_io_wq, *rnbd_srv_wq;
+/* For I/O; for commands; and for the rest, such as the releases that commands wait for. */
+extern struct workqueue_struct *rnbd_srv_io_wq, *rnbd_srv_command_wq, *rnbd_srv_wq;
+/* Tells this load of the module from others. */
+extern u64 rnbd_run_id;
 extern char *rnbd_search_path, *rnbd_state_dir;
 
 static inline bool rnbd_handle_writes(const struct rnbd_handle *handle)
@@ -306,6 +312,7 @@ void rnbd_export_disable(struct rnbd_export *export, enum rnbd_reason why);
 void rnbd_export_review(struct rnbd_export *export);
 struct rnbd_export *rnbd_export_find(const char *name);
 enum rnbd_access rnbd_export_access(struct rnbd_export *export, struct rnbd_srv_sess *sess);
+bool rnbd_export_may_yet_grant(struct rnbd_export *export, struct rnbd_srv_sess *sess);
 bool rnbd_export_was_withdrawn(struct rnbd_srv_sess *sess, const struct rnbd_open *open);
 
 /* handle.c */
@@ -357,9 +364,11 @@ struct rnbd_volume *rnbd_volume_get(struct rnbd_handle *handle, struct block_dev
 void rnbd_volume_put(struct rnbd_volume *volume);
 bool rnbd_volume_awaits_other(struct rnbd_handle *handle);
 enum rnbd_reason rnbd_volume_judge(struct rnbd_handle *handle, const struct rnbd_open *open);
+enum rnbd_reason rnbd_volume_has_room(struct rnbd_handle *handle, const struct rnbd_open *open);
 enum rnbd_reason rnbd_volume_add_writer(struct rnbd_handle *handle, const struct rnbd_open *open);
+void rnbd_volume_restore(struct rnbd_volume *volume, const struct rnbd_record *record);
+void rnbd_volume_void_overlaps(struct rnbd_handle *handle, bool has_id);
 void rnbd_volume_remove_writer(struct rnbd_handle *handle);
-void rnbd_volumes_init(void);
 void rnbd_volumes_exit(void);
 
 #endif /* RNBD_SERVER_H */

@@ -120,7 +120,7 @@ static int rnbd_srv_request(void *priv, struct rtrs_srv_op *op, void *data, size
 	req->msg = msg;
 	req->reply = data;
 	INIT_WORK(&req->work, rnbd_command_work);
-	queue_work(rnbd_srv_wq, &req->work);
+	queue_work(rnbd_srv_command_wq, &req->work);
 	return 0;
 }
 

@@ -23,7 +23,6 @@
 #define RNBD_MAX_ABANDONED	8
 
 static DEFINE_HASHTABLE(rnbd_volumes, RNBD_VOLUME_TABLE_BITS);
-static u64 rnbd_run_id;
 
 static u32 rnbd_uuid_hash(const uuid_t *uuid)
 {
@@ -50,6 +49,24 @@ static bool rnbd_volume_is_other(struct rnbd_volume *volume, struct block_device
 	return false;
 }
 
+/* Returns a reference, or NULL. The caller holds rnbd_srv_mutex. */
+static struct rnbd_volume *rnbd_volume_find_or_make(const uuid_t *uuid)
+{
+	struct rnbd_volume *volume = rnbd_volume_find(uuid);
+
+	if (!volume) {
+		volume = kzalloc_obj(*volume);
+		if (!volume)
+			return NULL;
+		volume->uuid = *uuid;
+		mutex_init(&volume->mutex);
+		INIT_LIST_HEAD(&volume->handles);
+		hash_add(rnbd_volumes, &volume->by_uuid, rnbd_uuid_hash(uuid));
+	}
+	volume->users++;
+	return volume;
+}
+
 /* Returns a reference, or NULL. An identity that two open devices claim is none. */
 struct rnbd_volume *rnbd_volume_get(struct rnbd_handle *handle, struct block_device *bdev)
 {
@@ -62,19 +79,8 @@ struct rnbd_volume *rnbd_volume_get(struct rnbd_handle *handle, struct block_dev
 		pr_warn_ratelimited("rnbd: server: %pg has the identity of another device; give its export an id\n",
 				    bdev);
 		identity->uuid = identity->instance;
-		volume = rnbd_volume_find(&identity->uuid);
 	}
-	if (!volume) {
-		volume = kzalloc_obj(*volume);
-		if (!volume)
-			return NULL;
-		volume->uuid = identity->uuid;
-		mutex_init(&volume->mutex);
-		INIT_LIST_HEAD(&volume->handles);
-		hash_add(rnbd_volumes, &volume->by_uuid, rnbd_uuid_hash(&volume->uuid));
-	}
-	volume->users++;
-	return volume;
+	return rnbd_volume_find_or_make(&identity->uuid);
 }
 
 static void rnbd_volume_free(struct rnbd_volume *volume)
@@ -107,24 +113,28 @@ static bool rnbd_volume_save(struct rnbd_volume *volume)
 	if (err && *rnbd_state_dir)
 		pr_warn_ratelimited("rnbd: server: cannot write to %s: %pe; writers will not ride through a restart\n",
 				    rnbd_state_dir, ERR_PTR(err));
-	return !err || err == -ENOENT || !volume->in_ledger;
+	return !err || !volume->in_ledger;
 }
 
-static void rnbd_volume_load(struct rnbd_volume *volume)
+/* Returns false if the ledger cannot be read now. */
+static bool rnbd_volume_load(struct rnbd_volume *volume)
 {
 	struct rnbd_record record = {};
 	int err;
 
 	if (volume->loaded)
-		return;
+		return true;
 	err = rnbd_ledger_read(&volume->uuid, &record);
+	if (err && err != -ENOENT && err != -ENOTDIR)
+		return false;
 	if (!record.clean)
 		record.cache_id = get_random_u64();
 	scoped_guard(mutex, &rnbd_srv_mutex)
 		volume->record = record;
 	volume->loaded = true;
-	volume->in_ledger = err != -ENOENT;
+	volume->in_ledger = !err;
 	volume->saved = !err;
+	return true;
 }
 
 static u32 rnbd_writer_hash(const struct rnbd_handle *handle)
@@ -151,7 +161,10 @@ static u64 rnbd_sectors_written(struct block_device *bdev)
 	return part_stat_read(bdev, sectors[STAT_WRITE]) + part_stat_read(bdev, sectors[STAT_DISCARD]);
 }
 
-/* The device's own counters show a writer on this machine. Loop devices keep theirs for good. */
+/*
+ * The device's own counters show a writer on this machine. Loop devices keep theirs for good,
+ * and a partition's start over when the table is read again.
+ */
 static bool rnbd_was_written_here(struct rnbd_handle *handle)
 {
 	const struct rnbd_record *record = &handle->volume->record;
@@ -159,7 +172,7 @@ static bool rnbd_was_written_here(struct rnbd_handle *handle)
 	int major = handle->bdev->bd_disk->major;
 
 	if (uuid_equal(&record->instance, &handle->identity.instance))
-		return record->clean && written != record->written;
+		return record->clean && written && written != record->written;
 	return written && major != LOOP_MAJOR && major != NBD_MAJOR;
 }
 
@@ -188,8 +201,7 @@ static bool rnbd_may_join(const struct rnbd_handle *handle, const struct rnbd_ha
 {
 	if (handle->export || writer->export)
 		return handle->access == RNBD_ACCESS_SHARED && writer->access == RNBD_ACCESS_SHARED;
-	return handle->volume->writers == 1 &&
-	       (handle->mode == RNBD_MODE_MIGRATION || open->flags & RNBD_RESUME);
+	return handle->mode == RNBD_MODE_MIGRATION || open->flags & RNBD_RESUME;
 }
 
 static bool rnbd_volume_is_busy(struct rnbd_handle *handle)
@@ -210,19 +222,19 @@ static bool rnbd_volume_is_busy(struct rnbd_handle *handle)
 	return abandoned >= RNBD_MAX_ABANDONED;
 }
 
-static enum rnbd_reason rnbd_volume_has_room(struct rnbd_handle *handle,
-					     const struct rnbd_open *open)
+/* The caller holds rnbd_srv_mutex, and the volume's. */
+enum rnbd_reason rnbd_volume_has_room(struct rnbd_handle *handle, const struct rnbd_open *open)
 {
 	enum rnbd_reason reason = RNBD_NONE;
+	unsigned int writers = 0;
 	struct rnbd_handle *other;
 
-	guard(mutex)(&rnbd_srv_mutex);
 	list_for_each_entry(other, &handle->volume->handles, in_volume) {
 		if (!rnbd_handle_writes(other) || !rnbd_handle_writes(handle))
 			continue;
 		if (other->closed)
 			return RNBD_BUSY;
-		if (!rnbd_may_join(handle, other, open))
+		if (!rnbd_may_join(handle, other, open) || (!handle->export && ++writers > 1))
 			reason = RNBD_HAS_WRITER;
 	}
 	return reason;
@@ -231,19 +243,16 @@ static enum rnbd_reason rnbd_volume_has_room(struct rnbd_handle *handle,
 /* Judges a handle that has its device open. The caller holds the volume's mutex. */
 enum rnbd_reason rnbd_volume_judge(struct rnbd_handle *handle, const struct rnbd_open *open)
 {
-	enum rnbd_reason reason = RNBD_NONE;
-
 	if (rnbd_volume_is_busy(handle))
 		return RNBD_BUSY;
-	if (rnbd_handle_writes(handle)) {
-		rnbd_volume_load(handle->volume);
-		if (open->flags & RNBD_RESUME)
-			reason = rnbd_volume_prove(handle, open);
-	}
-	return reason ?: rnbd_volume_has_room(handle, open);
+	if (!rnbd_handle_writes(handle))
+		return RNBD_NONE;
+	if (!rnbd_volume_load(handle->volume))
+		return RNBD_LEDGER;
+	return open->flags & RNBD_RESUME ? rnbd_volume_prove(handle, open) : RNBD_NONE;
 }
 
-/* For a handle that has just passed. The caller holds the volume's mutex. */
+/* Records a handle that has just passed, and counts it even on failure. Under the volume's mutex. */
 enum rnbd_reason rnbd_volume_add_writer(struct rnbd_handle *handle, const struct rnbd_open *open)
 {
 	bool shared = handle->access == RNBD_ACCESS_SHARED;
@@ -259,12 +268,73 @@ enum rnbd_reason rnbd_volume_add_writer(struct rnbd_handle *handle, const struct
 	record->absent = rnbd_writer_hash(handle);
 	record->run = rnbd_run_id;
 	record->clean = false;
-	if (volume->writers)
+	if (volume->writers++)
 		rnbd_handles_check_now();
-	if (!rnbd_volume_save(volume))
-		return RNBD_LEDGER;
-	volume->writers++;
-	return RNBD_NONE;
+	return rnbd_volume_save(volume) ? RNBD_NONE : RNBD_LEDGER;
+}
+
+/* The writer that was just added has not started after all, so it must cost nobody its token. */
+void rnbd_volume_restore(struct rnbd_volume *volume, const struct rnbd_record *record)
+{
+	scoped_guard(mutex, &rnbd_srv_mutex)
+		volume->record = *record;
+	volume->writers--;
+	rnbd_volume_save(volume);
+}
+
+static void rnbd_void_token_of(dev_t devt)
+{
+	struct file *peek = bdev_file_open_by_dev(devt, BLK_OPEN_READ, NULL, NULL);
+	struct rnbd_volume *volume = NULL;
+	struct rnbd_identity identity;
+
+	if (IS_ERR(peek))
+		return;
+	if (!rnbd_identify(file_bdev(peek), "", &identity)) {
+		guard(mutex)(&rnbd_srv_mutex);
+		volume = rnbd_volume_find_or_make(&identity.uuid);
+	}
+	rnbd_device_close(peek);
+	if (!volume)
+		return;
+
+	scoped_guard(mutex, &volume->mutex) {
+		if (rnbd_volume_load(volume) && volume->record.token && !volume->writers) {
+			rnbd_volume_renew(&volume->record.token);
+			rnbd_volume_save(volume);
+		}
+	}
+	guard(mutex)(&rnbd_srv_mutex);
+	rnbd_volume_put(volume);
+}
+
+/* Returns the device number of the first part from *@number on, or 0. The whole disk is part 0. */
+static dev_t rnbd_next_part(struct gendisk *disk, unsigned long *number)
+{
+	struct block_device *part;
+
+	guard(rcu)();
+	part = xa_find(&disk->part_tbl, number, ULONG_MAX, XA_PRESENT);
+	return part ? part->bd_dev : 0;
+}
+
+/*
+ * A new writer has claimed its device. The same sectors have other identities: those of the
+ * whole disk or of its partitions, and the device's own if it has a configured one.
+ */
+void rnbd_volume_void_overlaps(struct rnbd_handle *handle, bool has_id)
+{
+	struct block_device *bdev = handle->bdev;
+	unsigned long number;
+	dev_t devt;
+
+	if (has_id)
+		rnbd_void_token_of(bdev->bd_dev);
+	if (bdev_is_partition(bdev))
+		rnbd_void_token_of(disk_devt(bdev->bd_disk));
+	else
+		for (number = 1; (devt = rnbd_next_part(bdev->bd_disk, &number)); number++)
+			rnbd_void_token_of(devt);
 }
 
 /* The handle has no I/O any more. The flush may take long, so it is outside the mutex. */
@@ -280,6 +350,7 @@ void rnbd_volume_remove_writer(struct rnbd_handle *handle)
 				    handle->sess->label, handle->label);
 		rnbd_volume_renew(&record->cache_id);
 	}
+	record->shared &= handle->access == RNBD_ACCESS_SHARED || handle->closed == RNBD_REVOKED;
 	if (--volume->writers)
 		return;
 	record->clean = true;
@@ -287,11 +358,6 @@ void rnbd_volume_remove_writer(struct rnbd_handle *handle)
 	if (handle->closed != RNBD_OUTAGE && handle->closed != RNBD_PAUSED)
 		record->absent = 0;
 	rnbd_volume_save(volume);
-}
-
-void __init rnbd_volumes_init(void)
-{
-	rnbd_run_id = get_random_u64();
 }
 
 void rnbd_volumes_exit(void)
