@@ -16,6 +16,7 @@
 #include "kernel/setting.h"
 #include "server.h"
 
+#define CORE		"rtrs_core"
 #define RTRS		"rtrs_server"
 #define RNBD		"rnbd_server"
 #define STATE_DIR	"/var/lib/rnbd"
@@ -250,5 +251,9 @@ int server_stop(const struct config *old)
 		if (!file_exists(SERVER->sessions, names.of[i]))
 			printf("ended the server's session %s\n", text_label(label, names.of[i]));
 	names_free(&names);
+	/* modprobe can leave it behind, and then an upgraded server would not load. */
+	if (!status && !module_loaded(RTRS) && file_exists("/sys/module/" CORE, "refcnt") &&
+	    !file_number("/sys/module/" CORE, "refcnt"))
+		module_unload(CORE);
 	return status ?: server_forget_policy();
 }
