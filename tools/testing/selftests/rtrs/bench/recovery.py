@@ -2,23 +2,27 @@
 """How long faults are felt: by the wall clock, between two guests, with default settings."""
 
 import math
+import random
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from lab import OURS, PAIR, Variant, null_disk, say, wait_for
+from lab import OURS, PAIR, Machine, Variant, null_disk, ram_disk, say, wait_for
 from lab.errors import Timeout
+from lab.exports import Export
 from lab.fio import Fio
 from lab.guest import Params
 from lab.host import step
 from lab.kernel import get_kernel
 from lab.link import End, Link
-from lab.mirror import Mirror
+from lab.mirror import ManagedMirror
+from lab.ride import control, server_stopped
 from lab.rig import Rig, booted
 from lab.rnbd import Disk
 from lab.stack import get_stack
+from lab.swap import SMALL_MACHINE, Swapper
 from lab.tour import showing_logs
 
 from .emulated import KERNEL
@@ -27,7 +31,7 @@ from .rows import Figures
 SECONDS, SHARE = "seconds", "share"
 
 # For the rows whose figure varies much from one pair of guests to the next.
-RUNS = 10
+RUNS, FEW_RUNS = 10, 3
 # Each trial takes mainline over a minute.
 TRIALS, MAINLINE_TRIALS = 20, 1
 PATIENCE = 180
@@ -35,6 +39,7 @@ PATIENCE = 180
 SMALL: Params = {"bsrange": "4k-8k"}
 SHORT_OUTAGE, LONG_OUTAGE = 5, 40
 SLOW_MS = 30
+RECONNECTS = 50
 
 
 def _is_ours(rig: Rig) -> bool:
@@ -116,6 +121,7 @@ def _timer_overrun(rig: Rig) -> float | None:
         return None
     disk = rig.map()
     timeout = int(rig.client.read(f"{disk.client_dir}/resume_timeout_ms")) / 1000
+    rig.client.write(control(disk, "hold_timeout_ms"), 0)
     mark = rig.client.mark()
     rig.links[0].unplug()
     rig.links[1].unplug(rig.links[1].client)
@@ -128,17 +134,46 @@ def _timer_overrun(rig: Rig) -> float | None:
     return failed - began - timeout
 
 
-def _mirror_stall(rig: Rig) -> float:
-    """The longest I/O of a RAID1 array, while one of its two servers is unloaded."""
-    mirror = Mirror(rig)
-    fio = rig.start_load(mirror.disk, size="8m", iodepth=4, **SMALL)
-    mirror.remote.wait_for_io()
-    rig.server.unload()
-    wait_for(lambda: mirror.degraded, "the array to lose a leg", PATIENCE)
-    mirror.disk.wait_for_io()
-    report = fio.stop()
-    mirror.stop()
-    return _longest(report)
+def _mirror_stall(fault: Callable[[Rig], None]) -> Callable[[Rig], float]:
+    """The longest I/O of a RAID1 array, while it loses one of its two servers."""
+    def measure(rig: Rig) -> float:
+        mirror = ManagedMirror(rig)
+        fio = rig.start_load(mirror.disk, size="8m", iodepth=4, **SMALL)
+        mirror.remote.wait_for_io()
+        fault(rig)
+        wait_for(lambda: mirror.degraded, "the array to lose a leg", PATIENCE)
+        mirror.disk.wait_for_io()
+        return _longest(fio.stop())
+    return measure
+
+
+def _silence(rig: Rig) -> None:
+    for link in rig.links:
+        link.cut()
+
+
+def _return_of_exports(away: int) -> Callable[[Rig], float | None]:
+    """From the return of a restarted server's export until I/O. Mainline's disk has failed."""
+    def measure(rig: Rig) -> float | None:
+        if not _is_ours(rig):
+            return None
+        export = Export(rig.server, "disk", ram_disk(rig.server))
+        disk = rig.map(backing=export.name)
+        fio = rig.start_load(disk, **SMALL)
+        with server_stopped(rig, export, enable=0):
+            time.sleep(away + random.random())
+        start = time.monotonic()
+        export.resume()
+        disk.wait_for_io(1, PATIENCE)
+        taken = time.monotonic() - start
+        fio.stop()
+        return taken
+    return measure
+
+
+def _reconnect_under_swap(rig: Rig) -> float | None:
+    """The longest of many, to a server that has dropped the path or has restarted."""
+    return max(Swapper(rig).reconnect(RECONNECTS)) if _is_ours(rig) else None
 
 
 def _slow_path_share(rig: Rig) -> float:
@@ -162,6 +197,7 @@ class Recovery:
     unit: str
     measure: Callable[[Rig], float | None]
     runs: int = 1
+    machine: Machine = Machine()
 
 
 ROWS = {
@@ -169,7 +205,11 @@ ROWS = {
     "stall-to-server": Recovery(SECONDS, _stall(lambda link: link.server)),
     "stall-to-client": Recovery(SECONDS, _stall(lambda link: link.client)),
     "stall-after-idle": Recovery(SECONDS, _stall_after_idle),
-    "stall-mirror": Recovery(SECONDS, _mirror_stall),
+    "stall-mirror": Recovery(SECONDS, _mirror_stall(lambda rig: rig.server.unload())),
+    "stall-mirror-silent": Recovery(SECONDS, _mirror_stall(_silence)),
+    "return-restart": Recovery(SECONDS, _return_of_exports(0), FEW_RUNS),
+    "return-reboot": Recovery(SECONDS, _return_of_exports(LONG_OUTAGE), FEW_RUNS),
+    "reconnect-swap": Recovery(SECONDS, _reconnect_under_swap, machine=SMALL_MACHINE),
     "failback-cut": Recovery(SECONDS, _failback(Link.cut, SHORT_OUTAGE), RUNS),
     "failback-carrier": Recovery(SECONDS, _failback(Link.unplug, LONG_OUTAGE)),
     "timer-overrun": Recovery(SECONDS, _timer_overrun),
@@ -181,7 +221,8 @@ def _run(stack: str, name: str) -> float | None:
     """In guests of its own: a fault can leave soft-RoCE unfit for the next."""
     kernel = get_kernel(KERNEL)
     get_stack(kernel, stack)
-    with booted(kernel, PAIR) as rig, step(f"{stack}: {name}"), showing_logs(rig, "bench"):
+    with (booted(kernel, PAIR, ROWS[name].machine) as rig, step(f"{stack}: {name}"),
+          showing_logs(rig, "bench")):
         rig.choose(Variant(stack, stack))
         rig.load()
         try:

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 
 from lab import MAINLINE, MAP_DEVICE, OURS, null_disk, wait_for
 from lab.rnbd import NULL_BLK
+from lab.stack import MIXED
 
 from .bed import Bed, Host
 
@@ -71,10 +72,10 @@ class Rtrs(Subject):
     def __init__(self, name: str) -> None:
         self.name = name
         self.stack, *settings = name.split(":")
-        if self.stack not in (OURS, MAINLINE):
-            raise ValueError(f"{name}: a subject is {OURS}, {MAINLINE} or {NVME}")
+        if self.stack not in (OURS, MIXED, MAINLINE):
+            raise ValueError(f"{name}: a subject is {OURS}, {MIXED}, {MAINLINE} or {NVME}")
         self._params: dict[str, list[str]] = {"clt": [], "srv": [], "core": []}
-        if self.stack == OURS:
+        if self.stack != MAINLINE:
             self._params["srv"].append("allow=any")
         for setting in settings:
             module, _, assignment = setting.partition(".")

@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What the tests of installation share: the manual's commands, and a driver to build."""
+"""What the tests of installation share: the manual's commands, packages, and a driver to build."""
 
 import re
 import textwrap
 
 from lab import ROOT, scratch
+from lab.cache import once
+from lab.debian import install
+from lab.host import make
 
 PAGES = ROOT / "Documentation/infiniband/rtrs"
 MODULES = ("rtrs-core", "rtrs-client", "rtrs-server", "rtrs-perf", "rnbd-client", "rnbd-server")
@@ -19,9 +22,10 @@ MODULE_LICENSE("GPL");
 """
 
 
-def blocks(page, section):
+def blocks(page, section, tree=ROOT):
     """The literal blocks in a section of the manual, each with the paragraph that leads to it."""
-    parts = re.split(r"^(.+)\n=+\n", (PAGES / f"{page}.rst").read_text(), flags=re.M)
+    file = tree / PAGES.relative_to(ROOT) / f"{page}.rst"
+    parts = re.split(r"^(.+)\n=+\n", file.read_text(), flags=re.M)
     text = parts[parts.index(section) + 1]
     found = re.findall(r"((?:^\S.*\n)*^\S.*)::\n\n((?:    .*\n|\n)+)", text, re.M)
     assert found, f"{page} has no commands under {section}"
@@ -32,6 +36,15 @@ def block(page, section, word):
     """The one block in a section that has this word."""
     found, = (text for _, text in blocks(page, section) if word in text)
     return found
+
+
+@once
+def built(tree=ROOT):
+    """The directory in which "make deb" has left the packages."""
+    install("build-essential", "debhelper")
+    build = scratch()
+    make(tree, "deb", f"BUILD={build}")
+    return build
 
 
 def driver(prefix):

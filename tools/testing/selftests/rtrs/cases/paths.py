@@ -6,7 +6,7 @@ import time
 from collections import namedtuple
 
 from diagnostics import last_error
-from lab import DEBUG, OURS, WAIT_SECONDS, wait_for
+from lab import DEBUG, WAIT_SECONDS, wait_for
 
 Stats = namedtuple("Stats", "reads read_bytes writes write_bytes in_flight failovers",
                    defaults=(0, 0))
@@ -113,10 +113,10 @@ class Path:
         wait_until_moved = self.trap_requests()
         write = self.t.client.start_write(f"{self.client_dir}/{control}", 1)
         # Mainline's client may wait for the server before it moves requests.
-        if self.t.variant.client == OURS:
+        if self.t.variant.our_client:
             wait_until_moved()
         self.link.heal()
-        if self.t.variant.client == OURS:
+        if self.t.variant.our_client:
             write.result()
         self.drop_at_server()
         write.result()
@@ -156,5 +156,5 @@ def shorten_heartbeats(t, timeout_ms=5000):
 
 def shorten_quarantine(t):
     """On v2.0 the requests of a path that cannot return wait for the client's heartbeat timeout."""
-    if t.variant.client == OURS and t.kernel.name != DEBUG:
+    if t.variant.our_client and t.kernel.name != DEBUG:
         t.client.write("/sys/module/rtrs_client/parameters/heartbeat_timeout_ms", 10_000)

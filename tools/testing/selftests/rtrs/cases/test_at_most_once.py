@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """A request runs at most once, and never after a later one, whatever befalls its first copy.
 
-Runs are counted by RNBD's own trace events, above the transport. Where mainline or wire v2.0 has
-the fault, a control shows it with the same steps.
+Runs are counted by the trace events of the kernel's RNBD, above the transport. Where mainline or
+wire v2.0 has the fault, a control shows it with the same steps.
 """
 
 import errno
@@ -15,7 +15,7 @@ from diagnostics import (TRACING, StallingDisk, clear_trace, events, read_trace,
                          start_trace)
 from lab import DEBUG, MAINLINE, PAIR, Variant, case, ram_disk, wait_for
 from paths import paths_of
-from variants import NATIVE, V2, V2_WITHOUT_INVALIDATION, by_hand, quick_case, shallow
+from variants import NATIVE, V2, V2_WITHOUT_INVALIDATION, by_hand, mixed, quick_case, shallow
 
 BLOCK = 4096
 
@@ -28,7 +28,7 @@ HEAD_START_MS = 1500
 
 
 def steered(variants):
-    return by_hand(shallow(variants))
+    return by_hand(mixed(shallow(variants)))
 
 
 def start_write(disk, letter):

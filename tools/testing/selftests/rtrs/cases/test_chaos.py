@@ -13,14 +13,20 @@ import time
 from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 
 from diagnostics import TRACING, check_trace, start_trace, through_trace_cmd
 from injection import Point, injected, leaving_nothing, visits
-from lab import SINGLE, Variant, case, ram_disk, say, wait_for
+from lab import DEBUG, HOST, SINGLE, Variant, case, ram_disk, say, wait_for
+from lab.power import powered
+from lab.ride import await_state, server_stopped, tally
 from paths import Path
+from riding import Database
 from variants import NEAR
+from volumes import WATCHFUL, Scribe, Volume
 
 FAULTS = int(os.environ.get("FAULTS") or 2000)
+DISASTERS = int(os.environ.get("DISASTERS") or 40)
 SEED = int(os.environ.get("SEED") or random.randrange(1 << 32))
 
 # Each protocol's percentage of the faults. A v2.0 reconnect takes the emulator much longer.
@@ -38,7 +44,7 @@ LURK_SECONDS = 3
 # Each kind's weight. A point's fault strikes at a random one of its next STEPS.
 WEIGHTS = {"alloc": 20, "cm": 20, "map": 6, "reg": 8, "recv": 12, "send": 16,
            "disconnect": 3, "reconnect": 3, "remove_path": 3, "server_disconnect": 5,
-           "new_session": 2, "cpu_offline": 1, "device_removal": 1}
+           "new_session": 2, "cpu_offline": 1, "device_removal": 1, "server_restart": 1}
 STEPS = {"alloc": 48, "cm": 27, "map": 8, "reg": 4, "recv": 16, "send": 12}
 
 # The links of each session, and the milliseconds for which its disk keeps a request.
@@ -166,6 +172,18 @@ class Storm:
         self.guest.run(f"nice -n -20 {path.link.client.add_command}", PATIENCE)
         self._restore([other for other in self.paths if other.link is path.link])
 
+    def server_restart(self, path):
+        """Every session ends, and the disks hold. Other faults may spoil the module's load."""
+        def loads():
+            with suppress(OSError):
+                self.t.load_rnbd_server()
+            return "rnbd_server" in self.guest.modules()
+
+        self._restore([path])
+        self.guest.start_rmmod("rnbd-server").result(PATIENCE)
+        await_(loads, "the server to load")
+        self._restore(self.paths)
+
     def strike(self, fault):
         path = self.paths[fault.path]
         with self._locks[fault.kind]:
@@ -180,7 +198,7 @@ class Storm:
         self._restore(self.paths)
         for disk, load in zip(self.disks, self.loads):
             rnbd = f"/sys/block/{disk.name}/rnbd"
-            # RNBD tries only once to open a device again, and a fault may have hit that.
+            # A disk that is in use stays failed after its last path was disconnected by hand.
             await_(lambda: self.guest.read(f"{rnbd}/state") == "open\n"
                    or self._wrote(f"{rnbd}/remap_device"), f"{disk.dev} to open")
             if not load.job.running:
@@ -252,3 +270,88 @@ def random_faults(t):
         struck += weather(t, first, protocol, min(ROUND, share - first))
     say("\n".join(f"# {protocol} {kind:18} {struck[kind]:5}" for kind in WEIGHTS))
     assert all(struck[kind] for kind in WEIGHTS), "a kind of fault never struck"
+
+
+class Site:
+    """Writers on three kinds of disk, each of which must ride through whatever the server meets."""
+
+    KINDS = ("power_cut", "double_cut", "cut_in_an_outage", "restart", "pause", "drop_paths")
+
+    def __init__(self, t, rng):
+        self.t, self._rng = t, rng
+        self._volumes = [Volume(t, 0), Volume(t, 1), Volume(t, 2, cached=True, write_through=1)]
+        self._database = Database(t, self._volumes[0].export, self._volumes[0].disk)
+
+    def _dawdle(self):
+        time.sleep(self._rng.random() * 2)
+
+    def _boot(self):
+        self.t.power_on()
+        for volume in self._rng.sample(self._volumes, len(self._volumes)):
+            volume.serve()
+
+    def power_cut(self):
+        self.t.cut_power()
+        self._boot()
+
+    def double_cut(self):
+        """The second comes while the disks are returning from the first."""
+        self.power_cut()
+        self._dawdle()
+        self.power_cut()
+
+    def cut_in_an_outage(self):
+        self.t.links[0].cut()
+        self.t.links[1].cut(self.t.links[1].client)
+        self._dawdle()
+        self.power_cut()
+        for link in self.t.links:
+            link.heal()
+
+    def restart(self):
+        with server_stopped(self.t, *(volume.export for volume in self._volumes)):
+            self._dawdle()
+
+    def pause(self):
+        export = self._rng.choice(self._volumes).export
+        export.pause()
+        self._dawdle()
+        export.resume()
+
+    def drop_paths(self):
+        for link in self.t.links:
+            self.t.server.write_errno(f"{self._volumes[0].disk.server_path(link)}/disconnect", 1)
+
+    def suffer(self, kind):
+        scribes = [Scribe(self.t, volume, 400, SEED) for volume in self._volumes[1:]]
+        self._dawdle()
+        getattr(self, kind)()
+        for scribe in scribes:
+            assert scribe.passes("synced", scribe.count("written")), kind
+            scribe.stop()
+            assert not scribe.missing(scribe.count("written")), kind
+        self._database.goes_on()
+
+    def check(self):
+        for volume in self._volumes:
+            await_state(volume.disk, "open")
+            assert tally(volume.disk)["reopens"] and not tally(volume.disk)["failures"]
+        self._database.check()
+
+
+@case(HOST, soak=True, variants=[Variant(name=kernel) for kernel in ("6.12", DEBUG)])
+def restarts_and_power_cuts(t):
+    say(f"# make soak T=chaos.restarts_and_power_cuts SEED={SEED} DISASTERS={DISASTERS}")
+    rng, kernel = random.Random(SEED), t.variant.name
+    kinds = [*Site.KINDS, *rng.choices(Site.KINDS, k=DISASTERS)][:DISASTERS]
+    rng.shuffle(kinds)
+    # The debug kernel can miss short heartbeats when nothing is wrong.
+    variant = WATCHFUL if kernel != DEBUG else replace(
+        WATCHFUL, client_params={"heartbeat_timeout_ms": 8000})
+    with powered(kernel, variant) as rig:
+        site = Site(rig, rng)
+        for kind in kinds:
+            start = time.monotonic()
+            site.suffer(kind)
+            say(f"# {kind}: {time.monotonic() - start:.0f} s")
+        site.check()

@@ -9,7 +9,7 @@ from access import (add_key, assert_refused, configure, fails_to_map, keyring, r
 from diagnostics import SERVER, counts, logged_drops
 from lab import PAIR, RELEASED, SINGLE, Variant, case, ram_disk, wait_for
 from paths import paths_of
-from variants import ANY_PROTOCOL, NATIVE_CLIENT, SHORT, V2_CLIENT, quick_case
+from variants import ANY_PROTOCOL, NATIVE_CLIENT, SHORT, V2_CLIENT, mixed, quick_case
 from workloads import round_trip
 
 NO_SETTINGS = Variant(server_params={**SHORT, "allow": None}, name="bare")
@@ -43,7 +43,7 @@ def nobody_until_told(t):
     configure(t, "client", protocol="v2")
     assert_refused(t, "not_configured", "old")
     t.server.rmmod("rnbd-server")
-    t.server.insmod("rnbd-server")
+    t.load_rnbd_server()
     assert len([line for line in t.server.dmesg(mark) if "admits nobody" in line]) == 1
 
     configure(t, "server", allow="any")
@@ -109,7 +109,7 @@ def rotation_with_a_released_client(t):
     fio.stop()
 
 
-@quick_case(SINGLE, [NATIVE_CLIENT, V2_CLIENT])
+@quick_case(SINGLE, [NATIVE_CLIENT, *mixed([V2_CLIENT])])
 def losing_a_rule(t):
     """A session keeps the paths that still have one. It may return when its rule does."""
     first, second = t.links

@@ -59,6 +59,6 @@ def never_breaks_a_kernel(t):
         assert root.run("stat -c %a /var/lib/rnbd; echo kept >/var/lib/rnbd/record") == "700\n"
         root.apt("remove", "rtrs-dkms")
         assert root.run("cat /var/lib/rnbd/record") == "kept\n"
-        root.apt("purge", "rtrs-dkms", "rtrs-tools", "rtrs-dev")
+        root.apt("purge", "rtrs-dkms", "rtrs-tools")
         assert not root.run("find /etc /usr /var/lib/dkms -name '*rtrs*' -o -name 'rnbd-*.ko*'")
         root.run("test ! -e /var/lib/rnbd")

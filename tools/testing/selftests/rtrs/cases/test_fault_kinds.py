@@ -147,7 +147,7 @@ def failover_needs_no_memory(t):
     assert_verified(fio)
 
 
-@long_case(PAIR, variants=shallow([NATIVE, V2, V2_WITHOUT_INVALIDATION], 256))
+@long_case(PAIR, variants=shallow([NATIVE, V2, V2_WITHOUT_INVALIDATION], 512))
 def full_queue(t):
     """More requests from one CPU than a send queue holds, through delay, loss and drops.
 

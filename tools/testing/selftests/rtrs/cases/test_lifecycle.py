@@ -7,7 +7,7 @@ from diagnostics import (SERVER, clear_trace, events, fields_of, logged_drops, r
                          start_trace)
 from lab import MAP_DEVICE, PAIR, SINGLE, ram_disk, wait_for
 from paths import paths_of
-from variants import NATIVE, NATIVE_ON_SIW, V2, by_hand, quick_case, shallow
+from variants import NATIVE, NATIVE_ON_SIW, V2, by_hand, mixed, quick_case, shallow
 from workloads import round_trip
 
 
@@ -35,7 +35,7 @@ def rnbd_state(disk):
     return disk.client.read(f"/sys/block/{disk.name}/rnbd/state").strip()
 
 
-@quick_case(SINGLE, by_hand(shallow([NATIVE, NATIVE_ON_SIW])))
+@quick_case(SINGLE, by_hand(mixed(shallow([NATIVE, NATIVE_ON_SIW]))))
 def with_resume(t):
     story = Story(t)
     t.client.write("/sys/module/rtrs_client/parameters/resume_timeout_ms", 3_600_000)
@@ -78,7 +78,7 @@ def with_resume(t):
     wait_for(lambda: t.server.read(f"{SERVER}/sessions") == "0\n", "the session to be freed")
 
 
-@quick_case(SINGLE, by_hand(shallow([V2])))
+@quick_case(SINGLE, by_hand(mixed(shallow([V2]))))
 def without_resume(t):
     story = Story(t)
     disk = t.map(paths=t.links[:1], backing=ram_disk(t.server, 1))

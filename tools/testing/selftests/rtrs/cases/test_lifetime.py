@@ -10,19 +10,14 @@ from workloads import round_trip
 
 
 def map_and_unmap(t, rounds):
-    """With no pause, and from inside the guest, so that each map races the last unmap.
-
-    By force, since RNBD itself can hold a disk for a moment after its map has returned.
-    It then keeps the session for that moment too, and would share it with the next map.
-    """
+    """With no pause, and from inside the guest, so that each map races the last unmap."""
     line = f"sessname=again path={t.links[0].path()} device_path={null_disk(t.server, size=1)}"
     watch_user(t)
     clear_trace(t.server)
     successes = t.client.run(
         f"for round in $(seq {rounds}); do\n"
         f"echo {line} >{MAP_DEVICE} || continue\n"
-        "for file in /sys/block/rnbd*/rnbd/unmap_device; do echo force >$file; done\n"
-        "while [ -e /sys/class/rtrs-client/again ]; do :; done\n"
+        "for file in /sys/block/rnbd*/rnbd/unmap_device; do echo normal >$file; done\n"
         "echo\ndone", timeout=10 * rounds).count("\n")
     assert successes == rounds, f"{successes} of {rounds}"
     assert sessions_told(t) == rounds
@@ -89,7 +84,7 @@ def server_without_devices(t):
 @quick_case(PAIR, shallow([V2, NATIVE_ON_SIW]))
 def unload(t):
     """The server goes under load, and no request hangs. Then the client goes, still mapped."""
-    disk = t.map()
+    disk = t.map(hold_timeout_ms=0)
     fio = t.start_load(disk, bsrange="4k-20k")
     t.server.unload()
     result = fio.job.wait(check=False)

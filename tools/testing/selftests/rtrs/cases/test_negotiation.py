@@ -118,6 +118,8 @@ def server_swap(t):
     """From mainline to ours and back, with default settings. The client is only watched."""
     disk = t.map()
     state = f"/sys/block/{disk.name}/rnbd/state"
+    if t.variant.client == OURS:
+        t.client.write(f"/sys/block/{disk.name}/rnbd/hold_timeout_ms", 0)
     t.verify(disk, size="1m")
     assert_protocol(t, disk, "v2")
     for seed, stack in enumerate((OURS, MAINLINE), 1):

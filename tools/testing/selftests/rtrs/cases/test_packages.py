@@ -7,12 +7,12 @@ An emulated CPU is slow to compile, so one guest installs, and both ends start f
 import re
 
 from debian_root import BUILDS_PACKAGES, debian_root, kernel_packages
-from installed import MODULES, block, blocks, driver
+from installed import MODULES, block, blocks, built, driver
 from lab import (HOST, MAINLINE, MAP_DEVICE, NEWEST, ROOT, VERIFY, Fio, Machine, case, scratch,
                  wait_for)
 from lab.cache import once
 from lab.debian import TRIXIE, install
-from lab.host import make, run, step
+from lab.host import run, step
 from lab.kernel import get_kernel
 from lab.stack import get_stack
 from lab.system import system, systems
@@ -37,15 +37,6 @@ def clean():
 
 def offered():
     return repository(clean(), *OFFERED, "linux-image-6.12-amd64", "linux-headers-6.12-amd64")
-
-
-@once
-def built():
-    """The directory in which "make deb" has left the packages."""
-    install("build-essential", "debhelper")
-    build = scratch()
-    make(ROOT, "deb", f"BUILD={build}")
-    return build
 
 
 def typed(guest, commands):

@@ -4,7 +4,8 @@
 import re
 
 from diagnostics import SERVER, StallingDisk, last_error
-from lab import PAIR, SINGLE, VERIFY, Fio, Variant, case, null_disk, ram_disk, say, wait_for
+from lab import (MIXED, PAIR, SINGLE, VERIFY, Fio, Variant, case, null_disk, ram_disk, say,
+                 wait_for)
 from paths import paths_of, stats
 from workloads import largest_request
 
@@ -12,7 +13,8 @@ MIB = 1 << 20
 LIMIT_PARAMETER = "/sys/module/rtrs_server/parameters/pool_limit_mb"
 
 DEPTH = 64
-SHORT_QUEUES = Variant(server_params={"sess_queue_depth": DEPTH}, name="auto")
+# The kernel's RNBD uses every permit for one disk, and leaves a full pool to the transport.
+SHORT_QUEUES = Variant(MIXED, MIXED, server_params={"sess_queue_depth": DEPTH}, name="auto")
 
 MARKER = "SECRET!!"
 MARKED = {"verify_pattern": "0x" + MARKER.encode().hex()}

@@ -25,12 +25,12 @@ def delays(t):
 @quick_case(SINGLE, shallow([NATIVE]))
 def server_restart(t):
     """The sessions try at once, back off, drift apart, and all return."""
-    disks = [t.map(f"s{number}", t.links[:1], null_disk(t.server, size=1))
+    disks = [t.map(f"s{number}", t.links[:1], null_disk(t.server, size=1), hold_timeout_ms=0)
              for number in range(SESSIONS)]
     start_trace(t, t.client, "reconnect_timer")
     t.server.rmmod("rnbd-server")
     wait_for(lambda: min(map(len, (delays(t)[disk.session] for disk in disks))) >= 7, "retries")
-    t.server.insmod("rnbd-server")
+    t.load_rnbd_server()
     for disk in disks:
         t.client.wait_for(f"/sys/block/{disk.name}/rnbd/state", "open")
 

@@ -11,7 +11,7 @@ from lab import PAIR, SINGLE, case, ram_disk, wait_for
 from lab.mirror import Mirror
 from lab.rnbd import map_disk
 from paths import paths_of
-from variants import NATIVE, NATIVE_ON_SIW, V2, quick_case, shallow
+from variants import NATIVE, NATIVE_ON_SIW, V2, mixed, quick_case, shallow
 from workloads import FileSystem, round_trip
 
 # No case lasts this long, so whatever ends such a wait is not its timer.
@@ -55,7 +55,7 @@ def wait_until_forgotten(t, disk):
     wait_for(lambda: not t.server.exists(disk.server_dir), "the server's session to go", 30)
 
 
-@case(SINGLE, variants=PATIENT)
+@case(SINGLE, variants=mixed(PATIENT))
 def ends_of_a_wait(t):
     disk, path, read = strand(t, "returns")
     path.reconnect()
@@ -90,7 +90,7 @@ def ends_of_a_wait(t):
     t.client.wait_for(rnbd_state(disk), "closed")
 
 
-@quick_case(SINGLE, PATIENT[:1])
+@quick_case(SINGLE, mixed(PATIENT[:1]))
 def server_leaves_unheard(t):
     """No path was up to carry its goodbye. The attempts use up none of those that are allowed."""
     disk, path, read = strand(t, "s")
@@ -114,7 +114,7 @@ def server_answers_slowly(t):
     path.link.heal()
 
 
-@quick_case(SINGLE, shallow([NATIVE]))
+@quick_case(SINGLE, mixed(shallow([NATIVE])))
 def timer(t):
     """Both ends give up, and no sooner than was asked. With 0 neither waits."""
     longer_than_the_default = 11

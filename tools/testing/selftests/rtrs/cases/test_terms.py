@@ -11,6 +11,7 @@ KIB = 1024
 
 def restart_server(t, disk, **params):
     state = f"/sys/block/{disk.name}/rnbd/state"
+    t.client.write(f"/sys/block/{disk.name}/rnbd/hold_timeout_ms", 0)
     for module in ("rnbd-server", "rtrs-server"):
         t.server.rmmod(module)
     t.client.wait_for(state, "closed")
@@ -79,16 +80,15 @@ def other_size(t):
 
 @case(PAIR, kernels=["6.12"], variants=[Variant(server=MAINLINE, name="mainline")], load=None)
 def smaller_mainline(t):
-    """It cannot be asked for more. The log names the cure, which the udev rule applies."""
+    """It cannot be asked for more. The log says so, and the disk takes the new limit."""
     disk = start(t, sess_queue_depth=32)
     mark = t.client.mark()
     restart_server(t, disk, sess_queue_depth=32, max_chunk_size=32 * KIB)
     assert any("only 28672 bytes" in line and "max_sectors_kb" in line
                for line in t.client.dmesg(mark))
-    t.client.write(f"/sys/block/{disk.name}/queue/max_sectors_kb",
-                   shown(t, disk, "max_io_size") // KIB)
+    assert largest_request(disk) == shown(t, disk, "max_io_size") == 28 * KIB
     work_hard(t, disk)
 
     restart_server(t, disk, sess_queue_depth=32)
-    t.client.write(f"/sys/block/{disk.name}/queue/max_sectors_kb", 124)
+    assert largest_request(disk) == 124 * KIB
     work_hard(t, disk)

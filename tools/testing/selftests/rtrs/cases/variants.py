@@ -3,7 +3,7 @@
 
 from dataclasses import replace
 
-from lab import DEBUG, MAINLINE, OURS, RXE, SIW, Variant, case
+from lab import DEBUG, MAINLINE, MIXED, OURS, RXE, SIW, Variant, case
 
 MODES = ("Y", "N")
 
@@ -29,11 +29,16 @@ def shallow(variants, depth=32):
             for variant in variants]
 
 
+def mixed(variants):
+    """The same under the kernel's RNBD, which holds nothing back and shows every link event."""
+    return [replace(variant.with_subject(MIXED), name=variant.label) for variant in variants]
+
+
 def by_hand(variants):
     """The same for a case that steers: the first idle path is chosen, and silence is ignored."""
     params = {"mpath_policy": "min-inflight", "suspect_timeout_ms": 3_600_000}
     return [replace(variant, name=variant.label, client_params={**variant.client_params, **params})
-            if variant.client == OURS else variant for variant in variants]
+            if variant.our_client else variant for variant in variants]
 
 
 def quick_case(topology, variants, **options):

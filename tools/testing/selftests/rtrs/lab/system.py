@@ -152,12 +152,16 @@ class System(Guest):
                  f"tar -C {target} --keep-directory-symlink --no-overwrite-dir -xf /run/files.tar\n"
                  "rm /run/files.tar")
 
-    def install_built(self) -> None:
-        """Install our modules, RNBD and the tools, built on the host for the running kernel."""
+    def install_built(self, *directories: str) -> None:
+        """Install the modules and the tools, built on the host for the running kernel.
+
+        Given some top directories, such as "lib", it installs only what is in those.
+        """
         files = _built(self.kernel)
         if not (files / "lib/modules" / self.release).exists():
             raise LabError(f"the cache has no headers of {self.release}: delete it")
-        self.put(files)
+        for directory in directories or [""]:
+            self.put(files / directory, f"/{directory}")
         self.run("depmod\nsystemctl daemon-reload\nudevadm control --reload", BOOT_SECONDS)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from .guest import Params
 from .link import RXE
-from .stack import OURS
+from .stack import MIXED, OURS
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,19 @@ class Variant:
         """The name, or else all that differs from the defaults."""
         if self.name:
             return self.name
-        words = [] if self.client == self.server == OURS else [f"{self.client}-{self.server}"]
+        words = [] if self.client == self.server in (OURS, MIXED) else [f"{self.client}-{self.server}"]
         words += [] if self.driver == RXE else [self.driver]
         for prefix, params in (("clt.", self.client_params), ("srv.", self.server_params),
                                ("core.", self.core_params), ("", self.args)):
             words += [f"{prefix}{key}={value}" for key, value in params.items()]
         return ":".join(words)
 
+    @property
+    def our_client(self) -> bool:
+        """Whether the client has this tree's RTRS, under whichever RNBD."""
+        return self.client in (OURS, MIXED)
+
     def with_subject(self, stack: str) -> "Variant":
         """The same, with another stack wherever ours was."""
-        return replace(self, client=stack if self.client == OURS else self.client,
+        return replace(self, client=stack if self.our_client else self.client,
                        server=stack if self.server == OURS else self.server)
