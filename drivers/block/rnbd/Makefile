@@ -8,5 +8,5 @@ rnbd-client-y := $(addprefix client/, \
 	session.o state.o sysfs.o wire.o)
 
 rnbd-server-y := $(addprefix server/, \
-	configfs.o export.o handle.o identity.o io.o ledger.o main.o open.o session.o sysfs.o \
-	volume.o wire.o)
+	configfs.o export.o handle.o identity.o io.o ledger.o main.o open.o overlap.o \
+	session.o sysfs.o volume.o wire.o)

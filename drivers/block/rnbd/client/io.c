@@ -59,7 +59,8 @@ static void rnbd_note_success(struct rnbd_disk *disk, struct request *rq)
 		guard(spinlock_irqsave)(&disk->lock);
 		disk->flushed_at = max(disk->flushed_at, req->flush);
 	} else if (op_is_write(req_op(rq)) && !READ_ONCE(disk->marked) &&
-		   READ_ONCE(disk->device.features) & RNBD_HAS_CACHE && !(rq->cmd_flags & REQ_FUA)) {
+		   READ_ONCE(disk->device.features) & RNBD_HAS_CACHE &&
+		   !(rq->cmd_flags & REQ_FUA)) {
 		guard(spinlock_irqsave)(&disk->lock);
 		WRITE_ONCE(disk->marked, true);
 		disk->written_at = disk->flushes_sent + 1;

@@ -37,6 +37,17 @@ struct rnbd_verdict {
 	bool bystanders;
 };
 
+/* What an open disk holds, the server has bounced. */
+static bool rnbd_has_hung(struct rnbd_disk *disk, const struct rnbd_flight *flight)
+{
+	struct rnbd_req *req;
+
+	list_for_each_entry(req, &disk->held, node)
+		if (time_is_before_eq_jiffies(req->sent + RNBD_UNMAP_PATIENCE))
+			return true;
+	return flight->oldest >= RNBD_UNMAP_PATIENCE;
+}
+
 /* Returns whether the unmap has waited for long enough. */
 static bool rnbd_judge_unmap(struct rnbd_disk *disk, const struct rnbd_flight *flight)
 {
@@ -44,8 +55,7 @@ static bool rnbd_judge_unmap(struct rnbd_disk *disk, const struct rnbd_flight *f
 		return false;
 	if (disk->state != RNBD_OPENED)
 		return true;
-	/* What an open disk holds, the server has bounced. */
-	if (flight->oldest >= RNBD_UNMAP_PATIENCE || !list_empty(&disk->held)) {
+	if (rnbd_has_hung(disk, flight)) {
 		rnbd_disk_fail(disk, RNBD_UNMAPPED);
 		/* Only our server can help, so nothing is gained by waiting for another. */
 		if (disk->extended && !disk->sess->silent_ms)
@@ -138,9 +148,9 @@ void rnbd_judge(struct rnbd_sess *sess)
 	rtrs_clt_set_awaited(sess->rtrs, verdict.awaited);
 	if (verdict.give_up && !verdict.bystanders)
 		rtrs_clt_give_up(sess->rtrs, verdict.give_up);
+	ms = verdict.feeding ? RNBD_FEED_MS : RNBD_ROUND_MS;
 	if (verdict.again)
-		queue_delayed_work(rnbd_judge_wq, &sess->judge,
-				   msecs_to_jiffies(verdict.feeding ? RNBD_FEED_MS : RNBD_ROUND_MS));
+		queue_delayed_work(rnbd_judge_wq, &sess->judge, msecs_to_jiffies(ms));
 }
 
 void rnbd_judge_work(struct work_struct *work)

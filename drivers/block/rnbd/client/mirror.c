@@ -79,14 +79,23 @@ static unsigned int rnbd_md_redundancy(const struct rnbd_leg *leg)
 	return !strcmp(level, "raid4") || !strcmp(level, "raid5") || !strcmp(level, "raid10");
 }
 
+static bool rnbd_md_says(const struct rnbd_leg *leg, const char *file, const char *word)
+{
+	char path[DISK_NAME_LEN + sizeof("dev-/state")], text[RNBD_TEXT_SIZE];
+
+	snprintf(path, sizeof(path), "dev-%s/%s", leg->member, file);
+	return strstr(rnbd_md_text(leg, path, text), word);
+}
+
 static bool rnbd_md_counts_on(const struct rnbd_leg *leg)
 {
-	char file[DISK_NAME_LEN + sizeof("dev-/state")], text[RNBD_TEXT_SIZE];
-	const char *state;
+	return rnbd_md_says(leg, "state", "in_sync") && !rnbd_md_says(leg, "state", "faulty");
+}
 
-	snprintf(file, sizeof(file), "dev-%s/state", leg->member);
-	state = rnbd_md_text(leg, file, text);
-	return strstr(state, "in_sync") && !strstr(state, "faulty");
+/* Returns false for a leg that the array has given up, and for an idle spare. */
+static bool rnbd_md_uses(const struct rnbd_leg *leg)
+{
+	return !rnbd_md_says(leg, "state", "faulty") && !rnbd_md_says(leg, "slot", "none");
 }
 
 /* Climbs from the leg's member to a redundant array. Returns whether there is one. */
@@ -168,26 +177,26 @@ static bool rnbd_is_expendable(const struct rnbd_leg *own)
 	return lost <= rnbd_md_redundancy(own);
 }
 
-/* A disk that has a hold_timeout_ms of its own keeps to that. */
+/* A disk that has a hold_timeout_ms of its own keeps to that, for as long as md uses it. */
 void rnbd_survey(struct work_struct *work)
 {
 	struct rnbd_disk *disk = container_of(work, struct rnbd_disk, survey);
 	unsigned int i, noio = memalloc_noio_save();
 	struct rnbd_leg legs[RNBD_MAX_LEGS] = {};
-	bool all = rnbd_find_legs(disk, legs), any = false;
+	bool only = rnbd_find_legs(disk, legs), all = true, used = false;
 
 	scoped_guard(spinlock_irq, &disk->lock)
 		memcpy(disk->legs, legs, sizeof(legs));
 	for (i = 0; i < RNBD_MAX_LEGS && *legs[i].array; i++) {
-		bool expendable = READ_ONCE(disk->hold_ms) == RNBD_HOLD_DEFAULT &&
-				  rnbd_is_expendable(&legs[i]);
-
-		any |= expendable;
-		all &= expendable;
+		if (!rnbd_md_uses(&legs[i]))
+			continue;
+		used = true;
+		all &= READ_ONCE(disk->hold_ms) == RNBD_HOLD_DEFAULT &&
+		       rnbd_is_expendable(&legs[i]);
 	}
 	scoped_guard(spinlock_irq, &disk->lock) {
-		disk->expendable = any && all;
-		disk->stalls_mirror = any && !all;
+		disk->expendable = i && all && only;
+		disk->stalls_mirror = used && all && !only;
 		if (disk->expendable && disk->impatient)
 			rnbd_judge_soon(disk->sess);
 	}

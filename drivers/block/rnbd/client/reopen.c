@@ -17,8 +17,8 @@
 #define RNBD_HOLDING_RETRY_MS	500U
 #define RNBD_FAILED_RETRY_MS	8000U
 
-/* The server waits a second each time. */
-#define RNBD_BUSY_ATTEMPTS	15
+/* How long a map waits for a device that is busy. */
+#define RNBD_BUSY_PATIENCE	(15 * HZ)
 
 /* For a server that cannot send news. */
 #define RNBD_POLL_TIME		(5 * HZ)
@@ -112,13 +112,13 @@ static void rnbd_poll_later(struct rnbd_disk *disk)
 
 enum rnbd_reason rnbd_first_open(struct rnbd_disk *disk)
 {
-	int attempts = RNBD_BUSY_ATTEMPTS;
+	unsigned long deadline = jiffies + RNBD_BUSY_PATIENCE;
 	struct rnbd_description device;
 	enum rnbd_reason reason;
 
-	do
-		reason = rnbd_open_device(disk, RNBD_NEW, true, &device);
-	while (reason == RNBD_BUSY && --attempts && !READ_ONCE(disk->unmapping));
+	while ((reason = rnbd_open_device(disk, RNBD_NEW, true, &device)) == RNBD_BUSY &&
+	       time_is_after_jiffies(deadline) && !READ_ONCE(disk->unmapping))
+		schedule_timeout_idle(HZ / 10);
 	reason = reason ?: rnbd_adopt(disk, RNBD_NEW, &device);
 	if (!reason)
 		rnbd_poll_later(disk);
@@ -142,7 +142,8 @@ static void rnbd_heed(struct rnbd_disk *disk, enum rnbd_reason reason)
 	if (rnbd_is_final(reason))
 		rnbd_disk_fail(disk, reason);
 	/* A paused export looks like none, and its cause says more. */
-	else if (reason != RNBD_UNMAPPED && (reason != RNBD_NOT_FOUND || disk->cause != RNBD_PAUSED))
+	else if (reason != RNBD_UNMAPPED &&
+		 (reason != RNBD_NOT_FOUND || disk->cause != RNBD_PAUSED))
 		rnbd_disk_lose(disk, reason);
 	rnbd_disk_unlock(disk, flags, 0);
 }

@@ -26,21 +26,28 @@ static unsigned long rnbd_reserve_goal(struct rnbd_reserve *reserve)
 	return min((16 + nr_cpu_ids) * RNBD_PORTION_PAGES, totalram_pages() / 16);
 }
 
+/* Returns whether an ordinary allocation of the kernel's would soon find nothing here. */
 static bool rnbd_zone_is_short(struct zone *zone)
 {
-	return zone_page_state(zone, NR_FREE_PAGES) < min_wmark_pages(zone) + 2 * RNBD_PORTION_PAGES;
+	return zone_page_state(zone, NR_FREE_PAGES) <
+	       zone_page_state(zone, NR_FREE_CMA_PAGES) + min_wmark_pages(zone) +
+	       zone->lowmem_reserve[ZONE_NORMAL] + 2 * RNBD_PORTION_PAGES;
 }
 
-/* Frees up to @most pages; unless @anyway, only while they are needed. */
-static void rnbd_reserve_free(struct rnbd_reserve *reserve, unsigned long most, bool anyway)
+/* Frees a portion; unless @anyway, only of the blocks whose zone needs them. */
+static void rnbd_reserve_free(struct rnbd_reserve *reserve, bool anyway)
 {
-	unsigned long freed = 0;
+	unsigned long freed = 0, looks = RNBD_PORTION_PAGES;
 	struct page *block;
 	unsigned int order;
 
 	guard(spinlock_irqsave)(&reserve->lock);
-	while (freed < most && (block = list_first_entry_or_null(&reserve->blocks, struct page, lru)) &&
-	       (anyway || rnbd_zone_is_short(page_zone(block)))) {
+	while (freed < RNBD_PORTION_PAGES && looks-- && !list_empty(&reserve->blocks)) {
+		block = list_first_entry(&reserve->blocks, struct page, lru);
+		if (!anyway && !rnbd_zone_is_short(page_zone(block))) {
+			list_rotate_left(&reserve->blocks);
+			continue;
+		}
 		order = page_private(block);
 		list_del(&block->lru);
 		set_page_private(block, 0);
@@ -48,6 +55,12 @@ static void rnbd_reserve_free(struct rnbd_reserve *reserve, unsigned long most, 
 		freed += 1UL << order;
 	}
 	reserve->pages -= freed;
+}
+
+static void rnbd_reserve_empty(struct rnbd_reserve *reserve)
+{
+	while (READ_ONCE(reserve->pages))
+		rnbd_reserve_free(reserve, true);
 }
 
 static bool rnbd_reserve_grow(struct rnbd_reserve *reserve, unsigned int order)
@@ -70,7 +83,7 @@ static void rnbd_reserve_tend(struct work_struct *work)
 	unsigned int order = RNBD_RESERVE_ORDER;
 
 	if (!READ_ONCE(reserve->wanted))
-		rnbd_reserve_free(reserve, ULONG_MAX, true);
+		rnbd_reserve_empty(reserve);
 	while (READ_ONCE(reserve->pages) < rnbd_reserve_goal(reserve)) {
 		/* The judge calls again when the trouble is over. */
 		if (READ_ONCE(disk->troubled))
@@ -97,7 +110,7 @@ bool rnbd_reserve_feed(struct rnbd_reserve *reserve)
 {
 	if (!READ_ONCE(reserve->pages))
 		return false;
-	rnbd_reserve_free(reserve, RNBD_PORTION_PAGES, false);
+	rnbd_reserve_free(reserve, false);
 	return true;
 }
 
@@ -111,5 +124,5 @@ void rnbd_reserve_init(struct rnbd_reserve *reserve)
 void rnbd_reserve_exit(struct rnbd_reserve *reserve)
 {
 	cancel_delayed_work_sync(&reserve->tend);
-	rnbd_reserve_free(reserve, ULONG_MAX, true);
+	rnbd_reserve_empty(reserve);
 }

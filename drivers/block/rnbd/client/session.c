@@ -96,7 +96,8 @@ static int rnbd_sess_connect(struct rnbd_sess *sess, const struct rnbd_map *map)
 	struct rtrs_attrs attrs;
 
 	rtrs = rtrs_clt_open(&ops, sess->name, map->paths, map->nr_paths, map->port, 0,
-			     RNBD_RECONNECT_DELAY_SEC, RNBD_RECONNECT_FOR_EVER, map->nr_poll_queues);
+			     RNBD_RECONNECT_DELAY_SEC, RNBD_RECONNECT_FOR_EVER,
+			     map->nr_poll_queues);
 	if (IS_ERR(rtrs))
 		return PTR_ERR(rtrs);
 	sess->rtrs = rtrs;

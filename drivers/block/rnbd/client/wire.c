@@ -125,7 +125,8 @@ enum rnbd_reason rnbd_open_reply_decode(struct rnbd_description *device,
 		.discard_granularity	= le32_to_cpu(wire->discard_granularity),
 		.discard_alignment	= le32_to_cpu(wire->discard_alignment),
 		.max_zeroes_sectors	= le32_to_cpu(wire->max_zeroes_sectors),
-		.max_erase_sectors	= wire->can_erase ? le32_to_cpu(wire->max_discard_sectors) : 0,
+		.max_erase_sectors	= wire->can_erase ?
+					  le32_to_cpu(wire->max_discard_sectors) : 0,
 	};
 	return rnbd_description_check(device);
 }

@@ -293,7 +293,8 @@ static ssize_t rnbd_export_stats_show(struct config_item *item, char *page)
 		clients += !handle->closed;
 	}
 	return rnbd_stats_show(&sum, page,
-			       sysfs_emit(page, "opens %llu\nclients %u\n", export->opens, clients));
+			       sysfs_emit(page, "opens %llu\nclients %u\n", export->opens,
+					  clients));
 }
 CONFIGFS_ATTR_RO(rnbd_export_, stats);
 

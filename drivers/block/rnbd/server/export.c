@@ -61,8 +61,9 @@ enum rnbd_access rnbd_export_access(struct rnbd_export *export, struct rnbd_srv_
 	list_for_each_entry(grant, &export->grants, node) {
 		if (grant->access <= access || !*grant->client)
 			continue;
-		if (rnbd_grant_is_for_source(grant) ? rtrs_srv_comes_from(sess->rtrs, grant->client) :
-						      !strcmp(grant->client, peer.identity))
+		if (rnbd_grant_is_for_source(grant) ?
+		    rtrs_srv_comes_from(sess->rtrs, grant->client) :
+		    !strcmp(grant->client, peer.identity))
 			access = grant->access;
 	}
 	return access;
@@ -105,7 +106,8 @@ static uuid_t *rnbd_find_unexported(const char *name, const uuid_t *uuid)
 	unsigned int i;
 
 	for (i = 0; i < min(rnbd_nr_unexported, RNBD_MAX_UNEXPORTED + 0U); i++)
-		if (rnbd_unexported[i].name_hash == hash && uuid_equal(&rnbd_unexported[i].uuid, uuid))
+		if (rnbd_unexported[i].name_hash == hash &&
+		    uuid_equal(&rnbd_unexported[i].uuid, uuid))
 			return &rnbd_unexported[i].uuid;
 	return NULL;
 }
@@ -186,6 +188,7 @@ void rnbd_export_enable(struct rnbd_export *export)
 /* @why is %RNBD_PAUSED or %RNBD_REVOKED. */
 void rnbd_export_disable(struct rnbd_export *export, enum rnbd_reason why)
 {
+	const char *name = config_item_name(&export->group.cg_item);
 	struct rnbd_handle *handle;
 
 	if (!hash_hashed(&export->by_name))
@@ -194,7 +197,6 @@ void rnbd_export_disable(struct rnbd_export *export, enum rnbd_reason why)
 	list_for_each_entry(handle, &export->handles, in_export)
 		rnbd_handle_close(handle, why);
 	if (why == RNBD_REVOKED)
-		rnbd_unexported[rnbd_nr_unexported++ % RNBD_MAX_UNEXPORTED] = (struct rnbd_unexported){
-			export->uuid, rnbd_name_hash(config_item_name(&export->group.cg_item))
-		};
+		rnbd_unexported[rnbd_nr_unexported++ % RNBD_MAX_UNEXPORTED] =
+			(struct rnbd_unexported){ export->uuid, rnbd_name_hash(name) };
 }

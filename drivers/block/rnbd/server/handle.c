@@ -25,6 +25,7 @@ void rnbd_handle_describe(struct rnbd_handle *handle, struct rnbd_description *d
 {
 	struct block_device *bdev = handle->bdev;
 	bool lasting = !uuid_equal(&handle->identity.uuid, &handle->identity.instance);
+	bool fua = !handle->write_through && bdev_fua(bdev);
 
 	*device = (struct rnbd_description){
 		.proof.uuid		= handle->identity.uuid,
@@ -32,7 +33,7 @@ void rnbd_handle_describe(struct rnbd_handle *handle, struct rnbd_description *d
 		.proof.logical_block_size = bdev_logical_block_size(bdev),
 		.id			= handle->told.id,
 		.features		= (handle->write_through ? 0 : RNBD_HAS_CACHE) |
-					  (!handle->write_through && bdev_fua(bdev) ? RNBD_HAS_FUA : 0) |
+					  (fua ? RNBD_HAS_FUA : 0) |
 					  (bdev_rot(bdev) ? RNBD_ROTATES : 0) |
 					  (lasting ? RNBD_HAS_LASTING_UUID : 0),
 		.physical_block_size	= bdev_physical_block_size(bdev),

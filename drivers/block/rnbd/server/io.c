@@ -204,7 +204,7 @@ int rnbd_srv_io(struct rnbd_srv_sess *sess, struct rtrs_srv_op *op, const struct
 	reason = reason ?: handle ? rnbd_io_check(handle, &io) : RNBD_UNKNOWN_ID;
 	if (unlikely(reason)) {
 		rnbd_srv_refuse(sess, handle ? handle->export : NULL, handle ? handle->label : "-",
-				reason);
+				reason, false);
 		status = rnbd_srv_reasons[reason].err;
 	} else if (unlikely(op->last_buffer) && handle->extended &&
 		   rtrs_srv_count(sess->rtrs, handle) > 1) {

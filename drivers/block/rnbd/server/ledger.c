@@ -24,9 +24,10 @@ struct rnbd_stored_record {
 	u8	clean;
 	u8	shared;
 	u8	reserved[2];
+	uuid_t	alias;
 	__le32	crc;
 } __packed;
-static_assert(sizeof(struct rnbd_stored_record) == 68);
+static_assert(sizeof(struct rnbd_stored_record) == 84);
 
 static __le32 rnbd_record_crc(const struct rnbd_stored_record *stored)
 {
@@ -58,6 +59,7 @@ int rnbd_ledger_read(const uuid_t *uuid, struct rnbd_record *record)
 		.token		= le64_to_cpu(stored.token),
 		.cache_id	= le64_to_cpu(stored.cache_id),
 		.instance	= stored.instance,
+		.alias		= stored.alias,
 		.written	= le64_to_cpu(stored.written),
 		.run		= le64_to_cpu(stored.run),
 		.absent		= le32_to_cpu(stored.absent),
@@ -76,6 +78,7 @@ int rnbd_ledger_write(const uuid_t *uuid, const struct rnbd_record *record)
 		.token		= cpu_to_le64(record->token),
 		.cache_id	= cpu_to_le64(record->cache_id),
 		.instance	= record->instance,
+		.alias		= record->alias,
 		.written	= cpu_to_le64(record->written),
 		.run		= cpu_to_le64(record->run),
 		.absent		= cpu_to_le32(record->absent),

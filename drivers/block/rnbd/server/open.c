@@ -72,7 +72,8 @@ static enum rnbd_reason rnbd_access_suffices(const struct rnbd_handle *handle,
 		return RNBD_NONE;
 	if (!(open->flags & RNBD_RESUME))
 		return RNBD_NOT_WRITABLE;
-	return rnbd_export_may_yet_grant(handle->export, handle->sess) ? RNBD_NOT_FOUND : RNBD_REVOKED;
+	return rnbd_export_may_yet_grant(handle->export, handle->sess) ? RNBD_NOT_FOUND :
+									 RNBD_REVOKED;
 }
 
 /* An export that the client may not open is passed over, exactly as if there were none. */
@@ -124,7 +125,8 @@ static enum rnbd_reason rnbd_inspect(struct rnbd_opening *opening, struct block_
 	struct rnbd_handle *handle = opening->handle;
 	const struct rnbd_open *open = opening->open;
 	struct rnbd_proof found = {
-		.sectors = bdev_nr_sectors(bdev), .logical_block_size = bdev_logical_block_size(bdev)
+		.sectors = bdev_nr_sectors(bdev),
+		.logical_block_size = bdev_logical_block_size(bdev),
 	};
 	enum rnbd_reason reason;
 
@@ -215,7 +217,8 @@ static enum rnbd_reason rnbd_may_start(struct rnbd_opening *opening)
 		return RNBD_BUSY;
 	if (handle->sess->nr_handles >= RNBD_MAX_DISKS)
 		return RNBD_TOO_MANY;
-	if (export && (!hash_hashed(&export->by_name) || export->generation != opening->generation ||
+	if (export && (!hash_hashed(&export->by_name) ||
+		       export->generation != opening->generation ||
 		       rnbd_export_access(export, handle->sess) < handle->access))
 		return RNBD_NOT_FOUND;
 	return rnbd_volume_has_room(handle, opening->open);
@@ -246,7 +249,8 @@ static enum rnbd_reason rnbd_start_writer(struct rnbd_opening *opening,
 	struct rnbd_record before = volume->record;
 	enum rnbd_reason reason;
 
-	reason = rnbd_volume_add_writer(opening->handle, opening->open) ?: rnbd_start(opening, device);
+	reason = rnbd_volume_add_writer(opening->handle, opening->open) ?:
+		 rnbd_start(opening, device);
 	if (reason)
 		rnbd_volume_restore(volume, &before);
 	return reason;
@@ -276,33 +280,46 @@ static enum rnbd_reason rnbd_admit(struct rnbd_opening *opening, struct rnbd_des
 	return reason;
 }
 
+/* Sleeps until a count of the volume's changes. Returns false if too many opens do so already. */
+static bool rnbd_await_change(struct rnbd_handle *handle, const unsigned int *count,
+			      unsigned int was, long timeout)
+{
+	bool may = atomic_inc_return(&handle->volume->waiters) <= RNBD_MAX_WAITERS;
+
+	if (may)
+		wait_event_idle_timeout(rnbd_srv_wait,
+					READ_ONCE(*count) != was || READ_ONCE(handle->sess->ending),
+					timeout);
+	atomic_dec(&handle->volume->waiters);
+	return may && !READ_ONCE(handle->sess->ending);
+}
+
 static enum rnbd_reason rnbd_admit_patiently(struct rnbd_opening *opening,
 					     struct rnbd_description *device)
 {
-	struct rnbd_volume *volume = opening->handle->volume;
-	struct rnbd_srv_sess *sess = opening->handle->sess;
-	const struct rnbd_open *open = opening->open;
+	bool returns = opening->open->flags & RNBD_RESUME;
+	struct rnbd_handle *handle = opening->handle;
+	struct rnbd_volume *volume = handle->volume;
 	enum rnbd_reason reason;
 	unsigned long deadline;
+	unsigned int users;
 
-	if (rnbd_handle_writes(opening->handle) && !(open->flags & RNBD_RESUME)) {
-		if (rnbd_volume_awaits_other(opening->handle))
-			wait_event_idle_timeout(rnbd_srv_wait,
-						READ_ONCE(volume->writers) || READ_ONCE(sess->ending),
-						RNBD_GRACE);
-		rnbd_volume_void_overlaps(opening->handle, *opening->id);
-	}
-
-	deadline = jiffies + (open->extended ? RNBD_BUSY_PATIENCE : RNBD_PLAIN_PATIENCE);
-	for (;;) {
-		unsigned int users = READ_ONCE(volume->users);
-
-		reason = rnbd_admit(opening, device);
-		if (reason != RNBD_BUSY || READ_ONCE(sess->ending) || time_after(jiffies, deadline))
+	if (rnbd_handle_writes(handle)) {
+		if (!returns && rnbd_volume_awaits_other(handle) &&
+		    !rnbd_await_change(handle, &volume->writers, 0, RNBD_GRACE))
+			return RNBD_BUSY;
+		reason = rnbd_void_overlaps(handle, *opening->id, returns);
+		if (reason)
 			return reason;
-		wait_event_idle_timeout(rnbd_srv_wait, READ_ONCE(volume->users) != users,
-					RNBD_BUSY_STEP);
 	}
+
+	deadline = jiffies + (handle->extended ? RNBD_BUSY_PATIENCE : RNBD_PLAIN_PATIENCE);
+	do {
+		users = READ_ONCE(volume->users);
+		reason = rnbd_admit(opening, device);
+	} while (reason == RNBD_BUSY && time_is_after_jiffies(deadline) &&
+		 rnbd_await_change(handle, &volume->users, users, RNBD_BUSY_STEP));
+	return reason;
 }
 
 /* A handle that is started may be released at once, so this has its own use of the volume. */
@@ -310,13 +327,11 @@ static enum rnbd_reason rnbd_queue_for_volume(struct rnbd_opening *opening,
 					      struct rnbd_description *device)
 {
 	struct rnbd_volume *volume = opening->handle->volume;
-	enum rnbd_reason reason = RNBD_BUSY;
+	enum rnbd_reason reason;
 
 	scoped_guard(mutex, &rnbd_srv_mutex)
 		volume->users++;
-	if (atomic_inc_return(&volume->waiters) <= RNBD_MAX_WAITERS)
-		reason = rnbd_admit_patiently(opening, device);
-	atomic_dec(&volume->waiters);
+	reason = rnbd_admit_patiently(opening, device);
 	scoped_guard(mutex, &rnbd_srv_mutex)
 		rnbd_volume_put(volume);
 	return reason;
@@ -343,7 +358,7 @@ static enum rnbd_reason rnbd_refuse_open(struct rnbd_handle *handle, const struc
 	if (unknown && !handle->export && rnbd_export_was_withdrawn(handle->sess, open))
 		reason = RNBD_REVOKED;
 	rnbd_srv_refuse(handle->sess, handle->export ?: rnbd_export_find(open->name), handle->label,
-			reason);
+			reason, open->flags & RNBD_RESUME && !rnbd_is_failed_proof(reason));
 	return reason == RNBD_FOREIGN_NAME ? RNBD_NOT_FOUND : reason;
 }
 

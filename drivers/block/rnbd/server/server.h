@@ -140,6 +140,7 @@ struct rnbd_identity {
  * @token: that they have; 0 if nothing is known
  * @cache_id: changes when the device may have lost its cache
  * @instance: of the device, when @written was counted
+ * @alias: the configured identity under which it was last written, or null
  * @written: the sectors that it had had written, when its last writer had gone
  * @run: names the load of this module that has made the record
  * @absent: a hash of the session that had it last, if that did not close it; or 0
@@ -150,6 +151,7 @@ struct rnbd_record {
 	u64 token;
 	u64 cache_id;
 	uuid_t instance;
+	uuid_t alias;
 	u64 written;
 	u64 run;
 	u32 absent;
@@ -163,7 +165,7 @@ struct rnbd_record {
  * @uuid: its identity
  * @users: its handles, and those that are being opened
  * @handles: those that are not yet released
- * @waiters: opens that wait for their turn
+ * @waiters: opens that sleep until its writers have changed
  * @mutex: serialises the coming and going of its handles, and guards the rest. It is
  *	outside rnbd_srv_mutex, under which the two ids in @record also change.
  * @writers: handles that may write, until each has been flushed
@@ -344,6 +346,9 @@ int rnbd_ledger_write(const uuid_t *uuid, const struct rnbd_record *record);
 enum rnbd_reason rnbd_srv_open(struct rnbd_srv_sess *sess, const struct rnbd_open *open,
 			       struct rnbd_description *device);
 
+/* overlap.c */
+enum rnbd_reason rnbd_void_overlaps(struct rnbd_handle *handle, bool has_id, bool returns);
+
 /* session.c */
 extern const struct rtrs_srv_ops rnbd_srv_ops;
 extern const struct rtrs_srv_options rnbd_srv_options;
@@ -351,7 +356,7 @@ extern const struct rtrs_srv_options rnbd_srv_options;
 /* sysfs.c */
 extern const struct attribute_group *rnbd_handle_groups[];
 void rnbd_srv_refuse(struct rnbd_srv_sess *sess, struct rnbd_export *export, const char *label,
-		     enum rnbd_reason reason);
+		     enum rnbd_reason reason, bool repeats);
 ssize_t rnbd_refusals_show(const struct rnbd_refusals *refusals, char *page);
 int rnbd_stats_show(const struct rnbd_stats *stats, char *page, int at);
 int rnbd_handle_publish(struct rnbd_handle *handle);
@@ -362,12 +367,15 @@ void rnbd_srv_sysfs_exit(void);
 /* volume.c */
 struct rnbd_volume *rnbd_volume_get(struct rnbd_handle *handle, struct block_device *bdev);
 void rnbd_volume_put(struct rnbd_volume *volume);
+enum rnbd_reason rnbd_volume_enter(const uuid_t *uuid, struct rnbd_volume **volume);
+void rnbd_volume_leave(struct rnbd_volume *volume);
+void rnbd_volume_renew(u64 *id);
+enum rnbd_reason rnbd_volume_save(struct rnbd_volume *volume);
 bool rnbd_volume_awaits_other(struct rnbd_handle *handle);
 enum rnbd_reason rnbd_volume_judge(struct rnbd_handle *handle, const struct rnbd_open *open);
 enum rnbd_reason rnbd_volume_has_room(struct rnbd_handle *handle, const struct rnbd_open *open);
 enum rnbd_reason rnbd_volume_add_writer(struct rnbd_handle *handle, const struct rnbd_open *open);
 void rnbd_volume_restore(struct rnbd_volume *volume, const struct rnbd_record *record);
-void rnbd_volume_void_overlaps(struct rnbd_handle *handle, bool has_id);
 void rnbd_volume_remove_writer(struct rnbd_handle *handle);
 void rnbd_volumes_exit(void);
 

@@ -78,7 +78,7 @@ static int rnbd_run(struct rnbd_srv_sess *sess, const struct rnbd_message *msg, 
 	struct rnbd_command command;
 
 	if (!rnbd_command_decode(&command, msg)) {
-		rnbd_srv_refuse(sess, NULL, "-", RNBD_BAD_REQUEST);
+		rnbd_srv_refuse(sess, NULL, "-", RNBD_BAD_REQUEST, false);
 		return -EINVAL;
 	}
 	memset(reply, 0, msg->data_len);

@@ -32,10 +32,14 @@ static struct rnbd_refusals rnbd_all_refusals;
 static DEFINE_SPINLOCK(rnbd_last_refusal_lock);
 static char rnbd_last_refusal[SZ_2K + 64];
 
-/* Counts, traces and logs a refusal. @export may be NULL, and @label is safe to print. */
+/*
+ * Counts, traces and logs a refusal. @export may be NULL, and @label is safe to print. A disk
+ * that holds @repeats its open twice a second, which must not crowd other lines out.
+ */
 void rnbd_srv_refuse(struct rnbd_srv_sess *sess, struct rnbd_export *export, const char *label,
-		     enum rnbd_reason reason)
+		     enum rnbd_reason reason, bool repeats)
 {
+	static DEFINE_RATELIMIT_STATE(seldom, 60 * HZ, 2);
 	const struct rnbd_reason_row *row = &rnbd_srv_reasons[reason];
 
 	atomic_long_inc(&rnbd_all_refusals.of[reason]);
@@ -43,7 +47,7 @@ void rnbd_srv_refuse(struct rnbd_srv_sess *sess, struct rnbd_export *export, con
 		atomic_long_inc(&export->refusals.of[reason]);
 	trace_rnbd_srv_refuse(sess->label, label, row->name);
 	/* Its close has been logged. */
-	if (reason != RNBD_UNKNOWN_ID)
+	if (reason != RNBD_UNKNOWN_ID && (!repeats || __ratelimit(&seldom)))
 		pr_notice_ratelimited("rnbd: server %s: refused %s: %s: %s\n", sess->label, label,
 				      row->name, row->text);
 

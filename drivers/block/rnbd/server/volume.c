@@ -93,18 +93,20 @@ static void rnbd_volume_free(struct rnbd_volume *volume)
 /* The caller holds rnbd_srv_mutex. A record that is nowhere else stays. */
 void rnbd_volume_put(struct rnbd_volume *volume)
 {
-	if (!--volume->users && (volume->saved || !volume->record.token))
+	struct rnbd_record *record = &volume->record;
+
+	if (!--volume->users && (volume->saved || (!record->token && uuid_is_null(&record->alias))))
 		rnbd_volume_free(volume);
 }
 
-static void rnbd_volume_renew(u64 *id)
+void rnbd_volume_renew(u64 *id)
 {
 	guard(mutex)(&rnbd_srv_mutex);
 	*id = get_random_u64() | 1;
 }
 
-/* Returns false if the ledger is left with an older record, which could later be believed. */
-static bool rnbd_volume_save(struct rnbd_volume *volume)
+/* Fails if the ledger is left with an older record, which could later be believed. */
+enum rnbd_reason rnbd_volume_save(struct rnbd_volume *volume)
 {
 	int err = rnbd_ledger_write(&volume->uuid, &volume->record);
 
@@ -113,7 +115,7 @@ static bool rnbd_volume_save(struct rnbd_volume *volume)
 	if (err && *rnbd_state_dir)
 		pr_warn_ratelimited("rnbd: server: cannot write to %s: %pe; writers will not ride through a restart\n",
 				    rnbd_state_dir, ERR_PTR(err));
-	return !err || !volume->in_ledger;
+	return err && volume->in_ledger ? RNBD_LEDGER : RNBD_NONE;
 }
 
 /* Returns false if the ledger cannot be read now. */
@@ -137,6 +139,27 @@ static bool rnbd_volume_load(struct rnbd_volume *volume)
 	return true;
 }
 
+void rnbd_volume_leave(struct rnbd_volume *volume)
+{
+	mutex_unlock(&volume->mutex);
+	guard(mutex)(&rnbd_srv_mutex);
+	rnbd_volume_put(volume);
+}
+
+/* Gives an identity's volume, with its record and its mutex, until rnbd_volume_leave(). */
+enum rnbd_reason rnbd_volume_enter(const uuid_t *uuid, struct rnbd_volume **volume)
+{
+	scoped_guard(mutex, &rnbd_srv_mutex)
+		*volume = rnbd_volume_find_or_make(uuid);
+	if (!*volume)
+		return RNBD_NO_MEMORY;
+	mutex_lock(&(*volume)->mutex);
+	if (rnbd_volume_load(*volume))
+		return RNBD_NONE;
+	rnbd_volume_leave(*volume);
+	return RNBD_LEDGER;
+}
+
 static u32 rnbd_writer_hash(const struct rnbd_handle *handle)
 {
 	const char *name = handle->sess->peer.directory;
@@ -158,7 +181,8 @@ bool rnbd_volume_awaits_other(struct rnbd_handle *handle)
 
 static u64 rnbd_sectors_written(struct block_device *bdev)
 {
-	return part_stat_read(bdev, sectors[STAT_WRITE]) + part_stat_read(bdev, sectors[STAT_DISCARD]);
+	return part_stat_read(bdev, sectors[STAT_WRITE]) +
+	       part_stat_read(bdev, sectors[STAT_DISCARD]);
 }
 
 /*
@@ -252,7 +276,7 @@ enum rnbd_reason rnbd_volume_judge(struct rnbd_handle *handle, const struct rnbd
 	return open->flags & RNBD_RESUME ? rnbd_volume_prove(handle, open) : RNBD_NONE;
 }
 
-/* Records a handle that has just passed, and counts it even on failure. Under the volume's mutex. */
+/* Records a handle that has passed, and counts it even on failure. Under the volume's mutex. */
 enum rnbd_reason rnbd_volume_add_writer(struct rnbd_handle *handle, const struct rnbd_open *open)
 {
 	bool shared = handle->access == RNBD_ACCESS_SHARED;
@@ -270,7 +294,7 @@ enum rnbd_reason rnbd_volume_add_writer(struct rnbd_handle *handle, const struct
 	record->clean = false;
 	if (volume->writers++)
 		rnbd_handles_check_now();
-	return rnbd_volume_save(volume) ? RNBD_NONE : RNBD_LEDGER;
+	return rnbd_volume_save(volume);
 }
 
 /* The writer that was just added has not started after all, so it must cost nobody its token. */
@@ -278,63 +302,9 @@ void rnbd_volume_restore(struct rnbd_volume *volume, const struct rnbd_record *r
 {
 	scoped_guard(mutex, &rnbd_srv_mutex)
 		volume->record = *record;
-	volume->writers--;
+	if (--volume->writers)
+		rnbd_handles_check_now();
 	rnbd_volume_save(volume);
-}
-
-static void rnbd_void_token_of(dev_t devt)
-{
-	struct file *peek = bdev_file_open_by_dev(devt, BLK_OPEN_READ, NULL, NULL);
-	struct rnbd_volume *volume = NULL;
-	struct rnbd_identity identity;
-
-	if (IS_ERR(peek))
-		return;
-	if (!rnbd_identify(file_bdev(peek), "", &identity)) {
-		guard(mutex)(&rnbd_srv_mutex);
-		volume = rnbd_volume_find_or_make(&identity.uuid);
-	}
-	rnbd_device_close(peek);
-	if (!volume)
-		return;
-
-	scoped_guard(mutex, &volume->mutex) {
-		if (rnbd_volume_load(volume) && volume->record.token && !volume->writers) {
-			rnbd_volume_renew(&volume->record.token);
-			rnbd_volume_save(volume);
-		}
-	}
-	guard(mutex)(&rnbd_srv_mutex);
-	rnbd_volume_put(volume);
-}
-
-/* Returns the device number of the first part from *@number on, or 0. The whole disk is part 0. */
-static dev_t rnbd_next_part(struct gendisk *disk, unsigned long *number)
-{
-	struct block_device *part;
-
-	guard(rcu)();
-	part = xa_find(&disk->part_tbl, number, ULONG_MAX, XA_PRESENT);
-	return part ? part->bd_dev : 0;
-}
-
-/*
- * A new writer has claimed its device. The same sectors have other identities: those of the
- * whole disk or of its partitions, and the device's own if it has a configured one.
- */
-void rnbd_volume_void_overlaps(struct rnbd_handle *handle, bool has_id)
-{
-	struct block_device *bdev = handle->bdev;
-	unsigned long number;
-	dev_t devt;
-
-	if (has_id)
-		rnbd_void_token_of(bdev->bd_dev);
-	if (bdev_is_partition(bdev))
-		rnbd_void_token_of(disk_devt(bdev->bd_disk));
-	else
-		for (number = 1; (devt = rnbd_next_part(bdev->bd_disk, &number)); number++)
-			rnbd_void_token_of(devt);
 }
 
 /* The handle has no I/O any more. The flush may take long, so it is outside the mutex. */

@@ -6,6 +6,8 @@
  * period. A reconnect must not wait for hundreds of those, so a path that will be tried
  * again parks its regions on their device. None of them is registered then.
  */
+#include "../core/quirks.h"
+#include "request.h"
 #include "session.h"
 
 static void rtrs_regions_drop(struct rtrs_clt_path *path)
@@ -40,6 +42,7 @@ int rtrs_regions_get(struct rtrs_clt_path *path)
 			 RTRS_MAX_SEGMENTS + 1U, own->ib->attrs.max_fast_reg_page_list_len);
 	u32 tag, depth = min_not_zero((u32)path->terms.queue_depth,
 				      READ_ONCE(rtrs_clt_sess_of(path)->permits.depth));
+	bool fresh;
 	int err = 0;
 
 	if (parked_on && (parked_on != own || path->nr_mrs != depth || path->mrs->pages != pages))
@@ -48,6 +51,7 @@ int rtrs_regions_get(struct rtrs_clt_path *path)
 		rtrs_dev_put(parked_on);
 
 	path->has_regions = true;
+	fresh = !path->mrs;
 	path->mrs = path->mrs ?: kvzalloc_objs(*path->mrs, depth);
 	if (!path->mrs)
 		return rtrs_path_lacks(&path->core, -ENOMEM, "the memory regions");
@@ -56,13 +60,23 @@ int rtrs_regions_get(struct rtrs_clt_path *path)
 		if (!path->mrs[tag].ib)
 			err = rtrs_clt_check_attempt(&path->core) ?:
 			      rtrs_mr_alloc(&path->core, &path->mrs[tag], pages);
+	/* Otherwise two paths could each keep half of what the device has room for. */
+	if (err && fresh)
+		rtrs_regions_drop(path);
 	return err ? rtrs_path_lacks(&path->core, err, "the memory regions") : 0;
+}
+
+static bool rtrs_regions_may_have_revived(struct rtrs_clt_path *path)
+{
+	return path->has_regions && !path->io->shields &&
+	       rtrs_quirk_repeats_registrations(path->core.port->dev->ib);
 }
 
 /* The path has drained, and its requests have been taken back. */
 void rtrs_regions_put(struct rtrs_clt_path *path)
 {
-	if (rtrs_path_state(&path->core) != RTRS_PATH_FAILING) {
+	if (rtrs_path_state(&path->core) != RTRS_PATH_FAILING ||
+	    rtrs_regions_may_have_revived(path)) {
 		rtrs_regions_free(path);
 	} else if (path->has_regions && path->mrs) {
 		path->parked.evict = rtrs_regions_evict;

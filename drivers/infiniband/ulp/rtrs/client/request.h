@@ -92,6 +92,7 @@ struct rtrs_clt_conn {
  * struct rtrs_clt_io - a wire protocol, as the client uses it
  * @conn_ops: receives replies, and posts what is waiting
  * @conn_size: of its structure for a connection
+ * @shields: it keeps a device from repeating its registrations
  * @path_init: optional; checks the server's terms; on failure the path is dropped
  * @path_exit: optional; called before the path's priv is freed, if it has one
  * @shape: of an I/O connection
@@ -109,6 +110,7 @@ struct rtrs_clt_conn {
 struct rtrs_clt_io {
 	struct rtrs_conn_ops conn_ops;
 	size_t conn_size;
+	bool shields;
 	int (*path_init)(struct rtrs_clt_path *path);
 	void (*path_exit)(struct rtrs_clt_path *path);
 	struct rtrs_conn_shape (*shape)(struct rtrs_clt_path *path);

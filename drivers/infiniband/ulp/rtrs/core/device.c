@@ -6,6 +6,7 @@
  * has freed everything that it had there. When the RDMA core removes the
  * device, those paths are dropped, and the removal waits for them.
  */
+#include <linux/sched/mm.h>
 #include <rdma/ib_cache.h>
 
 #include "device.h"
@@ -262,9 +263,12 @@ static void rtrs_dev_remove(struct ib_device *ib, void *data)
 	struct rtrs_parked *parked, *next;
 	struct rtrs_dev *dev = data;
 	struct rtrs_path *path;
+	unsigned int noio;
 
 	ib_unregister_event_handler(&dev->events);
 
+	/* Reclaim may wait for a disk whose reconnect needs the mutex. */
+	noio = memalloc_noio_save();
 	mutex_lock(&rtrs_devs_mutex);
 	list_del(&dev->node);
 	list_for_each_entry(path, &dev->paths, dev_node)
@@ -279,6 +283,7 @@ static void rtrs_dev_remove(struct ib_device *ib, void *data)
 	else
 		reinit_completion(&dev->unused);
 	mutex_unlock(&rtrs_devs_mutex);
+	memalloc_noio_restore(noio);
 
 	wait_for_completion_state(&dev->unused, TASK_IDLE);
 	rtrs_dev_free(dev);

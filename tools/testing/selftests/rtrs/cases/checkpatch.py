@@ -16,7 +16,7 @@ EXCUSES = {"code": [], "events": EVENT_LAYOUT, "programs": USER_SPACE}
 def kind_of(path):
     if path.is_relative_to("include/trace"):
         return "events"
-    programs = (SUITE / name for name in ("bench", "fuzz", "peer"))
+    programs = (SUITE / name for name in ("bench", "fuzz", "load", "peer"))
     return "programs" if any(map((ROOT / path).is_relative_to, programs)) else "code"
 
 

@@ -261,7 +261,7 @@ def device_gains_a_cache(t):
 
 @quick_case(SINGLE, QUICK)
 def flushes_unasked(t):
-    """A write that nobody syncs is flushed by a close, by idleness, by a pause and by an unmap."""
+    """A write that nobody syncs is flushed by idleness, by a pause and by an unmap."""
     export, disk = serve(t, "lazy", loop_device(t, "/run/lazy"))
     count = f"awk '{{ print $16 }}' /sys/block/{export.device.removeprefix('/dev/')}/stat"
 
@@ -271,7 +271,6 @@ def flushes_unasked(t):
                                      f"{count}").split()
         return int(after) > int(before)
 
-    assert flushed_by(": the last close")
     keep_open(disk)
     assert not flushed_by(": nothing")
     before = flushes(t, export.device)

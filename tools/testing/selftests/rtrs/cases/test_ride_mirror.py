@@ -139,13 +139,13 @@ def fail_fast(t):
 
 @case(SINGLE, kernels=["6.12"], variants=QUICK)
 def readahead(t):
-    """It fails fast too, and the reader must not notice."""
+    """It is marked fail-fast too, but nobody else could serve it."""
     export, disk = serve(t, "ahead")
     t.client.run(write_command(disk, "ahead"))
     export.pause()
     await_state(disk, "holding")
     read = start_io(disk, f"dd if={disk.dev} bs=4k count=1 status=none")
-    wait_for(lambda: tally(disk)["failed_fast"], "readahead to fail", SOON)
-    assert read.running
+    time.sleep(PAST_THE_SHORT_WAIT / 2)
+    assert read.running and not tally(disk)["failed_fast"]
     export.resume()
     assert read.wait(SOON).stdout.startswith("ahead\n") and status(disk) == OPEN

@@ -3,6 +3,9 @@
 
 import errno
 
+from block_devices import assert_refused as assert_map_refused
+from block_devices import loop_device as plain_loop_device
+from block_devices import partition
 from diagnostics import StallingDisk
 from lab import SINGLE, ram_disk, wait_for
 from lab.exports import Export
@@ -118,6 +121,30 @@ def standby(t):
         assert_refused(t, disk, "other_writer", export.device, path.reconnect)
         accept(disk)
         assert first_word(disk) == f"standby{reload}"
+
+
+@quick_case(SINGLE, QUICK)
+def writer_of_the_same_sectors(t):
+    """It comes through the whole disk, and the partition's export may have an id."""
+    whole = Export(t.server, "whole", plain_loop_device(t))
+    served = [serve(t, f"part{number}", device, attributes=attributes) for number, (
+        device, attributes) in enumerate(zip(partition(t.server, whole.device), ({}, {"id": "b"})))]
+    for export, disk in served:
+        pause(export, disk)
+    with server_stopped(t, whole, *(export for export, _ in served), enable=0):
+        pass
+    whole.resume()
+
+    # The old records would be believed after the next restart.
+    t.server.run("mount -o bind /var/lib/rnbd /var/lib/rnbd\n"
+                 "mount -o bind,remount,ro /var/lib/rnbd")
+    try:
+        assert_map_refused(t, errno.EIO, "ledger", "whole", "visitor")
+    finally:
+        t.server.run("umount /var/lib/rnbd")
+    t.map("visitor", t.links[:1], "whole").unmap()
+    for export, disk in served:
+        assert_refused(t, disk, "other_writer", export.device, export.resume)
 
 
 @quick_case(SINGLE, QUICK)

@@ -26,7 +26,8 @@ class Variant:
         """The name, or else all that differs from the defaults."""
         if self.name:
             return self.name
-        words = [] if self.client == self.server in (OURS, MIXED) else [f"{self.client}-{self.server}"]
+        alike = self.client == self.server in (OURS, MIXED)
+        words = [] if alike else [f"{self.client}-{self.server}"]
         words += [] if self.driver == RXE else [self.driver]
         for prefix, params in (("clt.", self.client_params), ("srv.", self.server_params),
                                ("core.", self.core_params), ("", self.args)):
@@ -40,5 +41,5 @@ class Variant:
 
     def with_subject(self, stack: str) -> "Variant":
         """The same, with another stack wherever ours was."""
-        return replace(self, client=stack if self.our_client else self.client,
+        return replace(self, client=stack if self.client == OURS else self.client,
                        server=stack if self.server == OURS else self.server)

@@ -342,6 +342,7 @@ const struct rtrs_clt_io rtrs_clt_io_native = {
 		.tick	= rtrs_native_tick,
 	},
 	.conn_size	= sizeof(struct rtrs_native_clt_conn),
+	.shields	= true,
 	.path_init	= rtrs_native_path_init,
 	.path_exit	= rtrs_native_path_exit,
 	.shape		= rtrs_native_shape,
