@@ -78,7 +78,7 @@ PROBE(bdev_file_open_by_dev(0, 0, NULL, NULL))
 
 #ifdef PROBE_GETGEO_DISK
 #include <linux/blkdev.h>
-PROBE(struct block_device_operations ops = {}; ops.getgeo((struct gendisk *)NULL, NULL))
+PROBE(const struct block_device_operations ops = {}; ops.getgeo((struct gendisk *)NULL, NULL))
 #endif
 
 #ifdef PROBE_LIMIT_FEATURES

@@ -187,7 +187,7 @@ struct rnbd_reserve {
  * @wish: for @mend, which clears it
  * @wish_result: 0 or an errno
  * @settle: flushes it when it is idle
- * @settle_ios: the writes that it had had when that last looked
+ * @settle_ios: its count of writes, when that last looked
  * @announce: sends its uevents
  * @announced: the failures that have had theirs
  * @offline: the last of them said so

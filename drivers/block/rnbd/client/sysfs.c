@@ -22,24 +22,28 @@ static ssize_t state_show(struct kobject *dir, struct kobj_attribute *attr, char
 	return sysfs_emit(page, "%s\n", READ_ONCE(disk->unmapping) ? "unmapped" :
 			  READ_ONCE(disk->state) == RNBD_FAILED ? "closed" : "open");
 }
+
 static struct kobj_attribute rnbd_state_attr = __ATTR_RO(state);
 
 static ssize_t detailed_state_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
 {
 	return sysfs_emit(page, "%s\n", rnbd_state_names[READ_ONCE(to_disk(dir)->state)]);
 }
+
 static struct kobj_attribute rnbd_detailed_state_attr = __ATTR_RO(detailed_state);
 
 static ssize_t cause_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
 {
 	return sysfs_emit(page, "%s\n", rnbd_clt_reasons[READ_ONCE(to_disk(dir)->cause)].name);
 }
+
 static struct kobj_attribute rnbd_cause_attr = __ATTR_RO(cause);
 
 static ssize_t proves_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
 {
 	return sysfs_emit(page, "%d\n", READ_ONCE(to_disk(dir)->extended));
 }
+
 static struct kobj_attribute rnbd_proves_attr = __ATTR_RO(proves);
 
 static ssize_t stats_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
@@ -54,18 +58,21 @@ static ssize_t stats_show(struct kobject *dir, struct kobj_attribute *attr, char
 				    READ_ONCE(to_disk(dir)->counts[count]));
 	return at;
 }
+
 static struct kobj_attribute rnbd_stats_attr = __ATTR_RO(stats);
 
 static ssize_t session_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
 {
 	return sysfs_emit(page, "%s\n", to_disk(dir)->sess->name);
 }
+
 static struct kobj_attribute rnbd_session_attr = __ATTR_RO(session);
 
 static ssize_t mapping_path_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
 {
 	return sysfs_emit(page, "%s\n", to_disk(dir)->open.name);
 }
+
 static struct kobj_attribute rnbd_mapping_path_attr = __ATTR_RO(mapping_path);
 
 static ssize_t access_mode_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
@@ -74,12 +81,14 @@ static ssize_t access_mode_show(struct kobject *dir, struct kobj_attribute *attr
 
 	return sysfs_emit(page, "%s\n", modes[to_disk(dir)->open.mode]);
 }
+
 static struct kobj_attribute rnbd_access_mode_attr = __ATTR_RO(access_mode);
 
 static ssize_t nr_poll_queues_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
 {
 	return sysfs_emit(page, "%u\n", to_disk(dir)->nr_poll_queues);
 }
+
 static struct kobj_attribute rnbd_nr_poll_queues_attr = __ATTR_RO(nr_poll_queues);
 
 static ssize_t hold_timeout_ms_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
@@ -98,6 +107,7 @@ static ssize_t hold_timeout_ms_store(struct kobject *dir, struct kobj_attribute 
 	rnbd_judge_soon(to_disk(dir)->sess);
 	return len;
 }
+
 static struct kobj_attribute rnbd_hold_timeout_ms_attr = __ATTR_RW(hold_timeout_ms);
 
 static ssize_t unmap_device_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
@@ -132,6 +142,7 @@ static ssize_t unmap_device_store(struct kobject *dir, struct kobj_attribute *at
 	module_put(THIS_MODULE);
 	return err ?: len;
 }
+
 static struct kobj_attribute rnbd_unmap_device_attr = __ATTR_RW(unmap_device);
 
 static ssize_t rnbd_wish_store(struct kobject *dir, const char *text, size_t len,
@@ -156,6 +167,7 @@ static ssize_t remap_device_store(struct kobject *dir, struct kobj_attribute *at
 {
 	return rnbd_wish_store(dir, text, len, RNBD_WISH_REMAP);
 }
+
 static struct kobj_attribute rnbd_remap_device_attr = __ATTR_RW(remap_device);
 
 static ssize_t accept_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
@@ -168,6 +180,7 @@ static ssize_t accept_store(struct kobject *dir, struct kobj_attribute *attr, co
 {
 	return rnbd_wish_store(dir, text, len, RNBD_WISH_ACCEPT);
 }
+
 static struct kobj_attribute rnbd_accept_attr = __ATTR_RW(accept);
 
 static ssize_t resize_show(struct kobject *dir, struct kobj_attribute *attr, char *page)
@@ -201,6 +214,7 @@ static ssize_t resize_store(struct kobject *dir, struct kobj_attribute *attr, co
 	set_capacity_and_notify(disk->gd, sectors);
 	return len;
 }
+
 static struct kobj_attribute rnbd_resize_attr = __ATTR_RW(resize);
 
 static struct attribute *rnbd_dir_attrs[] = {

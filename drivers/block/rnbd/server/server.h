@@ -141,7 +141,7 @@ struct rnbd_identity {
  * @cache_id: changes when the device may have lost its cache
  * @instance: of the device, when @written was counted
  * @alias: the configured identity under which it was last written, or null
- * @written: the sectors that it had had written, when its last writer had gone
+ * @written: its count of written sectors, when its last writer had gone
  * @run: names the load of this module that has made the record
  * @absent: a hash of the session that had it last, if that did not close it; or 0
  * @clean: it has no writer, and has been flushed
@@ -367,7 +367,7 @@ void rnbd_srv_sysfs_exit(void);
 /* volume.c */
 struct rnbd_volume *rnbd_volume_get(struct rnbd_handle *handle, struct block_device *bdev);
 void rnbd_volume_put(struct rnbd_volume *volume);
-enum rnbd_reason rnbd_volume_enter(const uuid_t *uuid, struct rnbd_volume **volume);
+enum rnbd_reason rnbd_volume_enter(const uuid_t *uuid, struct rnbd_volume **entered);
 void rnbd_volume_leave(struct rnbd_volume *volume);
 void rnbd_volume_renew(u64 *id);
 enum rnbd_reason rnbd_volume_save(struct rnbd_volume *volume);

@@ -147,16 +147,19 @@ void rnbd_volume_leave(struct rnbd_volume *volume)
 }
 
 /* Gives an identity's volume, with its record and its mutex, until rnbd_volume_leave(). */
-enum rnbd_reason rnbd_volume_enter(const uuid_t *uuid, struct rnbd_volume **volume)
+enum rnbd_reason rnbd_volume_enter(const uuid_t *uuid, struct rnbd_volume **entered)
 {
+	struct rnbd_volume *volume = NULL;
+
 	scoped_guard(mutex, &rnbd_srv_mutex)
-		*volume = rnbd_volume_find_or_make(uuid);
-	if (!*volume)
+		volume = rnbd_volume_find_or_make(uuid);
+	if (!volume)
 		return RNBD_NO_MEMORY;
-	mutex_lock(&(*volume)->mutex);
-	if (rnbd_volume_load(*volume))
+	mutex_lock(&volume->mutex);
+	*entered = volume;
+	if (rnbd_volume_load(volume))
 		return RNBD_NONE;
-	rnbd_volume_leave(*volume);
+	rnbd_volume_leave(volume);
 	return RNBD_LEDGER;
 }
 

@@ -103,15 +103,15 @@ const char *disk_refusal(int err)
 {
 	switch (err) {
 	case ENOENT:
-		return "the server has no such disk, or none for this client; see its exports and their grants";
+		return "the server has no such disk, or none for this client; see its grants";
 	case ENOTBLK:
 		return "on the server it is not a block device";
 	case EPERM:
 		return "another client is writing to it, and their grants are not both shared";
 	case EACCES:
-		return "the client's grant or the device is read-only; use access_mode = ro, or grant write";
+		return "the grant or the device is read-only; use access_mode = ro, or grant write";
 	case EBUSY:
-		return "the server has the device mounted or otherwise in use, or an earlier client's I/O has not ended";
+		return "the server has the device mounted or in use, or its old I/O has not ended";
 	case EIO:
 		return "the server cannot open the device, or record its writer; see dmesg there";
 	case EOPNOTSUPP:

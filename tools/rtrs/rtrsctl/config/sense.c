@@ -55,7 +55,7 @@ static void note_session_names(const struct section *server)
 	if (!several || !strstr(section_value(server, "dev_search_path"), SESSNAME))
 		return;
 	blamed.line = section_next(server, "dev_search_path", NULL)->line;
-	note("a session finds disks here only if it is called IDENTITY or IDENTITY@..., or a rule has its name=");
+	note("a session finds disks here only as IDENTITY, IDENTITY@..., or with a rule's name=");
 }
 
 static void note_grants(const struct section *server, const struct section *export)

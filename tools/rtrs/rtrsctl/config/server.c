@@ -172,7 +172,8 @@ static void make_state_dir(void)
 
 	if (mkdir(file_path(path, STATE_DIR, ""), 0700)) {
 		if (errno != EEXIST)
-			note("cannot make %s, so writers will not ride through a restart: %m", path);
+			note("cannot make %s, so writers will not ride through a restart: %m",
+			     path);
 		return;
 	}
 	/* A power cut that took it away would take the kernel's records too. */

@@ -136,7 +136,7 @@ static inline bool rtrs_clt_is_awaited(const struct rtrs_clt_sess *sess)
 
 static inline void rtrs_clt_hint(struct rtrs_clt_sess *sess, enum rtrs_clt_hint why)
 {
-	void (*hint)(void *priv, enum rtrs_clt_hint why) = READ_ONCE(sess->hint);
+	typeof(sess->hint) hint = READ_ONCE(sess->hint);
 
 	if (hint)
 		hint(sess->user.priv, why);

@@ -10,12 +10,16 @@ EVENT_LAYOUT = ["OPEN_ENDED_LINE", "PARENTHESIS_ALIGNMENT"]
 # What it says of the lab's programs, for using other libraries' names or defining the kernel's.
 USER_SPACE = ["AVOID_EXTERNS", "CAMELCASE", "EXPORT_SYMBOL", "MACRO_ARG_PRECEDENCE",
               "PREFER_DEFINED_ATTRIBUTE_MACRO"]
-EXCUSES = {"code": [], "events": EVENT_LAYOUT, "programs": USER_SPACE}
+# What it says of the macros that wrap a function for an older kernel.
+WRAPPERS = ["MACRO_WITH_FLOW_CONTROL"]
+EXCUSES = {"code": [], "compat": WRAPPERS, "events": EVENT_LAYOUT, "programs": USER_SPACE}
 
 
 def kind_of(path):
     if path.is_relative_to("include/trace"):
         return "events"
+    if path.is_relative_to("compat"):
+        return "compat"
     programs = (SUITE / name for name in ("bench", "fuzz", "load", "peer"))
     return "programs" if any(map((ROOT / path).is_relative_to, programs)) else "code"
 

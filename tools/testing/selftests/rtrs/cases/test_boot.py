@@ -452,7 +452,7 @@ def tell(story):
             yield Outcome(step.__name__, True, "")
 
 
-@case(HOST)
+@case(HOST, alone=True)
 def one_reboot(_):
     yield from tell(SHORT_STORY)
 

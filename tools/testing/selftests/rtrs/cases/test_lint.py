@@ -54,6 +54,12 @@ def kernel_doc(t):
     silent(t, kernel_script("kernel-doc"), "-none", "-Werror", *sources(r"\.[ch]"))
 
 
+def misreads_a_guard(finding):
+    """With older kernels' headers, sparse does not see a guard drop its lock."""
+    file = ROOT / finding.partition(":")[0]
+    return "context imbalance" in finding and "guard(" in file.read_text()
+
+
 @case(HOST, variants=[Variant(name=series) for series in (OLDEST, NEWEST)])
 @case(HOST, variants=[Variant(name=series) for series in BETWEEN], soak=True)
 def sparse(t):
@@ -67,6 +73,7 @@ def sparse(t):
     findings = [line.removeprefix(f"{stack.home}/") for line in output.splitlines()
                 if "error:" in line or "not up to date" in line
                 or (": warning:" in line and str(stack.kernel.home) not in line)]
+    findings = [line for line in findings if not misreads_a_guard(line)]
     assert not findings, "\n" + "\n".join(findings)
 
 

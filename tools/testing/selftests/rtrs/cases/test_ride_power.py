@@ -38,7 +38,7 @@ def assert_shutdown_ends_a_hold(t, volume):
     assert f"I/O error, dev {volume.disk.name}," in console and "reboot: Power down" in console
 
 
-@case(HOST)
+@case(HOST, alone=True)
 def two_cuts(t):
     with powered("6.12", WATCHFUL) as t:
         plain, swapped, deserted = (Volume(t, number) for number in range(3))

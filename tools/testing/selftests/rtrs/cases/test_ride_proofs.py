@@ -3,9 +3,8 @@
 
 import errno
 
-from block_devices import assert_refused as assert_map_refused
 from block_devices import loop_device as plain_loop_device
-from block_devices import partition
+from block_devices import map_errno, partition
 from diagnostics import StallingDisk
 from lab import SINGLE, ram_disk, wait_for
 from lab.exports import Export
@@ -139,7 +138,7 @@ def writer_of_the_same_sectors(t):
     t.server.run("mount -o bind /var/lib/rnbd /var/lib/rnbd\n"
                  "mount -o bind,remount,ro /var/lib/rnbd")
     try:
-        assert_map_refused(t, errno.EIO, "ledger", "whole", "visitor")
+        assert map_errno(t, "whole", "visitor") == errno.EIO and whole.refusals["ledger"]
     finally:
         t.server.run("umount /var/lib/rnbd")
     t.map("visitor", t.links[:1], "whole").unmap()

@@ -213,7 +213,8 @@ static bool native_notice(const void *data, size_t len)
 	if (!decode_native(&msg, data, len) || !rtrs_native_notice_decode(&notice, &msg))
 		return false;
 	rtrs_native_notice_encode(&wire, &notice);
-	require(!msg.data_len && SAME_SPAN(&wire, msg.records, resume_timeout_ms, reserved));
+	require(!msg.data_len && SAME_SPAN(&wire, msg.records, resume_timeout_ms, news));
+	require(wire.news == !!((const struct rtrs_native_wire_notice *)msg.records)->news);
 	return true;
 }
 

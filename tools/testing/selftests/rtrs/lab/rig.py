@@ -164,7 +164,8 @@ class Rig(Ends):
             self.load_rnbd_server(None if rnbd is True else rnbd)
 
     def load_rnbd_server(self, params: Params | None = None) -> None:
-        self.server.insmod("rnbd-server", **({"dev_search_path": "/"} if params is None else params))
+        params = {"dev_search_path": "/"} if params is None else params
+        self.server.insmod("rnbd-server", **params)
 
     def load(self, rnbd: bool = True) -> None:
         """Load both ends."""

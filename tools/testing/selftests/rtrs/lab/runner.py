@@ -228,10 +228,13 @@ def _batches(tests: list[Test]) -> list[deque[Test]]:
 
 def run_tests(tests: list[Test], options: Options, report: Report) -> None:
     """Run tests on as many threads as there are slots."""
+    on_host = [test for test in tests if not test.case.topology]
     work: list[Callable[[], None]] = [
-        lambda: _run_on_host([test for test in tests if not test.case.topology], report)]
+        lambda: _run_on_host([test for test in on_host if not test.case.alone], report)]
     work += [Batch(batch, options, report).run
              for batch in _batches([test for test in tests if test.case.topology])]
+    # These wait for both slots, and would leave one idle until a long batch has ended.
+    work += [lambda: _run_on_host([test for test in on_host if test.case.alone], report)]
     queue = iter(work)
 
     def worker() -> None:

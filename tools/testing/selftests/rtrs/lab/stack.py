@@ -14,7 +14,7 @@ from . import debian
 from .cache import CACHE, digest, locked, mirror, once, refresh, scratch
 from .debian import RNBD, RTRS
 from .errors import LabError
-from .host import JOBS, ROOT, SUITE, make, run, step
+from .host import ROOT, SUITE, make, run, step
 from .kernel import DEBUG, Kernel
 
 OURS = "ours"

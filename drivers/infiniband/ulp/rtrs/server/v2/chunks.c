@@ -144,7 +144,8 @@ int rtrs_chunks_create(struct rtrs_srv_path *path)
 	u32 tag;
 
 	v2_path(path)->chunks = kvcalloc(rtrs_nr_chunks(path),
-					 rtrs_chunk_struct_size(to_srv_sess(core->sess)), GFP_KERNEL);
+					 rtrs_chunk_struct_size(to_srv_sess(core->sess)),
+					 GFP_KERNEL);
 	if (!v2_path(path)->chunks)
 		err = -ENOMEM;
 	for (tag = 0; !err && tag < rtrs_nr_chunks(path); tag++) {

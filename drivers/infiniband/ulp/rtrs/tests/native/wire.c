@@ -219,7 +219,7 @@ static void header_bytes(struct kunit *test)
 
 static void notice_bytes(struct kunit *test)
 {
-	static const u8 bytes[] = { 0, 0x10, 8, 0, 6, 0, 0, 0, 0x10, 0x27, 0, 0, 36, 0, 0, 0 };
+	static const u8 bytes[] = { 0, 0x10, 8, 0, 6, 0, 0, 0, 0x10, 0x27, 0, 0, 36, 1, 0, 0 };
 	struct rtrs_native_msg msg = open_msg(test, bytes, sizeof(bytes));
 	void *wire = rtrs_test_dirty(test, 8);
 	struct rtrs_notice notice = {};
@@ -227,6 +227,7 @@ static void notice_bytes(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, rtrs_native_notice_decode(&notice, &msg));
 	KUNIT_EXPECT_EQ(test, notice.resume_timeout_ms, 10000);
 	KUNIT_EXPECT_EQ(test, notice.goodbye, 36);
+	KUNIT_EXPECT_TRUE(test, notice.news);
 	rtrs_native_notice_encode(wire, &notice);
 	rtrs_test_expect_bytes(test, wire, bytes + 8, 8);
 
