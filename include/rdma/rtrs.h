@@ -142,12 +142,10 @@ enum rtrs_clt_outlook {
  * struct rtrs_clt_status - how a session is doing
  * @outlook: if it is down, whether it is worth waiting for
  * @silent: it still takes requests, but the server answers on no path
- * @hears_news: its protocol carries %RTRS_CLT_HINT_NEWS
  */
 struct rtrs_clt_status {
 	enum rtrs_clt_outlook outlook;
 	bool silent;
-	bool hears_news;
 };
 
 struct rtrs_clt_sess *rtrs_clt_open(struct rtrs_clt_ops *ops, const char *pathname,

@@ -20,9 +20,6 @@
 /* How long a map waits for a device that is busy. */
 #define RNBD_BUSY_PATIENCE	(15 * HZ)
 
-/* For a server that cannot send news. */
-#define RNBD_POLL_TIME		(5 * HZ)
-
 static bool rnbd_has_handle(struct rnbd_disk *disk)
 {
 	return rnbd_epoch_is_up(disk->handle_epoch) &&
@@ -96,18 +93,12 @@ static enum rnbd_reason rnbd_adopt(struct rnbd_disk *disk, enum rnbd_state from,
 	return reason;
 }
 
-static void rnbd_poll_later(struct rnbd_disk *disk)
+/* News that came while the disk was being opened may be later than the server's answer. */
+static void rnbd_catch_up(struct rnbd_disk *disk)
 {
-	struct rtrs_clt_status status;
-
-	rtrs_clt_get_status(disk->sess->rtrs, &status);
 	guard(spinlock_irq)(&disk->lock);
-	if (disk->extended && !status.hears_news && !disk->removed) {
-		disk->stale = true;
-		queue_delayed_work(rnbd_mend_wq, &disk->mend, RNBD_POLL_TIME);
-	} else if (disk->stale) {
+	if (disk->stale)
 		rnbd_mend_soon(disk);
-	}
 }
 
 enum rnbd_reason rnbd_first_open(struct rnbd_disk *disk)
@@ -121,7 +112,7 @@ enum rnbd_reason rnbd_first_open(struct rnbd_disk *disk)
 		schedule_timeout_idle(HZ / 10);
 	reason = reason ?: rnbd_adopt(disk, RNBD_NEW, &device);
 	if (!reason)
-		rnbd_poll_later(disk);
+		rnbd_catch_up(disk);
 	return reason;
 }
 
@@ -304,8 +295,6 @@ void rnbd_mend(struct work_struct *work)
 
 	if (reason)
 		rnbd_retry_later(disk, reason);
-	else
-		rnbd_poll_later(disk);
 	if (wish) {
 		scoped_guard(spinlock_irq, &disk->lock) {
 			disk->wish_result = rnbd_wish_result(wish, state, reason);

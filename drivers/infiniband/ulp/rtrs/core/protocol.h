@@ -10,7 +10,7 @@ struct rdma_cm_id;
 
 /* What the rest of RTRS may ask about a protocol. */
 #define RTRS_AT_MOST_ONCE	BIT(0)	/* its server tells a resent request from a new one */
-#define RTRS_RESUMES		BIT(1)	/* it carries epochs, timeouts, news and goodbyes */
+#define RTRS_RESUMES		BIT(1)	/* it carries epochs, timeouts and goodbyes */
 #define RTRS_PINGS_EACH_CONN	BIT(2)	/* and not only the control connection */
 #define RTRS_PROVES_KEYS	BIT(3)
 #define RTRS_FETCHES		BIT(4)	/* its server issues RDMA reads */

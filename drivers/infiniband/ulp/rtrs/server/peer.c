@@ -80,7 +80,7 @@ EXPORT_SYMBOL_NS(rtrs_srv_owns_name, "RTRS");
 /* The caller holds rtrs_srv_mutex. A connection that is stopped sends nothing. */
 static void rtrs_srv_tell_news(struct rtrs_srv_path *path)
 {
-	if (READ_ONCE(path->welcomed) && rtrs_sess_has(path->core.sess, RTRS_RESUMES))
+	if (READ_ONCE(path->welcomed))
 		rtrs_conn_send_notice(path->core.conns[0]);
 }
 
@@ -89,7 +89,7 @@ static void rtrs_srv_tell_news(struct rtrs_srv_path *path)
  * @sess: the session
  *
  * Several calls may give one hint, and one call several. A session that is resuming gives it
- * when it has resumed.
+ * when it has resumed. It may wait for the next heartbeat.
  *
  * Context: Sleeps.
  */

@@ -13,6 +13,7 @@ from diagnostics import TRACING, clear_trace, read_trace
 from lab import NEWEST, SINGLE, case, ram_disk, wait_for
 from lab.exports import Export
 from lab.rnbd import NULL_BLK
+from variants import V2, shallow
 from workloads import caching_disk, flushes_and_discards, round_trip
 
 LIMITS = ("logical_block_size", "physical_block_size", "minimum_io_size", "discard_granularity",
@@ -190,6 +191,11 @@ def scsi_disk(t):
 @case(SINGLE, kernels=["6.12"], variants=[SHALLOW])
 def hardware(t):
     yield from parts(t, scsi_disk, polling)
+
+
+@case(SINGLE, kernels=["6.12"], variants=shallow([V2]))
+def news_in_a_heartbeat(t):
+    growth(t)
 
 
 @case(SINGLE, kernels=["6.1", "6.12", NEWEST], variants=[SHALLOW], soak=True)

@@ -241,6 +241,10 @@ static const char *rtrs_v2_recv_locked(struct rtrs_clt_conn *conn, struct rtrs_r
 	case RTRS_V2_IMM_RESPONSE:
 	case RTRS_V2_IMM_RESPONSE_INV:
 		return rtrs_v2_recv_response(conn, recv, wc->ex.imm_data, done);
+	case RTRS_V2_IMM_HEARTBEAT:
+		if (be32_to_cpu(wc->ex.imm_data) & RTRS_V2_NEWS)
+			rtrs_clt_hint(to_clt_sess(conn->core.path->sess), RTRS_CLT_HINT_NEWS);
+		fallthrough;
 	default:
 		rtrs_recv_repost(&conn->core, recv);
 		return rtrs_v2_receive_heartbeat(&conn->core, wc->ex.imm_data);

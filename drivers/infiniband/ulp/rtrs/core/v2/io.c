@@ -2,22 +2,27 @@
 /* The heartbeats of v2.0. The caller holds the connection's lock. */
 #include "io.h"
 
-static void rtrs_v2_pay(struct rtrs_conn *conn, bool *owed, enum rtrs_v2_imm_type type)
+/* Returns whether it has sent something. */
+static bool rtrs_v2_pay(struct rtrs_conn *conn, bool *owed, __be32 imm)
 {
-	struct ib_rdma_wr wr = rtrs_v2_imm_wr(rtrs_v2_imm(type, 0));
+	struct ib_rdma_wr wr = rtrs_v2_imm_wr(imm);
 	struct rtrs_post post = {};
 
 	if (!*owed || !rtrs_send_room(conn, 1))
-		return;
+		return false;
 	*owed = false;
 	rtrs_post_add(&post, &wr.wr);
 	rtrs_send_post(conn, &post);
+	return true;
 }
 
 void __rtrs_v2_send_heartbeats(struct rtrs_conn *conn)
 {
-	rtrs_v2_pay(conn, &conn->owes_pong, RTRS_V2_IMM_HEARTBEAT_ACK);
-	rtrs_v2_pay(conn, &conn->owes_ping, RTRS_V2_IMM_HEARTBEAT);
+	u32 news = conn->owes_notice && READ_ONCE(conn->path->sess->has_news) ? RTRS_V2_NEWS : 0;
+
+	rtrs_v2_pay(conn, &conn->owes_pong, rtrs_v2_imm(RTRS_V2_IMM_HEARTBEAT_ACK, 0));
+	if (rtrs_v2_pay(conn, &conn->owes_ping, rtrs_v2_imm(RTRS_V2_IMM_HEARTBEAT, news)))
+		conn->owes_notice = false;
 }
 EXPORT_SYMBOL_GPL(__rtrs_v2_send_heartbeats);
 

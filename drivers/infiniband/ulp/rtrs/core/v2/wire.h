@@ -27,6 +27,9 @@ enum rtrs_v2_imm_type {
 	RTRS_V2_IMM_HEARTBEAT_ACK	= 9,
 };
 
+/* In a server's heartbeat: its user has news. Mainline does not look there. */
+#define RTRS_V2_NEWS		BIT(0)
+
 /* An option of an accept: every response brings a new key for its chunk. */
 #define RTRS_V2_NEW_KEYS	BIT(1)
 
