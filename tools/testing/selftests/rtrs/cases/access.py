@@ -10,8 +10,8 @@ from lab import wait_for
 
 SIDES = ("server", "client")
 
-# RNBD's server traces this when RTRS tells it of a session.
-USER_EVENT = f"{TRACING}/events/rnbd_srv/rnbd_srv_session/enable"
+# What our RNBD's server traces when RTRS tells it of a session, and what the kernel's does.
+USER_EVENTS = {True: "rnbd_srv_session", False: "create_sess"}
 
 
 def parameter(side, name):
@@ -58,13 +58,14 @@ def remove_keys(t, serials):
 
 
 def watch_user(t):
-    t.server.write(USER_EVENT, 1)
-    t.defer(t.server.write, USER_EVENT, 0)
+    switch = f"{TRACING}/events/rnbd_srv/{USER_EVENTS[t.server.stack.own_rnbd]}/enable"
+    t.server.write(switch, 1)
+    t.defer(t.server.write, switch, 0)
 
 
 def sessions_told(t):
     """How many the server's user has heard of, since the trace was cleared."""
-    return len(re.findall(r"rnbd_srv_session: .* begins$", read_trace(t.server), re.M))
+    return len(re.findall(r"rnbd_srv_session: .* begins$|create_sess:", read_trace(t.server), re.M))
 
 
 def usage(t, name):

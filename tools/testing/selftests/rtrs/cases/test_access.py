@@ -10,7 +10,7 @@ from diagnostics import SERVER, clear_trace, counts, read_trace, start_trace
 from lab import ALL_KERNELS, MAINLINE, PAIR, SINGLE, Variant, case, ram_disk, wait_for
 from paths import paths_of
 from peers import PEER_PORT, BadClient, Peer, outcome
-from variants import ANY_ON_SIW, ANY_PROTOCOL, SHORT, quick_case
+from variants import ANY_ON_SIW, ANY_PROTOCOL, SHORT, mixed, quick_case
 from workloads import round_trip
 
 LOADED_CLOSED = Variant(server_params={**SHORT, "closed": 1, "require_auth": 1}, name="closed")
@@ -176,8 +176,9 @@ def server_plays(t, peer, scenario, reason):
                      path=link.path())
 
 
-@quick_case(SINGLE, [ANY_PROTOCOL])
+@quick_case(SINGLE, mixed([ANY_PROTOCOL]))
 def impostors(t):
+    """Under an RNBD that does not let two identities share a session name."""
     watch_user(t)
     configure(t, "server", require_auth=0)
     add_key(t, "server", "other:1")
