@@ -10,9 +10,9 @@ obj-$(CONFIG_INFINIBAND_RTRS_PERF)	+= rtrs-perf.o
 obj-$(CONFIG_INFINIBAND_RTRS_KUNIT_TEST) += rtrs-kunit.o
 
 rtrs-core-y := $(addprefix core/, \
-	addr.o auth.o conn.o device.o errors.o hangup.o heartbeat.o keys.o link.o link_events.o \
-	main.o mr.o path.o protocol.o recv.o rules.o rules_param.o send.o session.o setting.o \
-	sysfs.o teardown.o text.o uevent.o wire_cm.o \
+	addr.o auth.o conn.o device.o dma.o errors.o hangup.o heartbeat.o keys.o link.o \
+	link_events.o main.o mr.o path.o protocol.o recv.o rules.o rules_param.o send.o \
+	session.o setting.o sysfs.o teardown.o text.o uevent.o wire_cm.o \
 	diag/counters.o diag/debug.o diag/debug_parse.o diag/reason.o diag/stats.o)
 rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/diag/fault.o
 

@@ -307,6 +307,7 @@ static struct rtrs_clt_conn *rtrs_clt_conn_alloc(struct rtrs_clt_path *path, u32
 	conn = kzalloc(size, GFP_KERNEL);
 	if (!conn)
 		return NULL;
+	INIT_LIST_HEAD(&conn->unmapped);
 	INIT_LIST_HEAD(&conn->waiting);
 	INIT_LIST_HEAD(&conn->posted);
 	INIT_LIST_HEAD(&conn->invalidating);

@@ -2,7 +2,7 @@
 /*
  * A request while it is on a connection, in any protocol.
  *
- * It enters, waits for room, is posted and is answered. It is confirmed only
+ * It enters, is mapped, waits for room, is posted and is answered. It is confirmed only
  * when neither the device nor the server can touch its pages any more: a reply
  * may be seen before the completion of the send that read them, and a server
  * may leave a key for us to invalidate.
@@ -12,6 +12,7 @@
  */
 #include <linux/nospec.h>
 
+#include "../core/dma.h"
 #include "request.h"
 
 static enum dma_data_direction rtrs_clt_dma_dir(const struct rtrs_clt_req *req)
@@ -21,8 +22,10 @@ static enum dma_data_direction rtrs_clt_dma_dir(const struct rtrs_clt_req *req)
 
 int rtrs_clt_req_map(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
-	req->nents = ib_dma_map_sg(conn->core.ib, req->sg, req->sg_cnt, rtrs_clt_dma_dir(req));
-	return req->nents ? 0 : -EINVAL;
+	int nents = rtrs_dma_map(&conn->core, req->sg, req->sg_cnt, rtrs_clt_dma_dir(req));
+
+	req->nents = max(nents, 0);
+	return min(nents, 0);
 }
 
 static void rtrs_clt_req_unmap(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
@@ -56,9 +59,11 @@ int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
 	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
 	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
-	int err = path->io->prepare(conn, req);
+	/* Smaller requests must not take every mapping from one that waits. */
+	int err = likely(list_empty(&conn->unmapped)) || !req->len ? path->io->prepare(conn, req) :
+								     -EAGAIN;
 
-	if (unlikely(err))
+	if (unlikely(err && err != -EAGAIN))
 		return err;
 
 	rtrs_stats_count(&path->core.stats, req->dir, req->len + req->usr_len);
@@ -75,8 +80,8 @@ int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 	req->awaits = RTRS_AWAIT_POST | RTRS_AWAIT_REPLY;
 	WRITE_ONCE(req->conn, conn);
 	WRITE_ONCE(conn->nr_reqs, conn->nr_reqs + 1);
-	list_add_tail(&req->node, &conn->waiting);
-	if (!path->io->defer || !path->io->defer(conn, req))
+	list_add_tail(&req->node, unlikely(err) ? &conn->unmapped : &conn->waiting);
+	if (likely(!err) && (!path->io->defer || !path->io->defer(conn, req)))
 		conn->core.ops->send(&conn->core);
 	conn->used = true;
 	rtrs_watch_arm(&sess->watch);
@@ -123,6 +128,31 @@ void rtrs_clt_confirm_all(struct rtrs_path *path, struct list_head *done)
 
 	list_for_each_entry_safe(req, next, done, node)
 		rtrs_clt_confirm(&path->who, req);
+}
+
+/* A request of which an earlier copy may yet run fails only with the epoch. */
+void rtrs_clt_map_again(struct rtrs_conn *core)
+{
+	struct rtrs_clt_conn *conn = to_clt_conn(core);
+	struct rtrs_clt_req *req;
+	LIST_HEAD(done);
+	int err = 0;
+
+	spin_lock_irq(&core->lock);
+	while (!err && core->open && (req = rtrs_clt_first_req(&conn->unmapped))) {
+		err = rtrs_clt_path_of(conn)->io->prepare(conn, req);
+		if (!err) {
+			list_move_tail(&req->node, &conn->waiting);
+		} else if (err != -EAGAIN && req->attempt) {
+			rtrs_path_lacks(core->path, err, "a request that is failing over");
+		} else if (err != -EAGAIN) {
+			req->status = err;
+			rtrs_clt_req_advance(conn, req, req->awaits, &done);
+			err = 0;
+		}
+	}
+	spin_unlock_irq(&core->lock);
+	rtrs_clt_confirm_all(core->path, &done);
 }
 
 static void rtrs_clt_pages_sent(struct rtrs_conn *core, void *context)
@@ -265,6 +295,7 @@ void rtrs_clt_take_back(struct rtrs_clt_conn *conn, struct list_head *taken)
 	list_splice_tail_init(&conn->invalidating, &reqs);
 	list_splice_tail_init(&conn->posted, &reqs);
 	list_splice_tail_init(&conn->waiting, &reqs);
+	list_splice_tail_init(&conn->unmapped, &reqs);
 	list_for_each_entry(req, &reqs, node) {
 		/* The key would still work through any other queue pair of the device. */
 		if (req->awaits & RTRS_AWAIT_INVALIDATE)

@@ -69,16 +69,18 @@ struct rtrs_clt_req {
 /**
  * struct rtrs_clt_conn - a client's connection; the first member of its protocol's
  * @core: the common part, whose lock guards the rest
+ * @unmapped: requests that wait for a DMA mapping, oldest first
  * @waiting: requests that are not yet posted, oldest first
  * @posted: requests that wait for the server or the device
  * @invalidating: requests whose invalidation is not yet posted
- * @nr_reqs: on the three lists
+ * @nr_reqs: on those lists
  * @used: a request has come since the watch last looked
  * @silence: the watch's own
  * @cm_event: the latest
  */
 struct rtrs_clt_conn {
 	struct rtrs_conn core;
+	struct list_head unmapped;
 	struct list_head waiting;
 	struct list_head posted;
 	struct list_head invalidating;
@@ -101,7 +103,7 @@ struct rtrs_clt_conn {
  *	Called under the lock of the control connection.
  * @prove: with %RTRS_PROVES_KEYS; returns false if there is no room to send the proof.
  *	Called under the lock of the control connection.
- * @prepare: maps or exposes a request's data. Called under the lock.
+ * @prepare: maps or exposes a request's data, or returns -EAGAIN. Called under the lock.
  * @defer: optional; returns true if it sees to it that the newest waiting request
  *	is sent soon, with others. Called under the lock.
  * @attracts: optional; returns whether the request could share messages with those that
@@ -167,6 +169,7 @@ void rtrs_clt_req_replied(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
 			  const u32 *invalidated_key, u32 credits, struct list_head *done);
 void rtrs_clt_confirm(const struct rtrs_ident *who, struct rtrs_clt_req *req);
 void rtrs_clt_confirm_all(struct rtrs_path *path, struct list_head *done);
+void rtrs_clt_map_again(struct rtrs_conn *core);
 void rtrs_clt_take_back(struct rtrs_clt_conn *conn, struct list_head *taken);
 
 #endif /* RTRS_CLIENT_REQUEST_H */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Opening and closing a client's session. */
 #include "../core/text.h"
-#include "session.h"
+#include "request.h"
 #include "sysfs.h"
 
 static unsigned long rtrs_clt_oldest(struct rtrs_sess *sess)
@@ -29,6 +29,7 @@ static const struct rtrs_side rtrs_clt_side = {
 	.link_event	= rtrs_reconnect_link_event,
 	.notice		= rtrs_clt_notice,
 	.pinged		= rtrs_clt_pinged,
+	.map_again	= rtrs_clt_map_again,
 	.drained	= rtrs_clt_path_drained,
 	.down		= rtrs_clt_path_down,
 	.oldest		= rtrs_clt_oldest,

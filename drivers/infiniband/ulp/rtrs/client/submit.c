@@ -286,12 +286,13 @@ static int rtrs_clt_keep_usr(struct rtrs_clt_req *req, const struct kvec *vec, s
  * Requests have no order among themselves. One whose path fails moves to
  * another. Between two ends of this RTRS it still runs at most once, unless it is an
  * I/O read with data. With mainline's protocol any request may run twice. A session
- * that has lost its last path holds its requests while it waits to resume.
+ * that has lost its last path holds its requests while it waits to resume. A request
+ * also waits while the device is short of DMA mappings.
  *
  * Context: Any; it does not sleep.
  * Return: 0 if the request will be confirmed, which may be before this returns.
  * Otherwise -ECONNABORTED if the session is down, -EMSGSIZE if the message or the data
- * is too long, -EINVAL if the list is bad or cannot be mapped, or -ENOMEM if the
+ * is too long, -EINVAL if the list is bad or can never be mapped, or -ENOMEM if the
  * permit's first user message of over 272 bytes finds no memory.
  */
 int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops, struct rtrs_clt_sess *sess,

@@ -9,8 +9,8 @@
 #include <linux/sched/mm.h>
 
 #include "addr.h"
-#include "conn.h"
-#include "diag/fault.h"
+#include "dma.h"
+#include "quirks.h"
 
 /* A request with RTRS_MAX_SEGMENTS must fit in half a send queue. */
 #define RTRS_MIN_SGE 3
@@ -68,6 +68,7 @@ void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid)
 	spin_lock_init(&conn->lock);
 	spin_lock_init(&conn->poll_lock);
 	INIT_LIST_HEAD(&conn->rq.all);
+	INIT_DELAYED_WORK(&conn->retry, rtrs_dma_retry);
 	INIT_WORK(&conn->shut, rtrs_conn_shut);
 	conn->path = path;
 	conn->cid = cid;
@@ -167,7 +168,7 @@ int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *sh
 		return rtrs_path_lacks(path, err, "a queue pair");
 	conn->qp = conn->cm_id->qp;
 	/* No device states its limit, so we ask for none, and take what its entries have spare. */
-	conn->sq.max_inline = attr.cap.max_inline_data;
+	conn->sq.max_inline = min(attr.cap.max_inline_data, rtrs_quirk_inline_limit(conn->ib));
 	conn->open = true;
 	return 0;
 }
@@ -221,6 +222,7 @@ void rtrs_conn_stop(struct rtrs_conn *conn)
 /* Waits for the drain, or does it if no worker has begun: under reclaim, none may come. */
 void rtrs_conn_drain(struct rtrs_conn *conn)
 {
+	cancel_delayed_work_sync(&conn->retry);
 	if (cancel_work_sync(&conn->shut))
 		rtrs_conn_shut(&conn->shut);
 }

@@ -53,8 +53,10 @@ struct rtrs_conn_shape {
  * @sq: the send queue
  * @rq: the receive queue
  * @pinged: when the unanswered ping was made, or 0
+ * @short_since: the jiffies since which it has got no DMA mapping, or 0
  * @poll_lock: held while a caller of rtrs_conn_poll() handles completions
  * @cm_id: its identity with the RDMA CM
+ * @retry: tries for a mapping again
  * @shut: disconnects and drains it
  * @connected: as far as the CM has said; under the lock of its handler
  * @removed: the CM has said that the device is going; likewise
@@ -76,8 +78,10 @@ struct rtrs_conn {
 	struct rtrs_sq sq;
 	struct rtrs_rq rq;
 	ktime_t pinged;
+	unsigned long short_since;
 	spinlock_t poll_lock;	/* see above */
 	struct rdma_cm_id *cm_id;
+	struct delayed_work retry;
 	struct work_struct shut;
 	bool connected;
 	bool removed;

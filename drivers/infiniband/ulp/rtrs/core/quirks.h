@@ -31,6 +31,15 @@ static inline bool rtrs_quirk_repeats_registrations(const struct ib_device *ib)
 }
 
 /*
+ * hns rounds down the slots that it takes for longer inline data, so the next work request
+ * can overwrite the end of that.
+ */
+static inline u32 rtrs_quirk_inline_limit(const struct ib_device *ib)
+{
+	return ib->ops.driver_id == RDMA_DRIVER_HNS ? 32 : U32_MAX;
+}
+
+/*
  * rxe fails the device's management queue pair for good if it cannot send a message of the
  * CM. Nothing then connects through that device until it is deleted and added again.
  */

@@ -16,6 +16,7 @@
 #define RTRS_LAST_PATH_LOST	rtrs_because(RTRS_REASON_SESSION_LOST, RTRS_SESSION_LOST)
 
 struct rtrs_drop;
+struct rtrs_conn;
 struct rtrs_path;
 struct rtrs_sess;
 
@@ -36,6 +37,7 @@ struct rtrs_sess;
  * @notice: the peer has sent one. Called under the lock of a connection, and
  *	also while the path drains.
  * @pinged: optional; the heartbeat is waiting for an answer
+ * @map_again: optional; a connection may get the DMA mappings that it has lacked
  * @stopping: optional; a path's teardown begins
  * @drained: the path's queue pairs are idle and will stay so. Take back its
  *	requests, and free what is on its device.
@@ -58,6 +60,7 @@ struct rtrs_side {
 	void (*link_event)(struct rtrs_path *path, enum rtrs_link_event event);
 	void (*notice)(struct rtrs_path *path, const struct rtrs_notice *notice);
 	void (*pinged)(struct rtrs_path *path);
+	void (*map_again)(struct rtrs_conn *conn);
 	void (*stopping)(struct rtrs_path *path);
 	void (*drained)(struct rtrs_path *path);
 	void (*down)(struct rtrs_path *path);

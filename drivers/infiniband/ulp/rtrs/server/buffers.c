@@ -12,6 +12,10 @@
  * take half of the budget, two a third each, and there is always some for a
  * newcomer. Beyond that, one buffer's worth is set aside for every path, so that
  * each makes progress whatever the others do.
+ *
+ * A budget is of no use when memory is so fragmented that no large block is left. For that
+ * case a few spare blocks are allocated with the module. They stand in for the buffers that
+ * are set aside, so a path borrows one at a time, and only for one request.
  */
 #include <linux/mm.h>
 #include <linux/percpu.h>
@@ -24,6 +28,9 @@
 
 #define RTRS_BUF_ORDERS		(KMALLOC_SHIFT_MAX - PAGE_SHIFT + 1)
 #define RTRS_BUF_IDLE_TIME	HZ
+
+#define RTRS_SPARES		16
+#define RTRS_SPARES_MAX_BYTES	SZ_16M
 
 /* The client of a loopback session may be cleaning memory through this very request. */
 #define RTRS_BUF_GFP		(GFP_NOIO | __GFP_RETRY_MAYFAIL)
@@ -38,6 +45,55 @@ struct rtrs_cache {
 
 static atomic_long_t rtrs_pool_bytes;
 static atomic_long_t rtrs_pool_aside;
+
+static DEFINE_SPINLOCK(rtrs_spares_lock);
+static void *rtrs_spares[RTRS_SPARES];
+static unsigned int rtrs_nr_spares, rtrs_spare_order;
+
+/* A server that gets fewer spares is still better than none. */
+void __init rtrs_pool_init(size_t largest)
+{
+	unsigned int wanted = min_t(size_t, RTRS_SPARES, RTRS_SPARES_MAX_BYTES / largest);
+	gfp_t gfp = GFP_KERNEL | __GFP_COMP | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
+	void *block;
+
+	rtrs_spare_order = get_order(largest);
+	while (rtrs_nr_spares < wanted && (block = (void *)__get_free_pages(gfp, rtrs_spare_order)))
+		rtrs_spares[rtrs_nr_spares++] = block;
+	if (rtrs_nr_spares < wanted)
+		pr_warn("rtrs: memory is fragmented, and the server has only %u spare buffers\n",
+			rtrs_nr_spares);
+}
+
+void rtrs_pool_exit(void)
+{
+	while (rtrs_nr_spares)
+		free_pages((unsigned long)rtrs_spares[--rtrs_nr_spares], rtrs_spare_order);
+}
+
+/* Returns a spare block whose first pages are zeroed, or NULL. */
+static void *rtrs_spare_take(unsigned int order)
+{
+	void *block = NULL;
+	unsigned int i;
+
+	spin_lock_irq(&rtrs_spares_lock);
+	for (i = 0; !block && order <= rtrs_spare_order && i < rtrs_nr_spares; i++) {
+		/* The last session's backend may still have a reference. */
+		if (page_count(virt_to_page(rtrs_spares[i])) != 1)
+			continue;
+		block = rtrs_spares[i];
+		rtrs_spares[i] = rtrs_spares[--rtrs_nr_spares];
+	}
+	spin_unlock_irq(&rtrs_spares_lock);
+	return block ? memset(block, 0, PAGE_SIZE << order) : NULL;
+}
+
+static void rtrs_spare_return(void *block)
+{
+	guard(spinlock_irqsave)(&rtrs_spares_lock);
+	rtrs_spares[rtrs_nr_spares++] = block;
+}
 
 long rtrs_pool_used(void)
 {
@@ -92,7 +148,10 @@ bool rtrs_account_charge_receives(struct rtrs_account *account, long bytes)
 /* For a buffer that no account counts. Any context. */
 void rtrs_buf_destroy(struct rtrs_buf *buf)
 {
-	free_pages((unsigned long)buf->data, buf->order);
+	if (buf->spare && buf->data)
+		rtrs_spare_return(buf->data);
+	else
+		free_pages((unsigned long)buf->data, buf->order);
 	kfree(buf);
 }
 
@@ -173,7 +232,8 @@ static unsigned int rtrs_buf_order(size_t size)
 }
 
 /* Allocates what has been charged. */
-static struct rtrs_buf *rtrs_buf_alloc(struct rtrs_account *account, unsigned int order, gfp_t gfp)
+static struct rtrs_buf *rtrs_buf_alloc(struct rtrs_account *account, unsigned int order, gfp_t gfp,
+				       bool or_spare)
 {
 	struct rtrs_buf *buf;
 
@@ -183,6 +243,10 @@ static struct rtrs_buf *rtrs_buf_alloc(struct rtrs_account *account, unsigned in
 	gfp |= __GFP_COMP;
 	if (buf)
 		buf->data = rtrs_fault(NULL, ALLOC) ? NULL : (void *)__get_free_pages(gfp, order);
+	if (buf && !buf->data && or_spare) {
+		buf->data = rtrs_spare_take(order);
+		buf->spare = true;
+	}
 	if (!buf || !buf->data) {
 		kfree(buf);
 		rtrs_account_add(account, -(PAGE_SIZE << order));
@@ -211,7 +275,7 @@ struct rtrs_buf *rtrs_buf_try_get(struct rtrs_account *account, size_t size)
 	spin_unlock_irq(&cache->lock);
 
 	if (unlikely(!buf) && !order && rtrs_account_charge(account, PAGE_SIZE))
-		buf = rtrs_buf_alloc(account, 0, GFP_NOWAIT);
+		buf = rtrs_buf_alloc(account, 0, GFP_NOWAIT, false);
 	return buf;
 }
 
@@ -223,17 +287,17 @@ struct rtrs_buf *rtrs_buf_get(struct rtrs_account *account, size_t size)
 	/* The share may be taken up by free buffers of other sizes or CPUs. */
 	if (rtrs_account_charge(account, PAGE_SIZE << order) ||
 	    (rtrs_account_shrink(account, 0) && rtrs_account_charge(account, PAGE_SIZE << order)))
-		return rtrs_buf_alloc(account, order, RTRS_BUF_GFP);
+		return rtrs_buf_alloc(account, order, RTRS_BUF_GFP, false);
 	return NULL;
 }
 
-/* The same, out of what the caller has set aside. Only a lack of pages makes it fail. */
+/* The same, out of what the caller has set aside. It fails if there is no spare either. */
 struct rtrs_buf *rtrs_buf_get_reserved(struct rtrs_account *account, size_t size)
 {
 	unsigned int order = rtrs_buf_order(size);
 
 	rtrs_account_add(account, PAGE_SIZE << order);
-	return rtrs_buf_alloc(account, order, RTRS_BUF_GFP);
+	return rtrs_buf_alloc(account, order, RTRS_BUF_GFP, true);
 }
 
 /* Any context. */
@@ -242,7 +306,7 @@ void rtrs_buf_put(struct rtrs_account *account, struct rtrs_buf *buf)
 	struct rtrs_cache *cache = buf->cache;
 	unsigned long flags;
 
-	if (unlikely(!buf->data || !rtrs_account_within_share(account, 1))) {
+	if (unlikely(!buf->data || buf->spare || !rtrs_account_within_share(account, 1))) {
 		rtrs_buf_free(account, buf);
 		return;
 	}

@@ -13,6 +13,7 @@ struct rtrs_cache;
  * @cache: where it goes back to
  * @data: contiguous pages that only this session has had since they were zeroed, or NULL
  * @order: of the pages
+ * @spare: they are the start of a spare block
  * @used: the jiffies when it was last put
  */
 struct rtrs_buf {
@@ -20,6 +21,7 @@ struct rtrs_buf {
 	struct rtrs_cache *cache;
 	void *data;
 	unsigned int order;
+	bool spare;
 	unsigned long used;
 };
 
@@ -45,6 +47,8 @@ struct rtrs_buf *rtrs_buf_get(struct rtrs_account *account, size_t size);
 struct rtrs_buf *rtrs_buf_get_reserved(struct rtrs_account *account, size_t size);
 void rtrs_buf_put(struct rtrs_account *account, struct rtrs_buf *buf);
 void rtrs_buf_destroy(struct rtrs_buf *buf);
+void rtrs_pool_init(size_t largest);
+void rtrs_pool_exit(void);
 void rtrs_pool_set_aside(long bytes);
 long rtrs_pool_used(void);
 

@@ -40,9 +40,16 @@ static int rtrs_srv_listen_all(struct rtrs_srv_ctx *ctx)
 
 	if (!err)
 		rtrs_access_announce(ctx->policy);
-	for (i = 0; !err && i < RTRS_NR_FAMILIES; i++)
+	for (i = 0; !err && i < RTRS_NR_FAMILIES; i++) {
 		if (families[i] != AF_INET6 || ipv6_mod_enabled())
 			err = rtrs_srv_listen(ctx, &ctx->ids[i], families[i], ctx->port);
+		/* One device that has no IPv6, such as erdma, fails the listener for all. */
+		if (err == -EAFNOSUPPORT && families[i] == AF_INET6) {
+			pr_warn("rtrs: an RDMA device refuses IPv6, so port %u takes none\n",
+				ctx->port);
+			err = 0;
+		}
+	}
 	if (err)
 		pr_err("rtrs: cannot listen on port %u: %pe\n", ctx->port, ERR_PTR(err));
 	return err;

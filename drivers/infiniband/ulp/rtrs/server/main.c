@@ -3,6 +3,7 @@
 #include <linux/module.h>
 
 #include "access.h"
+#include "buffers.h"
 #include "main.h"
 #include "policy.h"
 #include "sysfs.h"
@@ -48,8 +49,10 @@ static int __init rtrs_srv_set_up(void)
 	if (err)
 		goto out_wqs;
 	err = rtrs_srv_sysfs_init();
-	if (!err)
+	if (!err) {
+		rtrs_pool_init(rtrs_module_policy.max_chunk_size);
 		return 0;
+	}
 
 	rtrs_module_policy_exit();
 out_wqs:
@@ -69,6 +72,7 @@ static void __exit rtrs_srv_exit(void)
 {
 	rtrs_review_exit();
 	rtrs_srv_destroy_wqs();
+	rtrs_pool_exit();
 	rtrs_srv_sysfs_exit();
 	rtrs_module_policy_exit();
 }

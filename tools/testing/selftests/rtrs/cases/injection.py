@@ -38,6 +38,15 @@ class Point:
         """Fail the nth such step from now, and no other."""
         self._set(space=nth, times=1)
 
+    @contextmanager
+    def failing(self, percent=100):
+        """Fail so many of the steps for a while."""
+        self._set(space=0, probability=percent, times=-1)
+        try:
+            yield
+        finally:
+            self._set(times=0, probability=100)
+
     @property
     def struck(self):
         return not self._get("times")

@@ -42,10 +42,10 @@ PATIENCE = 900
 LURK_SECONDS = 3
 
 # Each kind's weight. A point's fault strikes at a random one of its next STEPS.
-WEIGHTS = {"alloc": 20, "cm": 20, "map": 6, "reg": 8, "recv": 12, "send": 16,
+WEIGHTS = {"alloc": 20, "cm": 20, "dma": 6, "map": 6, "reg": 8, "recv": 12, "send": 16,
            "disconnect": 3, "reconnect": 3, "remove_path": 3, "server_disconnect": 5,
            "new_session": 2, "cpu_offline": 1, "device_removal": 1, "server_restart": 1}
-STEPS = {"alloc": 48, "cm": 27, "map": 8, "reg": 4, "recv": 16, "send": 12}
+STEPS = {"alloc": 48, "cm": 27, "dma": 8, "map": 8, "reg": 4, "recv": 16, "send": 12}
 
 # The links of each session, and the milliseconds for which its disk keeps a request.
 # Slow disks keep requests in flight for little work. A load that takes all of the guest's

@@ -2,6 +2,7 @@
 """Each step of a connect fails in turn and leaves nothing behind; so do the steps of a request."""
 
 import itertools
+from collections import Counter
 
 from diagnostics import counts
 from injection import Point, SlabPoint, injected, leaving_nothing, visits, wait_for_no_sessions
@@ -85,7 +86,7 @@ def each_post(t):
 @case(SINGLE, variants=shallow([NATIVE, V2], depth=8))
 @case(SINGLE, variants=shallow([NATIVE_ON_SIW], depth=8), soak=True)
 def requests(t):
-    """A post or a registration that fails costs a path. A mapping that fails costs a request."""
+    """A post or a registration that fails costs a path. A list that fits no region costs a request."""
     disk = t.map()
     paths = paths_of(t, disk)
 
@@ -105,6 +106,34 @@ def requests(t):
         for path in paths:
             path.reconnect()
     assert [path.stats.in_flight for path in paths] == [0, 0]
+
+
+@case(SINGLE, variants=shallow([NATIVE], depth=8))
+@case(SINGLE, variants=shallow([V2, NATIVE_ON_SIW], depth=8), soak=True)
+def mappings_run_short(t):
+    """Requests wait, also those that fail over. Only a lasting lack costs a path."""
+    disk, point = t.map(), Point(t, t.client, "dma")
+    paths = paths_of(t, disk)
+
+    def drops():
+        return sum((counts(t.client, f"{path.client_dir}/stats/drops") for path in paths),
+                   Counter())
+
+    with point.failing(60):
+        fio = t.start_load(disk, size="1m", bsrange="4k-64k")
+        disk.wait_for_io(40)
+        t.client.write(f"{paths[0].client_dir}/reconnect", 1)
+        disk.wait_for_io(40)
+        assert fio.stop()["read"]["io_bytes"]
+    assert drops() == {"admin_reconnect": 1}, drops()
+
+    t.client.write(f"{disk.client_dir}/heartbeat_timeout_ms", 3000)
+    with point.failing():
+        read = t.client.spawn(f"dd if={disk.dev} of=/dev/null bs=64k count=1 iflag=direct")
+        wait_for(lambda: drops()["no_resources"], "a path to be given up")
+        assert read.running
+    read.wait()
+    assert any("short of DMA mappings" in line for line in t.client.dmesg())
 
 
 @case(SINGLE, variants=shallow([NATIVE], depth=8), soak=True)

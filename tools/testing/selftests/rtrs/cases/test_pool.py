@@ -4,8 +4,8 @@
 import re
 
 from diagnostics import SERVER, StallingDisk, last_error
-from lab import (MIXED, PAIR, SINGLE, VERIFY, Fio, Variant, case, null_disk, ram_disk, say,
-                 wait_for)
+from lab import (MIXED, PAIR, SINGLE, VERIFY, Fio, Machine, Variant, case, null_disk, ram_disk,
+                 say, wait_for)
 from paths import paths_of, stats
 from workloads import largest_request
 
@@ -177,3 +177,16 @@ def many_sessions(t):
     finally:
         say(f"# the server's MemAvailable in MiB: {before} before, {mapped} with {SESSIONS} "
             f"sessions, {lowest} under load, {rested} idle again, {available_mib(t.server)} after")
+
+
+@case(PAIR, kernels=["6.12"], machine=Machine(memory_mib=512),
+      variants=[Variant(server_params={"sess_queue_depth": DEPTH}, name="auto")])
+def fragmented(t):
+    """A server that has only single pages free still takes the largest requests."""
+    disk = t.map("s", t.links[:1], ram_disk(t.server, 4))
+    size = largest_request(disk)
+    t.server.insmod("fragmenter")
+    t.defer(t.server.rmmod, "fragmenter")
+    for zone in t.server.read("/proc/buddyinfo").splitlines():
+        assert not any(map(int, zone.split()[4 + 5:])), zone
+    assert t.verify(disk, bs=size, bsrange=f"{size}-{size}", size=16 * size)["read"]["io_bytes"]

@@ -20,6 +20,7 @@ static const struct {
 } rtrs_fault_kinds[RTRS_NR_FAULTS] = {
 	[RTRS_FAULT_ALLOC]	= { "fail_alloc", -ENOMEM },
 	[RTRS_FAULT_CM]		= { "fail_cm", -EIO },
+	[RTRS_FAULT_DMA]	= { "fail_dma", -ENOMEM },
 	[RTRS_FAULT_MAP]	= { "fail_map", -EINVAL },
 	[RTRS_FAULT_REG]	= { "fail_reg", -EACCES },
 	[RTRS_FAULT_RECV]	= { "fail_recv", -EIO },

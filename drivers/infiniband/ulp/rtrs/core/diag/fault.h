@@ -9,7 +9,8 @@ struct rtrs_path;
 enum rtrs_fault {
 	RTRS_FAULT_ALLOC,	/* device objects, per-CPU memory, buffers and their mappings */
 	RTRS_FAULT_CM,		/* a call of the RDMA CM, or the event that follows it */
-	RTRS_FAULT_MAP,		/* mapping a request's data, for DMA or into a region */
+	RTRS_FAULT_DMA,		/* mapping a request's data for DMA */
+	RTRS_FAULT_MAP,		/* mapping data into a region */
 	RTRS_FAULT_REG,		/* a registration, whose key then allows nothing */
 	RTRS_FAULT_RECV,	/* posting a receive */
 	RTRS_FAULT_SEND,	/* posting to a send queue */

@@ -201,6 +201,7 @@ static bool rtrs_native_next_fetch(struct rtrs_srv_conn *conn)
 	rtrs_native_mark_end(conn, to_native_req(req));
 	if (!rtrs_native_map(conn, to_native_req(req)))
 		return false;
+	list_move_tail(&req->node, &conn->posted);
 	fetch->req = to_native_req(req);
 	fetch->asked = 0;
 	fetch->req->since = jiffies;

@@ -106,6 +106,10 @@ static void rtrs_native_revoke(struct rtrs_srv_conn *conn)
 	rtrs_native_fetch_exit(conn);
 	list_for_each_entry(req, &conn->posted, node)
 		rtrs_native_unmap(conn, to_native_req(req));
+	spin_lock_irq(&conn->core.lock);
+	list_for_each_entry(req, &conn->to_reply, node)
+		rtrs_native_unmap(conn, to_native_req(req));
+	spin_unlock_irq(&conn->core.lock);
 }
 
 static void rtrs_native_drained(struct rtrs_srv_path *path)

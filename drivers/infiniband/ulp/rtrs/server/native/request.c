@@ -4,8 +4,8 @@
  *
  * A buffer is mapped for just the work request that uses it, so one that the
  * user has is tied to no device, and can be answered on any path. While it is
- * mapped, its request is on the connection's list of posted ones. The completion
- * takes it off; if the post fails or is flushed, the teardown does.
+ * mapped, its request is on the connection's list of posted ones, or the next to be
+ * answered. The completion unmaps it; if the post fails or is flushed, the teardown does.
  *
  * A queue pair sends in order, so a small reply or a pong would wait behind all
  * the bulk data that was posted before it. As in TCP's small queues, a
@@ -13,7 +13,7 @@
  * as the link carries in a round trip and the time that we may need to post more.
  * The link stays full, and the rest waits here, where small messages can pass it.
  */
-#include "../../core/diag/fault.h"
+#include "../../core/dma.h"
 #include "io.h"
 
 RTRS_PARAMETER(bulk_ahead_us, 250, .max = USEC_PER_SEC);
@@ -36,15 +36,18 @@ static enum dma_data_direction rtrs_native_dma_dir(const struct rtrs_native_req 
 	return nreq->req.op.dir == WRITE ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
 }
 
-/* Moves the request to the posted ones. If it cannot be mapped, the path is dropped. */
+/* If this fails, the connection will send again soon, or its path has been dropped. */
 bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
 {
-	list_move_tail(&nreq->req.node, &conn->posted);
+	int nents;
+
+	if (unlikely(!conn->core.open))
+		return false;
 	sg_init_one(&nreq->sg, nreq->req.data, nreq->req.len);
-	nreq->mapped = !rtrs_fault(conn->core.path, MAP) &&
-		       ib_dma_map_sg(conn->core.ib, &nreq->sg, 1, rtrs_native_dma_dir(nreq));
-	if (unlikely(!nreq->mapped))
-		rtrs_path_lacks(conn->core.path, -ENOMEM, "a DMA mapping");
+	nents = rtrs_dma_map(&conn->core, &nreq->sg, 1, rtrs_native_dma_dir(nreq));
+	if (unlikely(nents == -EINVAL))
+		rtrs_path_lacks(conn->core.path, nents, "a DMA mapping of that size");
+	nreq->mapped = nents > 0;
 	return nreq->mapped;
 }
 

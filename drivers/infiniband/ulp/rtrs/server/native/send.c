@@ -22,7 +22,7 @@ static void rtrs_native_let_through(struct rtrs_srv_conn *conn)
 	}
 }
 
-/* Returns the next reply that may go, or NULL. */
+/* Returns the next reply that may go, with its data mapped; or NULL. */
 static struct rtrs_native_req *rtrs_native_next_reply(struct rtrs_srv_conn *conn)
 {
 	for (;;) {
@@ -34,9 +34,10 @@ static struct rtrs_native_req *rtrs_native_next_reply(struct rtrs_srv_conn *conn
 		if (!req)
 			return NULL;
 		nreq = to_native_req(req);
-		if (!nreq->copy.region || !rtrs_native_sends_data(req, req->status) ||
-		    nreq->let_through)
+		if (!rtrs_native_sends_data(req, req->status))
 			return nreq;
+		if (!nreq->copy.region || nreq->let_through)
+			return nreq->mapped || rtrs_native_map(conn, nreq) ? nreq : NULL;
 		list_move_tail(&req->node, &conn->held);
 	}
 }
@@ -115,9 +116,9 @@ static void rtrs_native_add_read_data(struct rtrs_srv_conn *conn, struct rtrs_re
 	rtrs_post_add(post, &msg->write.wr);
 }
 
-/* Returns 1 if the reply has been added, 0 if it does not fit in the message, or an errno. */
-static int rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replies *msg,
-				 struct rtrs_native_req *nreq)
+/* Returns false if the reply does not fit in the message. */
+static bool rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replies *msg,
+				  struct rtrs_native_req *nreq)
 {
 	struct rtrs_srv_req *req = &nreq->req;
 	bool data = rtrs_native_sends_data(req, req->status);
@@ -133,11 +134,11 @@ static int rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replies
 
 	/* A message can invalidate only one key, and a post has one RDMA write. */
 	if (region && msg->has_region)
-		return 0;
+		return false;
 	record = rtrs_chan_add_record(chan_of(conn), &msg->out, sizeof(*record), reply.inline_len,
 				      data && !region, data && region);
 	if (!record)
-		return 0;
+		return false;
 	rtrs_native_reply_encode(record, &reply);
 	if (!msg->out.post.req.seq)
 		msg->out.post.req = rtrs_srv_req_id(req);
@@ -150,29 +151,25 @@ static int rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replies
 	if (!data) {
 		list_del(&req->node);
 		rtrs_native_release(req);
-	} else if (rtrs_native_map(conn, nreq)) {
-		rtrs_native_add_read_data(conn, msg, nreq);
 	} else {
-		return -ENOMEM;
+		list_move_tail(&req->node, &conn->posted);
+		rtrs_native_add_read_data(conn, msg, nreq);
 	}
-	return 1;
+	return true;
 }
 
 static bool rtrs_native_send_replies(struct rtrs_srv_conn *conn)
 {
 	struct rtrs_native_req *nreq;
 	struct rtrs_replies msg;
-	int added = 0;
 
 	if (!rtrs_chan_begin(chan_of(conn), &msg.out))
 		return false;
 	msg.has_region = false;
 	do {
 		while ((nreq = rtrs_native_next_reply(conn)) &&
-		       (added = rtrs_native_add_reply(conn, &msg, nreq)) > 0)
+		       rtrs_native_add_reply(conn, &msg, nreq))
 			;
-		if (unlikely(added < 0))
-			return false;
 		rtrs_chan_seal(chan_of(conn), &msg.out, RTRS_NATIVE_REPLIES);
 	} while (nreq && !nreq->copy.region && rtrs_chan_extend(chan_of(conn), &msg.out));
 
@@ -188,6 +185,9 @@ void rtrs_native_send(struct rtrs_conn *core)
 
 	while (rtrs_native_next_reply(conn) && rtrs_native_send_replies(conn))
 		;
+	/* Reads that have been sent may have the mappings that the next one lacks. */
+	if (unlikely(core->short_since))
+		rtrs_native_reap(conn);
 	rtrs_chan_send_control(chan_of(conn));
 	rtrs_native_fetch(conn);
 }
