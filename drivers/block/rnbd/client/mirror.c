@@ -196,7 +196,8 @@ void rnbd_survey(struct work_struct *work)
 	}
 	scoped_guard(spinlock_irq, &disk->lock) {
 		disk->expendable = i && all && only;
-		disk->stalls_mirror = used && all && !only;
+		/* md also waits for what it had sent to a leg that it has since given up. */
+		disk->stalls_mirror = (used || disk->stalls_mirror) && all && !only;
 		if (disk->expendable && disk->impatient)
 			rnbd_judge_soon(disk->sess);
 	}

@@ -308,7 +308,11 @@ static enum rnbd_reason rnbd_admit_patiently(struct rnbd_opening *opening,
 		if (!returns && rnbd_volume_awaits_other(handle) &&
 		    !rnbd_await_change(handle, &volume->writers, 0, RNBD_GRACE))
 			return RNBD_BUSY;
-		reason = rnbd_void_overlaps(handle, *opening->id, returns);
+		/* An open that comes to nothing should cost nobody a token. */
+		scoped_guard(mutex, &rnbd_srv_mutex)
+			if (rnbd_is_settled(handle, &reason, device))
+				return reason;
+		reason = rnbd_void_overlaps(handle, returns);
 		if (reason)
 			return reason;
 	}

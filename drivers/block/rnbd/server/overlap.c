@@ -4,7 +4,7 @@
  *
  * A new writer takes the tokens of those who are away from the whole disk, or from its
  * partitions. Any of these may have been exported with a configured identity, and that export
- * may be gone. So the record of a device's own identity names the configured one, as its alias.
+ * may be gone. So the record of a device's own identity names the writer's, as its alias.
  */
 #include "server.h"
 
@@ -97,12 +97,12 @@ static enum rnbd_reason rnbd_void_other_parts(struct block_device *bdev, const u
 }
 
 /* For a writer that has claimed its device, and has no mutex. One that @returns voids nothing. */
-enum rnbd_reason rnbd_void_overlaps(struct rnbd_handle *handle, bool has_id, bool returns)
+enum rnbd_reason rnbd_void_overlaps(struct rnbd_handle *handle, bool returns)
 {
 	const uuid_t *writer = &handle->identity.uuid;
-	struct rnbd_identity own = handle->identity;
+	struct rnbd_identity own;
 
-	if (has_id && rnbd_identify(handle->bdev, "", &own))
+	if (rnbd_identify(handle->bdev, "", &own))
 		return RNBD_NO_MEMORY;
 	if (returns)
 		return rnbd_set_alias(&own.uuid, writer, false);

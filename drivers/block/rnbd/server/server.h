@@ -140,7 +140,7 @@ struct rnbd_identity {
  * @token: that they have; 0 if nothing is known
  * @cache_id: changes when the device may have lost its cache
  * @instance: of the device, when @written was counted
- * @alias: the configured identity under which it was last written, or null
+ * @alias: the other identity under which it was last written, or null
  * @written: its count of written sectors, when its last writer had gone
  * @run: names the load of this module that has made the record
  * @absent: a hash of the session that had it last, if that did not close it; or 0
@@ -347,7 +347,7 @@ enum rnbd_reason rnbd_srv_open(struct rnbd_srv_sess *sess, const struct rnbd_ope
 			       struct rnbd_description *device);
 
 /* overlap.c */
-enum rnbd_reason rnbd_void_overlaps(struct rnbd_handle *handle, bool has_id, bool returns);
+enum rnbd_reason rnbd_void_overlaps(struct rnbd_handle *handle, bool returns);
 
 /* session.c */
 extern const struct rtrs_srv_ops rnbd_srv_ops;
