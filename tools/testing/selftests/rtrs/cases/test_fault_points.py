@@ -86,7 +86,7 @@ def each_post(t):
 @case(SINGLE, variants=shallow([NATIVE, V2], depth=8))
 @case(SINGLE, variants=shallow([NATIVE_ON_SIW], depth=8), soak=True)
 def requests(t):
-    """A post or a registration that fails costs a path. A list that fits no region costs a request."""
+    """A post or a registration that fails costs a path; a list that fits no region, a request."""
     disk = t.map()
     paths = paths_of(t, disk)
 

@@ -109,7 +109,10 @@ def short_outage(t):
 
 @case(PAIR, kernels=["6.12"], soak=True, timeout=900 + OUTAGE_SECONDS)
 def long_outage(t):
-    """With the default settings."""
+    """With the default settings. The kernel would report the file system's tasks as hung."""
+    detector = "/proc/sys/kernel/hung_task_timeout_secs"
+    t.defer(t.client.write, detector, t.client.read(detector))
+    t.client.write(detector, 0)
     outage(t, OUTAGE_SECONDS)
 
 
