@@ -31,7 +31,6 @@ int rtrs_dma_refused(struct rtrs_conn *conn, struct scatterlist *list, int count
 	if (!rtrs_dma_can_ever_map(conn->ib, list, count))
 		return -EINVAL;
 
-	ratelimit_set_flags(&seldom, RATELIMIT_MSG_ON_RELEASE);
 	if (__ratelimit(&seldom))
 		pr_warn("rtrs: %s is short of DMA mappings, so requests wait; with bounce buffers, raise swiotlb=\n",
 			dev_name(&conn->ib->dev));

@@ -96,6 +96,8 @@ class Storm:
                       for disk in self.disks]
         self._points = {kind: Point(t, self.guest, kind) for kind in STEPS}
         self._locks = {kind: threading.Lock() for kind in WEIGHTS}
+        # A CPU that is going waits for held requests, and keeps this guest's server from loading.
+        self._locks["server_restart"] = self._locks["cpu_offline"]
 
     def _add_session(self, name, links, milliseconds):
         backing = ram_disk(self.guest, irqmode=2, completion_nsec=milliseconds * 1000000)
