@@ -14,8 +14,11 @@
 #define RNBD_ROUND_MS		100U
 #define RNBD_FEED_MS		20U
 
-/* For mirrors and fail-fast requests: a server that is silent may just be busy. */
-#define RNBD_SILENT_PATIENCE_MS	1000
+/*
+ * For mirrors and fail-fast requests: a server that is silent may just be busy. Noticing the
+ * silence and draining the paths come on top, and all of it should take under 2 s.
+ */
+#define RNBD_SILENT_PATIENCE_MS	700
 #define RNBD_HOLD_PATIENCE	(HZ / 2)
 
 /* How long an unmap waits for I/O, and then for the server to end that and close the disk. */

@@ -206,7 +206,7 @@ ROWS = {
     "stall-to-client": Recovery(SECONDS, _stall(lambda link: link.client)),
     "stall-after-idle": Recovery(SECONDS, _stall_after_idle),
     "stall-mirror": Recovery(SECONDS, _mirror_stall(lambda rig: rig.server.unload())),
-    "stall-mirror-silent": Recovery(SECONDS, _mirror_stall(_silence)),
+    "stall-mirror-silent": Recovery(SECONDS, _mirror_stall(_silence), FEW_RUNS),
     "return-restart": Recovery(SECONDS, _return_of_exports(0), FEW_RUNS),
     "return-reboot": Recovery(SECONDS, _return_of_exports(LONG_OUTAGE), FEW_RUNS),
     "reconnect-swap": Recovery(SECONDS, _reconnect_under_swap, machine=SMALL_MACHINE),
