@@ -14,6 +14,24 @@
 #define blk_rq_map_sg(rq, list) blk_rq_map_sg((rq)->q, rq, list)
 #endif
 
+/*
+ * Linux 6.1 lets only a task free a polled bio to its cache, but our poll queues keep their
+ * interrupts. No probe can show that, so this is for all kernels of about that age.
+ */
+#ifndef HAVE_BLK_MODE
+static inline void compat_start_request(struct request *rq)
+{
+	struct bio *bio;
+
+	if (rq->cmd_flags & REQ_POLLED)
+		__rq_for_each_bio(bio, rq)
+			bio->bi_opf &= ~REQ_ALLOC_CACHE;
+	blk_mq_start_request(rq);
+}
+
+#define blk_mq_start_request compat_start_request
+#endif
+
 #ifndef HAVE_LIMIT_FEATURES
 #define BLK_FEAT_WRITE_CACHE	BIT(0)
 #define BLK_FEAT_FUA		BIT(1)

@@ -134,10 +134,10 @@ class Path:
         def attempt():
             error = self.t.client.write_errno(f"{self.client_dir}/reconnect", 1)
             assert error in (0, errno.EBUSY, errno.ENOTCONN), error
+            assert error or self.connected
             return not error
 
         wait_for(lambda: self.connected or attempt(), f"{self.name} to reconnect")
-        assert self.connected
 
     def add(self):
         self.t.client.write(f"{self.disk.client_dir}/add_path", self.name)

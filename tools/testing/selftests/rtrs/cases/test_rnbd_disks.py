@@ -188,7 +188,7 @@ def scsi_disk(t):
     assert_failed(disk, "removed")
 
 
-@case(SINGLE, kernels=["6.12"], variants=[SHALLOW])
+@case(SINGLE, kernels=["6.1", "6.12"], variants=[SHALLOW])
 def hardware(t):
     yield from parts(t, scsi_disk, polling)
 
