@@ -103,9 +103,10 @@ def fsck_after_dropped_paths(t):
 
 @case(PAIR, kernels=["6.12"], variants=[EXT4, XFS], soak=True)
 def fsck_after_broken_links(t):
+    """No link loses its carrier: amid a reconnect, that can spoil soft-RoCE's device for good."""
     faults = itertools.cycle((lambda link: link.cut(), lambda link: link.lose(5),
-                              lambda link: link.unplug(), lambda link: link.cut(to=link.client),
-                              lambda link: link.delay(50)))
+                              lambda link: link.cut(to=link.server),
+                              lambda link: link.cut(to=link.client), lambda link: link.delay(50)))
 
     def strike(paths, number):
         path = paths[number % 2]
