@@ -197,7 +197,7 @@ def refused_maps_are_explained(t):
     host.apply(host.session + "[client]", "--client")
     host("set", "auth_keys=db:1")
     map_disk(guest, "rival", [host.link.path()], "taken")
-    refusals = {"reader": "read-only", "claimed": "mounted or otherwise", "foreign": "no such disk",
+    refusals = {"reader": "read-only", "claimed": "mounted or in use", "foreign": "no such disk",
                 "null": "not a block device", "taken": "another client is writing"}
     guest.create(FILE, host.session + "".join(map(disk, [*refusals, "good"])))
     said = host.error(Status.FAILED, "config", "apply", "--client", FILE).splitlines()
