@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from lab import ALL_KERNELS, MAINLINE, OURS, Outcome, say
+from lab import ALL_KERNELS, MAINLINE, MIXED, OURS, Outcome, say
 from lab.case import Test, discover
 from lab.coverage import Coverage
 from lab.report import Report, explain
@@ -18,7 +18,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--name", default="*", help="globs, with commas between them")
     parser.add_argument("--kernel", choices=ALL_KERNELS, help="only the tests on this kernel")
-    parser.add_argument("--stack", choices=(OURS, MAINLINE), default=OURS,
+    parser.add_argument("--stack", choices=(OURS, MIXED, MAINLINE), default=OURS,
                         help="the stack to test in place of ours")
     parser.add_argument("--soak", action="store_true", help="the long tests instead")
     parser.add_argument("--all", action="store_true", help="the long tests as well")

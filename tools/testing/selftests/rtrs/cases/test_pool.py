@@ -179,7 +179,7 @@ def many_sessions(t):
             f"sessions, {lowest} under load, {rested} idle again, {available_mib(t.server)} after")
 
 
-@case(PAIR, kernels=["6.12"], machine=Machine(memory_mib=512),
+@case(PAIR, kernels=["6.12"], machine=Machine(memory_mib=512), soak=True,
       variants=[Variant(server_params={"sess_queue_depth": DEPTH}, name="auto")])
 def fragmented(t):
     """A server that has only single pages free still takes the largest requests."""
