@@ -26,7 +26,7 @@ static const struct column columns[] = {
 	{ "FAILURES", COLUMN_COUNT, "times that it failed" },
 	{ "RESENT", COLUMN_COUNT, "requests that were held, and sent again" },
 	{ "FAILED_FAST", COLUMN_COUNT, "requests that got an error rather than wait" },
-	{ "BOUNCED", COLUMN_COUNT, "requests that went through a copy" },
+	{ "BOUNCED", COLUMN_COUNT, "requests that the server sent back unrun" },
 	{}
 };
 

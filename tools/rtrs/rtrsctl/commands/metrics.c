@@ -58,7 +58,7 @@ static const struct tally_metric disk_metrics[] = {
 	{ "resent_requests_total", "Requests that were held, and sent again.", "resent", "" },
 	{ "failed_fast_requests_total", "Requests that got an error rather than wait.",
 	  "failed_fast", "" },
-	{ "bounced_requests_total", "Requests that went through a copy.", "bounced", "" },
+	{ "bounced_requests_total", "Requests that the server sent back unrun.", "bounced", "" },
 	{}
 };
 
