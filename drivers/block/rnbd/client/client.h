@@ -385,12 +385,11 @@ void rnbd_sess_leave(struct rnbd_disk *disk);
 void rnbd_sessions_judge(void);
 void rnbd_sessions_await_end(void);
 
-/* state.c; the first five need the disk's lock */
+/* state.c; the first four functions need the disk's lock */
 extern const char * const rnbd_state_names[];
 void rnbd_mend_soon(struct rnbd_disk *disk);
 void rnbd_disk_go_on(struct rnbd_disk *disk);
 void rnbd_disk_fail(struct rnbd_disk *disk, enum rnbd_reason cause);
-enum rnbd_reason rnbd_why_not_hold(struct rnbd_disk *disk);
 void rnbd_disk_lose(struct rnbd_disk *disk, enum rnbd_reason cause);
 void rnbd_disk_unlock(struct rnbd_disk *disk, unsigned long flags, unsigned int most);
 void rnbd_announce(struct work_struct *work);

@@ -95,7 +95,7 @@ void rnbd_disk_fail(struct rnbd_disk *disk, enum rnbd_reason cause)
 }
 
 /* Returns why a disk that has lost its server may not wait for it, or no longer. */
-enum rnbd_reason rnbd_why_not_hold(struct rnbd_disk *disk)
+static enum rnbd_reason rnbd_why_not_hold(struct rnbd_disk *disk)
 {
 	static const enum rnbd_reason outlooks[] = {
 		[RTRS_CLT_NO_WAIT]	= RNBD_NO_HOLD,

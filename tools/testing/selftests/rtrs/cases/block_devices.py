@@ -27,7 +27,7 @@ def parts(t, *checks):
         for guest, first in jobs.items():
             for job in guest.jobs[first:]:
                 if job.running:
-                    release(job)
+                    job.end()
         for guest in t.guests:
             rnbd.unmap_all(guest)
         exports.remove_all(t.server)
@@ -107,15 +107,10 @@ def assert_reaches(t, disk, device, block=0):
 
 
 def keep_open(guest, device):
-    """Start a process that has the device open until release()."""
+    """Start a process that has the device open until its end()."""
     job = guest.spawn(f"exec 3<{device}\necho open\nexec sleep 1d")
     assert wait_for(lambda: job.output() or job.errors(), f"{device} to be opened") == "open\n"
     return job
-
-
-def release(job):
-    job.kill()
-    job.wait(check=False)
 
 
 def partition(guest, device):

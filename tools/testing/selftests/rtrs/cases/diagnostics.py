@@ -6,6 +6,7 @@ from collections import Counter, namedtuple
 from contextlib import contextmanager
 
 from lab import ROOT, host, ram_disk, scratch, wait_for
+from lab.exports import counters
 
 TRACING = "/sys/kernel/tracing"
 SERVER = "/sys/kernel/rtrs-server"
@@ -67,8 +68,7 @@ def ends(link):
 
 def counts(guest, file):
     """A file of lines that each have a name and a number."""
-    return Counter({name: int(count)
-                    for name, count in map(str.split, guest.read(file).splitlines())})
+    return Counter(counters(guest, file))
 
 
 def last_error(guest, path, file="last_error"):

@@ -79,8 +79,7 @@ class Peer:
             yield
             self.expect("passed")
         except Exception:
-            self._job.kill()
-            self._job.wait(check=False)
+            self._job.end()
             self._launch()
             raise
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lab import UNTIL_STOPPED, VERIFY, Fio, ram_disk, wait_for
 from lab.exports import Export
-from lab.ride import await_state, complaints, control, status, tally
+from lab.ride import await_state, complaints, control, status
 from paths import Path
 from variants import NATIVE, shallow
 from workloads import FileSystem
@@ -34,11 +34,6 @@ def keep_open(disk):
     job = disk.client.spawn(f"exec 3<>{disk.dev}\necho open\nexec sleep 1d")
     wait_for(job.output, f"{disk.dev} to be opened")
     return job
-
-
-def close(job):
-    job.kill()
-    job.wait(check=False)
 
 
 def read_command(disk):
@@ -111,6 +106,6 @@ class Database:
     def check(self):
         """Nothing has failed, and the server's device has a sound file system with the files."""
         assert self._fio.stop()["read"]["io_bytes"]
-        assert not tally(self._disk)["failures"]
+        assert not self._disk.stats["failures"]
         assert not complaints(self._t.client, self._mark)
         self._files.check()

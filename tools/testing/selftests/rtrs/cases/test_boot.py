@@ -12,6 +12,7 @@ from installed import blocks, built
 from lab import HOST, RELEASED, ROOT, UNTIL_STOPPED, VERIFY, Fio, Outcome, Variant, case, wait_for
 from lab.ctl import Status
 from lab.debian import install
+from lab.exports import counters
 from lab.stack import get_stack, released_source
 from lab.system import DATA_DISK, systems
 from lab.system_image import debian_image
@@ -98,9 +99,8 @@ def links_to(t, device, directory):
                         PATIENCE).split()
 
 
-def counters(t):
-    lines = t.client.read(f"{disk(t)}/rnbd/stats").splitlines()
-    return {name: int(count) for name, count in map(str.split, lines)}
+def disk_stats(t):
+    return counters(t.client, f"{disk(t)}/rnbd/stats")
 
 
 def wait_until_held(t):
@@ -126,14 +126,14 @@ def riding_through(t):
                              f"srv-data.mount\ngrep {MOUNT} /proc/self/mountinfo"),
                 re.findall(r".*(?:I/O error|error, dev|EXT4-fs).*", t.client.run("dmesg")),
                 links_to(t, "/dev/rtrs/data", "/dev/rtrs /dev/disk/by-id"),
-                counters(t)["failures"])
+                disk_stats(t)["failures"])
 
-    before, reopens = seen_from_above(), counters(t)["reopens"]
+    before, reopens = seen_from_above(), disk_stats(t)["reopens"]
     load = Fio(t.client, f"{MOUNT}/load", **VERIFY, **UNTIL_STOPPED, size="8m", fsync=8,
                rate_iops=100)
     wait_for_flushes(t)
     yield
-    wait_for(lambda: counters(t)["reopens"] > reopens, "the disk to be opened again", PATIENCE)
+    wait_for(lambda: disk_stats(t)["reopens"] > reopens, "the disk to be opened again", PATIENCE)
     wait_for_flushes(t)
     report = load.stop()
     assert not report["error"] and report["read"]["io_bytes"] and report["sync"]["total_ios"]

@@ -19,7 +19,7 @@ from diagnostics import TRACING, check_trace, start_trace, through_trace_cmd
 from injection import Point, injected, leaving_nothing, visits
 from lab import DEBUG, HOST, SINGLE, Variant, case, ram_disk, say, wait_for
 from lab.power import powered
-from lab.ride import await_state, server_stopped, tally
+from lab.ride import await_state, server_stopped
 from paths import Path
 from riding import Database
 from variants import NEAR
@@ -337,7 +337,7 @@ class Site:
     def check(self):
         for volume in self._volumes:
             await_state(volume.disk, "open")
-            assert tally(volume.disk)["reopens"] and not tally(volume.disk)["failures"]
+            assert volume.disk.stats["reopens"] and not volume.disk.stats["failures"]
         self._database.check()
 
 

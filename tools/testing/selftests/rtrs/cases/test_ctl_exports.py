@@ -55,8 +55,7 @@ class Host(Admin):
         job = self.guest.spawn(f"exec 3<>{mapped.dev}\necho open\nexec sleep 600")
         wait_for(job.output, "the disk to be open")
         yield
-        job.kill()
-        job.wait(check=False)
+        job.end()
 
 
 @quick_case(SINGLE, [NATIVE], load=None)

@@ -111,5 +111,4 @@ def lost_packets(t):
                 pick(found, "when", "cause", "path") for found in ctl.findings("--since=0")],
                 "the doctor to see the loss")
         link.heal()
-        load.kill()
-        load.wait(check=False)
+        load.end()

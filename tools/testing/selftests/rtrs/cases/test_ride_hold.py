@@ -9,11 +9,11 @@ from diagnostics import Uevents
 from lab import MAINLINE, OURS, PAIR, SINGLE, Variant, case, ram_disk, wait_for
 from lab.exports import Export, counters
 from lab.ride import (await_state, control, device_stat, export_again, server_stopped, status,
-                      stop_server, tally)
+                      stop_server)
 from lab.rnbd import NULL_BLK
 from lab.stack import MIXED
 from paths import Path, shorten_heartbeats
-from riding import (OPEN, QUICK, SOON, Database, assert_failed, assert_io_error, close, first_word,
+from riding import (OPEN, QUICK, SOON, Database, assert_failed, assert_io_error, first_word,
                     hold, keep_open, loop_device, read_command, serve, start_io, write_command)
 from variants import V2, quick_case, shallow
 
@@ -42,7 +42,7 @@ def planned_stops(t):
     with server_stopped(t, export):
         await_state(disk, "holding")
     database.goes_on()
-    counts = tally(disk)
+    counts = disk.stats
     assert counts["holds"] == counts["reopens"] == 2, counts
     assert not {"offline", "remove"} & set(events.actions(disk))
     database.check()
@@ -95,7 +95,7 @@ def outage(t, seconds):
     for link in t.links:
         link.heal()
     database.goes_on()
-    assert tally(disk)["resent"]
+    assert disk.stats["resent"]
     database.check()
 
 
@@ -126,7 +126,7 @@ def ends_of_a_wait(t):
         assert_io_error(read)
         if cause:
             assert_failed(disk, cause)
-        close(holder)
+        holder.end()
         if cause:
             disk.unmap()
 
@@ -157,7 +157,7 @@ def no_wait(t):
         action(export, disk)
         assert_failed(disk, cause)
         assert_io_error(t.client.spawn(read_command(disk)))
-        assert not tally(disk)["holds"], name
+        assert not disk.stats["holds"], name
         assert "offline" in events.actions(disk), name
 
     def drop_without_resume(_, disk):
@@ -200,7 +200,7 @@ def timeouts(t):
     for export, _ in served:
         export.resume()
     patient.wait(SOON)
-    close(holders[0])
+    holders[0].end()
     await_state(none, "open", SOON)
     assert status(usual) == ("failed", "hold_timeout")
     t.client.write(control(usual, "remap_device"), 1)
@@ -231,13 +231,13 @@ def plain_server(t):
         await_state(unused, "open")
         t.client.run(read_command(unused))
         assert_io_error(t.client.spawn(read_command(used)))
-        assert status(used) == ("failed", "unproven") and not tally(used)["holds"]
+        assert status(used) == ("failed", "unproven") and not used.stats["holds"]
 
     restart()
     t.client.write(control(used, "remap_device"), 1)
     assert first_word(used) == "kept"
     restart()
-    close(holder)
+    holder.end()
     await_state(used, "open", SOON)
     assert first_word(used) == "kept"
 

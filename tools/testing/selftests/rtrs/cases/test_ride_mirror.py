@@ -5,7 +5,7 @@ import time
 
 from lab import PAIR, SINGLE, case, ram_disk, wait_for
 from lab.mirror import MD, MIB, ManagedMirror, local_leg, mdadm
-from lab.ride import await_state, control, sectors_moved, server_stopped, status, tally
+from lab.ride import await_state, control, sectors_moved, server_stopped, status
 from riding import OPEN, QUICK, SOON, hold, serve, start_io, write_command
 from workloads import Loop
 
@@ -35,8 +35,7 @@ def end_users(t, legs):
     for leg in legs:
         t.client.write(control(leg, "hold_timeout_ms"), 0)
     for job in [job for job in t.client.jobs if job.running]:
-        job.kill()
-        job.wait(check=False)
+        job.end()
 
 
 def start_checks(mirror):
@@ -52,7 +51,7 @@ def start_checks(mirror):
 def assert_drops(mirror, leg):
     wait_for(lambda: mirror.degraded, "the array to lose a leg", SOON)
     mirror.disk.wait_for_io(4, SOON)
-    assert mirror.faulty == [leg] and tally(leg)["failed_fast"]
+    assert mirror.faulty == [leg] and leg.stats["failed_fast"]
 
 
 def assert_waits(mirror, faulty):
@@ -102,7 +101,7 @@ def server_stops(t):
     offset = int(t.client.read(f"{MD}/dev-{leg.name}/offset"))
     sums = {t.client.run(f"dd if={disk.dev} bs=64k skip={offset // 128} count=32 iflag=direct "
                          "status=none | md5sum") for disk in mirror.legs}
-    assert len(sums) == 1 and not tally(leg)["failures"]
+    assert len(sums) == 1 and not leg.stats["failures"]
 
 
 @mirror_case(SINGLE)
@@ -117,7 +116,7 @@ def last_leg_holds(t):
     exports[1].resume()
     mirror.disk.wait_for_io(4, SOON)
     checks.stop()
-    assert not tally(legs[1])["failed_fast"]
+    assert not legs[1].stats["failed_fast"]
 
 
 @mirror_case(SINGLE)
@@ -146,6 +145,6 @@ def readahead(t):
     await_state(disk, "holding")
     read = start_io(disk, f"dd if={disk.dev} bs=4k count=1 status=none")
     time.sleep(PAST_THE_SHORT_WAIT / 2)
-    assert read.running and not tally(disk)["failed_fast"]
+    assert read.running and not disk.stats["failed_fast"]
     export.resume()
     assert read.wait(SOON).stdout.startswith("ahead\n") and status(disk) == OPEN

@@ -10,7 +10,7 @@ from contextlib import suppress
 from lab import HOST, GuestDied, case, say, wait_for
 from lab.exports import Export
 from lab.power import powered
-from lab.ride import await_state, await_verdict, sectors_moved, status, tally
+from lab.ride import await_state, await_verdict, sectors_moved, status
 from riding import (OPEN, SOON, assert_failed, assert_io_error, first_word, hold, keep_open,
                     read_command, start_io, write_command)
 from volumes import WATCHFUL, Scribe, Volume
@@ -70,7 +70,7 @@ def two_cuts(t):
             assert scribes[volume].passes("written", written[volume] + 10)
             scribes[volume].stop()
             assert not scribes[volume].missing(scribes[volume].count("written"))
-            assert not tally(volume.disk)["failures"]
+            assert not volume.disk.stats["failures"]
 
         Export(t.server, "standby", t.plain_disk(deserted.number))
         standby = t.map("standby", t.links[:1], "standby")
@@ -87,7 +87,7 @@ def two_cuts(t):
 
 def cut_once(t, volume, rng):
     """Returns whether blocks were lost, and whether the disk has failed."""
-    scribe, reopens = Scribe(t, volume, rng.choice((30, 100, 400)), SEED), tally(volume.disk)
+    scribe, reopens = Scribe(t, volume, rng.choice((30, 100, 400)), SEED), volume.disk.stats
     time.sleep(rng.random() / 2)
     t.cut_power()
     t.power_on()
@@ -101,7 +101,7 @@ def cut_once(t, volume, rng):
     synced = scribe.count("synced")
     assert not scribe.missing(synced), f"fsync covered {synced} blocks; the cut took {lost}"
     if went_on:
-        assert verdict == OPEN and tally(volume.disk)["reopens"] > reopens["reopens"]
+        assert verdict == OPEN and volume.disk.stats["reopens"] > reopens["reopens"]
     else:
         assert verdict == ("failed", "lost_writes") and "failed fsync" in scribe.job.output()
         volume.accept()

@@ -8,7 +8,7 @@ from block_devices import map_errno, partition
 from diagnostics import StallingDisk
 from lab import SINGLE, ram_disk, wait_for
 from lab.exports import Export
-from lab.ride import await_state, control, sectors_moved, server_stopped, status, tally
+from lab.ride import await_state, control, sectors_moved, server_stopped, status
 from riding import (OPEN, QUICK, SOON, assert_failed, assert_io_error, first_word, hold,
                     loop_device, read_command, serve, start_io, strand, write_command)
 from variants import quick_case
@@ -77,7 +77,7 @@ def new_kernel_name(t):
         export.device = loop_device(t, "/run/renamed", 8)
         t.server.run(f"losetup -d {old}")
     assert export.device != old and read.wait(SOON).stdout.startswith("same\n")
-    assert status(disk) == OPEN and not tally(disk)["failures"]
+    assert status(disk) == OPEN and not disk.stats["failures"]
 
 
 @quick_case(SINGLE, QUICK)
@@ -184,6 +184,6 @@ def old_write_in_the_backend(t):
         strand(t, disk).reconnect()
         wait_for(lambda: export.refusals["busy"] > 1, "two attempts to reopen", SOON)
         assert status(disk) == ("holding", "busy") and write.running
-        assert not tally(disk)["reopens"]
+        assert not disk.stats["reopens"]
     write.wait(SOON)
-    assert first_word(disk) == "new" and tally(disk)["resent"] == 1
+    assert first_word(disk) == "new" and disk.stats["resent"] == 1

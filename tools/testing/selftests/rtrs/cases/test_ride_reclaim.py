@@ -4,7 +4,7 @@
 import os
 
 from lab import PAIR, Variant, case, say
-from lab.ride import status, tally
+from lab.ride import status
 from lab.swap import SMALL_MACHINE, Swapper
 
 RECONNECTS = int(os.environ.get("RECONNECTS") or 50)
@@ -20,6 +20,6 @@ def swap(t):
     t.defer(swapper.stop)
     seconds = swapper.reconnect(count)
     say(f"# reconnects under swap, in seconds: {' '.join(f'{taken:.1f}' for taken in seconds)}")
-    counts = tally(swapper.disk)
+    counts = swapper.disk.stats
     assert status(swapper.disk) == ("open", "none")
     assert counts["reopens"] >= count // 2 and not counts["failures"], counts

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from block_devices import (SHALLOW, Linear, assert_failed, assert_reaches, attach, can_write, get,
                            keep_open, kernel_name, loop_device, opener_dir, partition, parts, put,
-                           put_command, release)
+                           put_command)
 from diagnostics import TRACING, clear_trace, read_trace
 from lab import NEWEST, SINGLE, case, ram_disk, wait_for
 from lab.exports import Export
@@ -62,7 +62,7 @@ def partitions(t):
         assert get(t.server, part) == f"part{number}"
     opener = keep_open(t.client, f"{disk.dev}p2")
     assert disk.write("rnbd/unmap_device", "normal") == errno.EBUSY
-    release(opener)
+    opener.end()
     disk.unmap()
     assert not t.client.exists(f"{disk.dev}*")
 
@@ -138,7 +138,7 @@ def growth(t):
         disk.wait_for("size", 6 * 2048)
     assert_reaches(t, disks[0], volume.dev, 6 * 256 - 1)
     assert not any(disks[0].stats.values()), disks[0].stats
-    release(opener)
+    opener.end()
 
 
 def removal(t):

@@ -7,7 +7,7 @@ import re
 from access import configure, secret_of, share_key
 from block_devices import (SERVER_CTL, SHALLOW, assert_failed, assert_reaches, assert_refused,
                            attach, can_read, can_write, get, keep_open, loop_device, map_errno,
-                           opener_dir, partition, parts, put, release, reload_server)
+                           opener_dir, partition, parts, put, reload_server)
 from diagnostics import TRACING, clear_trace, read_trace
 from lab import PAIR, SINGLE, VERIFY, Fio, case, ram_disk, rnbd, wait_for
 from lab.exports import EXPORTS, Export, counters
@@ -102,7 +102,7 @@ def revocation(t):
         assert_failed(disk, "revoked")
         assert t.server.run(f"dd if={export.device} bs=256k count=1 iflag=direct | md5sum"
                             ) == written
-        release(opener)
+        opener.end()
         disk.unmap()
     assert_reaches(t, bystander, other.device)
 
@@ -116,7 +116,7 @@ def granted_again(t):
     assert_failed(disk, "revoked")
     export.grant("any", "write")
     assert_failed(disk, "revoked")
-    release(opener)
+    opener.end()
     disk.wait_for("rnbd/state", "open")
     assert_reaches(t, disk, export.device)
 

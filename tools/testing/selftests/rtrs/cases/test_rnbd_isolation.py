@@ -3,8 +3,7 @@
 
 from dataclasses import replace
 
-from block_devices import (Linear, assert_reaches, attach, kernel_name, loop_device, opener_dir,
-                           release)
+from block_devices import Linear, assert_reaches, attach, kernel_name, loop_device, opener_dir
 from lab import DEBUG, SINGLE, VERIFY, Fio, Variant, case, ram_disk, wait_for
 from lab.exports import Export
 from workloads import largest_request, round_trip
@@ -98,7 +97,7 @@ def revoked_while_stuck(t):
     volume.resume()
     revoking.result()
     stuck.wait_for("rnbd/cause", "revoked")
-    release(writer)
+    writer.end()
 
 
 @case(SINGLE, kernels=["6.12"], variants=[SUSPENDED, SMALL_POOL, BLOCKING, ON_V2, DEFAULTS],

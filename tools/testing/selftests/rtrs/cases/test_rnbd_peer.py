@@ -9,7 +9,7 @@ from errno import (EACCES, EAGAIN, EBUSY, EEXIST, EINPROGRESS, EINVAL, EIO, ENOE
                    ENOTCONN, EOPNOTSUPP, EPERM, EREMCHG)
 
 import rnbd_messages as msg
-from block_devices import assert_failed, can_read, keep_open, loop_device, opener_dir, release
+from block_devices import assert_failed, can_read, keep_open, loop_device, opener_dir
 from lab import MAP_DEVICE, NEWEST, SINGLE, Variant, case, null_disk, ram_disk, wait_for
 from lab.exports import Export
 from rnbd_messages import (DISCARD, ERASE, FLUSH, FUA, OPERATIONS, PREFLUSH, READ, RO, RW, WRITE,
@@ -597,7 +597,7 @@ def replies_to_a_query(t):
         assert ask(**fields) == cause, fields
         server.answer()
         assert not disk.write("rnbd/accept", 1)
-    release(holder)
+    holder.end()
 
 
 @case(SINGLE)

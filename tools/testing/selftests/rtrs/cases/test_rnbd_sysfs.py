@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from block_devices import (CLIENT_CTL, SERVER_CTL, SHALLOW, Linear, assert_failed, assert_reaches,
                            attach, can_read, can_write, get, keep_open, kernel_name, loop_device,
-                           map_errno, opener_dir, partition, parts, release)
+                           map_errno, opener_dir, partition, parts)
 from lab import MAP_DEVICE, MIXED, SINGLE, case, ram_disk, wait_for
 from variants import quick_case
 from workloads import Loop
@@ -283,7 +283,7 @@ def client_lifetimes(t):
         t.client.rmmod("rnbd-client")
         raise AssertionError("an open disk did not pin the module")
     except BlockingIOError:
-        release(opener)
+        opener.end()
     t.client.rmmod("rnbd-client")
     assert not t.client.exists("/sys/block/rnbd*")
     t.client.insmod("rnbd-client")
@@ -300,7 +300,7 @@ def unmap(t):
     assert get(t.server, device) == "dirty"
     assert not t.server.exists(opener_dir(device))
     wait_for(lambda: not t.client.exists(disk.client_dir), "the session to go")
-    release(writer)
+    writer.end()
 
     other = attach(t, ram_disk(t.server, 1))
     for _ in range(3):

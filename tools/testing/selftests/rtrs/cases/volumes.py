@@ -63,5 +63,4 @@ class Scribe:
                     struct.pack("<II", number, self._stamp) * (BLOCK // 8)]
 
     def stop(self):
-        self.job.kill()
-        self.job.wait(check=False)
+        self.job.end()

@@ -66,6 +66,11 @@ class Job:
                            f"{result.stdout}{result.stderr}")
         return result
 
+    def end(self) -> None:
+        """Kill the command, and wait until it has gone."""
+        self.kill()
+        self.wait(check=False)
+
     def kill(self, number: int = signal.SIGKILL) -> None:
         """Signal the command and its children."""
         with suppress(ProcessLookupError):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .exports import Export, counters
+from .exports import Export
 from .guest import Guest
 from .host import WAIT_SECONDS, wait_for
 from .rig import Rig
@@ -21,10 +21,6 @@ def status(disk: Disk) -> tuple[str, str]:
     state, cause = (disk.client.read(control(disk, file)).strip()
                     for file in ("detailed_state", "cause"))
     return state, cause
-
-
-def tally(disk: Disk) -> dict[str, int]:
-    return counters(disk.client, control(disk, "stats"))
 
 
 def await_state(disk: Disk, state: str, timeout: float = WAIT_SECONDS) -> str:

@@ -87,6 +87,5 @@ class Swapper:
         return seconds
 
     def stop(self) -> None:
-        self._hog.kill()
-        self._hog.wait(check=False)
+        self._hog.end()
         self._rig.client.run(f"umount {BALLAST}\nswapoff {self.disk.dev}")
