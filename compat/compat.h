@@ -45,6 +45,10 @@
 #define system_dfl_wq system_unbound_wq
 #endif
 
+#ifndef HAVE_SPEED_CHANGE
+#define IB_EVENT_DEVICE_SPEED_CHANGE IB_EVENT_CLIENT_REREGISTER
+#endif
+
 #ifndef HAVE_INIT_FS
 #define scoped_with_init_fs()
 #endif

@@ -51,6 +51,11 @@ int probe;
 EXPORT_SYMBOL_NS(probe, "NS");
 #endif
 
+#ifdef PROBE_SPEED_CHANGE
+#include <rdma/ib_verbs.h>
+PROBE(ib_event_msg(IB_EVENT_DEVICE_SPEED_CHANGE))
+#endif
+
 #ifdef PROBE_INIT_FS
 #include <linux/fs_struct.h>
 PROBE(scoped_with_init_fs() (void)0)

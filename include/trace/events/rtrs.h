@@ -98,6 +98,7 @@ DECLARE_EVENT_CLASS(rtrs_note_class,
 
 DEFINE_RTRS_NOTE_EVENT(rtrs_path_up);
 DEFINE_RTRS_NOTE_EVENT(rtrs_handshake);
+DEFINE_RTRS_NOTE_EVENT(rtrs_connection);
 DEFINE_RTRS_NOTE_EVENT(rtrs_suspect);
 DEFINE_RTRS_NOTE_EVENT(rtrs_resume);
 DEFINE_RTRS_NOTE_EVENT(rtrs_failback);

@@ -17,14 +17,14 @@ rtrs-core-y := $(addprefix core/, \
 rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/diag/fault.o
 
 rtrs-client-y := $(addprefix client/, \
-	auth.o connect.o failover.o join.o lifecycle.o main.o observe.o path.o permit.o \
-	reconnect.o regions.o request.o route.o select.o session.o slots.o stall.o submit.o \
-	sysfs_path.o sysfs_session.o watch.o)
+	auth.o connect.o demand.o dial.o expose.o failover.o join.o lanes.o lifecycle.o main.o \
+	observe.o path.o permit.o reconnect.o regions.o request.o route.o select.o session.o \
+	slots.o stall.o submit.o sysfs_path.o sysfs_session.o watch.o)
 
 rtrs-server-y := $(addprefix server/, \
-	accept.o access.o auth.o buffers.o drops.o groups.o handshake.o lifecycle.o listen.o \
-	main.o members.o names.o path.o peer.o policy.o quota.o request.o review.o session.o \
-	sysfs.o)
+	accept.o access.o auth.o buffers.o drops.o groups.o handshake.o late.o lifecycle.o \
+	listen.o main.o members.o names.o path.o peer.o policy.o quota.o request.o review.o \
+	session.o sysfs.o)
 
 rtrs-perf-y := $(addprefix perf/, client.o connect.o main.o pattern.o server.o)
 

@@ -126,6 +126,8 @@ bool rtrs_clt_auth_verify(struct rtrs_clt_path *path, bool chosen, const void *w
 {
 	struct rtrs_clt_auth *auth = &path->auth;
 
+	rtrs_ticket_key_make(&auth->ticket_key, &auth->transcript,
+			     auth->key ? rtrs_key_hmac(auth->key) : NULL, &path->core.uuid);
 	if (!auth->key && !chosen)
 		return true;
 	if (!auth->key)

@@ -16,6 +16,8 @@ struct work_struct;
  * @offered: our hello has offered @key; under the control connection's lock
  * @challenge: the server's latest; under the control connection's lock
  * @proved: we have answered a challenge; under the control connection's lock
+ * @ticket_key: for its further connections, once the server has answered
+ * @tickets: how many it has made; under the session's lock while the path is up
  */
 struct rtrs_clt_auth {
 	struct rtrs_transcript transcript;
@@ -23,6 +25,8 @@ struct rtrs_clt_auth {
 	bool offered;
 	struct rtrs_wire_challenge challenge;
 	bool proved;
+	struct hmac_sha256_key ticket_key;
+	u32 tickets;
 };
 
 int rtrs_clt_auth_begin(struct rtrs_clt_path *path);

@@ -20,6 +20,32 @@ struct class rtrs_clt_class = {
 };
 
 struct workqueue_struct *rtrs_clt_reconnect_wq, *rtrs_clt_report_wq;
+struct workqueue_struct *rtrs_clt_call_wq, *rtrs_clt_conns_wq;
+
+static void rtrs_clt_destroy_wqs(void)
+{
+	if (rtrs_clt_conns_wq)
+		destroy_workqueue(rtrs_clt_conns_wq);
+	if (rtrs_clt_call_wq)
+		destroy_workqueue(rtrs_clt_call_wq);
+	if (rtrs_clt_report_wq)
+		destroy_workqueue(rtrs_clt_report_wq);
+	if (rtrs_clt_reconnect_wq)
+		destroy_workqueue(rtrs_clt_reconnect_wq);
+}
+
+static int __init rtrs_clt_create_wqs(void)
+{
+	unsigned int flags = WQ_UNBOUND | WQ_MEM_RECLAIM;
+
+	rtrs_clt_reconnect_wq = alloc_workqueue("rtrs-reconnect", flags, WQ_UNBOUND_MAX_ACTIVE);
+	rtrs_clt_report_wq = alloc_workqueue("rtrs-report", flags, 0);
+	rtrs_clt_call_wq = alloc_workqueue("rtrs-call", flags, WQ_UNBOUND_MAX_ACTIVE);
+	rtrs_clt_conns_wq = alloc_workqueue("rtrs-conns", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
+	if (!rtrs_clt_reconnect_wq || !rtrs_clt_report_wq || !rtrs_clt_call_wq || !rtrs_clt_conns_wq)
+		return -ENOMEM;
+	return 0;
+}
 
 static int __init rtrs_clt_init(void)
 {
@@ -27,40 +53,26 @@ static int __init rtrs_clt_init(void)
 
 	uuid_gen(&rtrs_clt_id);
 	rtrs_stall_init();
-	rtrs_clt_reconnect_wq = alloc_workqueue("rtrs-reconnect", WQ_UNBOUND | WQ_MEM_RECLAIM,
-						WQ_UNBOUND_MAX_ACTIVE);
-	if (!rtrs_clt_reconnect_wq)
-		return -ENOMEM;
-	rtrs_clt_report_wq = alloc_workqueue("rtrs-report", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
-	if (!rtrs_clt_report_wq) {
-		err = -ENOMEM;
-		goto out_reconnect_wq;
-	}
-
-	err = rtrs_clt_auth_init();
+	err = rtrs_clt_create_wqs() ?: rtrs_clt_auth_init();
 	if (err)
-		goto out_report_wq;
+		goto out_wqs;
 	err = class_register(&rtrs_clt_class);
-	if (err)
-		goto out_auth;
-	return 0;
+	if (!err)
+		return 0;
 
-out_auth:
 	rtrs_clt_auth_exit();
-out_report_wq:
-	destroy_workqueue(rtrs_clt_report_wq);
-out_reconnect_wq:
-	destroy_workqueue(rtrs_clt_reconnect_wq);
+out_wqs:
+	rtrs_clt_destroy_wqs();
 	return err;
 }
 
 static void __exit rtrs_clt_exit(void)
 {
+	/* A connection that is cut loose keeps its session's memory. */
+	rtrs_clt_destroy_wqs();
 	class_unregister(&rtrs_clt_class);
 	rtrs_stall_exit();
 	rtrs_clt_auth_exit();
-	destroy_workqueue(rtrs_clt_report_wq);
-	destroy_workqueue(rtrs_clt_reconnect_wq);
 }
 
 module_init(rtrs_clt_init);

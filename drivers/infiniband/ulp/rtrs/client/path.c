@@ -52,6 +52,7 @@ static void rtrs_clt_path_retry(struct work_struct *work)
 
 static void rtrs_clt_path_free(struct rtrs_clt_path *path)
 {
+	free_percpu(path->lanes);
 	free_percpu(path->migrations);
 	rtrs_path_put(&path->core);
 }
@@ -64,7 +65,8 @@ static struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_sess *sess,
 	if (!path)
 		return NULL;
 	path->migrations = alloc_percpu(struct rtrs_migrations);
-	if (rtrs_path_init(&path->core, &sess->core) || !path->migrations) {
+	path->lanes = alloc_percpu(struct rtrs_lane);
+	if (rtrs_path_init(&path->core, &sess->core) || !path->migrations || !path->lanes) {
 		rtrs_clt_path_free(path);
 		return NULL;
 	}
@@ -74,6 +76,7 @@ static struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_sess *sess,
 	INIT_DELAYED_WORK(&path->reconnect.work, rtrs_clt_path_retry);
 	rtrs_holding_init(&path->quarantine, sess);
 	INIT_DELAYED_WORK(&path->reauth, rtrs_clt_auth_again);
+	INIT_DELAYED_WORK(&path->demand.review, rtrs_demand_work);
 	rtrs_link_aim(&path->core, addr->dst);
 	return path;
 }
@@ -163,6 +166,7 @@ void rtrs_clt_path_remove(struct rtrs_clt_path *path, enum rtrs_reason reason, c
 	cancel_delayed_work_sync(&path->route.check);
 	flush_delayed_work(&path->quarantine.work);
 	flush_work(&core->teardown);
+	cancel_delayed_work_sync(&path->demand.review);
 	rtrs_regions_free(path);
 	rtrs_path_unpublish(core);
 

@@ -8,6 +8,7 @@
 #include "../core/mr.h"
 #include "../core/wire_cm.h"
 #include "auth.h"
+#include "lanes.h"
 #include "lifecycle.h"
 #include "reconnect.h"
 #include "route.h"
@@ -25,6 +26,7 @@ struct rtrs_migrations {
  * struct rtrs_clt_path - a path, which outlives its connections
  * @core: the common part
  * @order: counts up from 1 as paths are added to the session; 0 once it has left
+ * @priority: it carries requests only while no path with a lower number works
  * @tos: that it was added with, or %RTRS_TOS_OF_MODULE
  * @route: the addresses that it was added with
  * @io: the protocol of this attempt, once the server has chosen it
@@ -34,7 +36,8 @@ struct rtrs_migrations {
  * @mrs: one for each tag
  * @nr_mrs: how many
  * @has_regions: this attempt has those; otherwise they may be parked
- * @parked: where they are, between attempts
+ * @lanes: for each CPU
+ * @demand: its connections that come and go
  * @priv: the protocol's own, for this attempt; it is freed with kvfree()
  * @epoch: the session's, when this attempt began
  * @sess_uuid: likewise
@@ -56,6 +59,7 @@ struct rtrs_migrations {
 struct rtrs_clt_path {
 	struct rtrs_path core;
 	u32 order;
+	u8 priority;
 	int tos;
 	struct rtrs_route route;
 	const struct rtrs_clt_io *io;
@@ -65,7 +69,8 @@ struct rtrs_clt_path {
 	struct rtrs_mr *mrs;
 	u32 nr_mrs;
 	bool has_regions;
-	struct rtrs_parked parked;
+	struct rtrs_lane __percpu *lanes;
+	struct rtrs_demand demand;
 	void *priv;
 	u64 epoch;
 	uuid_t sess_uuid;
@@ -122,7 +127,9 @@ void rtrs_regions_free(struct rtrs_clt_path *path);
 
 int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms);
 void rtrs_clt_connect_undo(struct rtrs_clt_path *path);
-void rtrs_clt_refused(struct rtrs_clt_path *path, unsigned int reason, int err);
 void rtrs_clt_greeted(struct rtrs_clt_path *path);
+
+/* dial.c */
+void rtrs_clt_refused(struct rtrs_clt_path *path, unsigned int reason, int err);
 
 #endif /* RTRS_CLIENT_PATH_H */

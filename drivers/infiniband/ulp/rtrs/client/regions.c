@@ -20,26 +20,26 @@ static void rtrs_regions_drop(struct rtrs_clt_path *path)
 
 static void rtrs_regions_evict(struct rtrs_parked *parked)
 {
-	rtrs_regions_drop(container_of(parked, struct rtrs_clt_path, parked));
+	rtrs_regions_drop(container_of(parked, struct rtrs_clt_path, core.parked));
 }
 
 /* The path has no attempt and no teardown that could use them. */
 void rtrs_regions_free(struct rtrs_clt_path *path)
 {
-	struct rtrs_dev *dev = rtrs_dev_unpark(&path->parked);
+	struct rtrs_domain *domain = rtrs_dev_unpark(&path->core);
 
 	rtrs_regions_drop(path);
-	if (dev)
-		rtrs_dev_put(dev);
+	if (domain)
+		rtrs_domain_put(domain);
 }
 
 /* For an attempt that has its terms. On failure the path is dropped. */
 int rtrs_regions_get(struct rtrs_clt_path *path)
 {
-	struct rtrs_dev *own = path->core.port->dev, *parked_on = rtrs_dev_unpark(&path->parked);
+	struct rtrs_domain *own = path->core.domain, *parked_on = rtrs_dev_unpark(&path->core);
 	/* A region must hold the largest request, which may begin in the middle of a page. */
 	u32 pages = min3(DIV_ROUND_UP(rtrs_clt_chunk_size(path), RTRS_MR_PAGE_SIZE) + 1,
-			 RTRS_MAX_SEGMENTS + 1U, own->ib->attrs.max_fast_reg_page_list_len);
+			 RTRS_MAX_SEGMENTS + 1U, own->dev->ib->attrs.max_fast_reg_page_list_len);
 	u32 tag, depth = min_not_zero((u32)path->terms.queue_depth,
 				      READ_ONCE(rtrs_clt_sess_of(path)->permits.depth));
 	bool fresh;
@@ -48,7 +48,7 @@ int rtrs_regions_get(struct rtrs_clt_path *path)
 	if (parked_on && (parked_on != own || path->nr_mrs != depth || path->mrs->pages != pages))
 		rtrs_regions_drop(path);
 	if (parked_on)
-		rtrs_dev_put(parked_on);
+		rtrs_domain_put(parked_on);
 
 	path->has_regions = true;
 	fresh = !path->mrs;
@@ -79,8 +79,8 @@ void rtrs_regions_put(struct rtrs_clt_path *path)
 	    rtrs_regions_may_have_revived(path)) {
 		rtrs_regions_free(path);
 	} else if (path->has_regions && path->mrs) {
-		path->parked.evict = rtrs_regions_evict;
-		rtrs_dev_park(path->core.port->dev, &path->parked);
+		path->core.parked.evict = rtrs_regions_evict;
+		rtrs_dev_park(&path->core);
 	}
 	path->has_regions = false;
 }

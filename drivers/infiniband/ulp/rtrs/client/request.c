@@ -11,48 +11,9 @@
  * When the path has drained, rtrs_clt_fail_over() takes back all that is there.
  */
 #include <linux/nospec.h>
+#include <linux/sched/mm.h>
 
-#include "../core/dma.h"
 #include "request.h"
-
-static enum dma_data_direction rtrs_clt_dma_dir(const struct rtrs_clt_req *req)
-{
-	return req->dir == WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
-}
-
-int rtrs_clt_req_map(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
-{
-	int nents = rtrs_dma_map(&conn->core, req->sg, req->sg_cnt, rtrs_clt_dma_dir(req));
-
-	req->nents = max(nents, 0);
-	return min(nents, 0);
-}
-
-static void rtrs_clt_req_unmap(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
-{
-	if (req->mr)
-		rtrs_mr_unmap(conn->core.path, req->mr);
-	if (req->nents)
-		ib_dma_unmap_sg(conn->core.ib, req->sg, req->sg_cnt, rtrs_clt_dma_dir(req));
-	req->mr = NULL;
-	req->nents = 0;
-}
-
-/* Maps the data, and readies the tag's region for rtrs_clt_req_register(). */
-int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
-{
-	struct rtrs_mr *mr = &rtrs_clt_path_of(conn)->mrs[req->tag];
-	int err;
-
-	err = rtrs_clt_req_map(conn, req) ?:
-	      rtrs_mr_map(conn->core.path, mr, rtrs_clt_req_id(req), req->sg, req->nents,
-			  rtrs_clt_dma_dir(req));
-	if (err)
-		rtrs_clt_req_unmap(conn, req);
-	else
-		req->mr = mr;
-	return err;
-}
 
 /* Puts @req on an open connection. If this succeeds, it may be confirmed at any time. */
 int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
@@ -84,6 +45,7 @@ int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 	if (likely(!err) && (!path->io->defer || !path->io->defer(conn, req)))
 		conn->core.ops->send(&conn->core);
 	conn->used = true;
+	WRITE_ONCE(conn->requests, conn->requests + 1);
 	rtrs_watch_arm(&sess->watch);
 	return 0;
 }
@@ -134,6 +96,7 @@ void rtrs_clt_confirm_all(struct rtrs_path *path, struct list_head *done)
 void rtrs_clt_map_again(struct rtrs_conn *core)
 {
 	struct rtrs_clt_conn *conn = to_clt_conn(core);
+	unsigned int noio = memalloc_noio_save();
 	struct rtrs_clt_req *req;
 	LIST_HEAD(done);
 	int err = 0;
@@ -152,6 +115,7 @@ void rtrs_clt_map_again(struct rtrs_conn *core)
 		}
 	}
 	spin_unlock_irq(&core->lock);
+	memalloc_noio_restore(noio);
 	rtrs_clt_confirm_all(core->path, &done);
 }
 
@@ -255,9 +219,9 @@ struct rtrs_clt_req *rtrs_clt_req_claim(struct rtrs_clt_conn *conn, u32 tag)
 static void rtrs_clt_count_migration(struct rtrs_clt_conn *conn)
 {
 	struct rtrs_migrations __percpu *migrations = rtrs_clt_path_of(conn)->migrations;
-	unsigned int home = rtrs_conn_home_cpu(&conn->core);
+	unsigned int home = conn->cpu;
 
-	if (home == smp_processor_id() || !cpu_possible(home))
+	if (home == smp_processor_id())
 		return;
 	atomic_inc(&per_cpu_ptr(migrations, home)->from);
 	atomic_inc(&this_cpu_ptr(migrations)->to);

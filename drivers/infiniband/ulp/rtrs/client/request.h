@@ -25,6 +25,7 @@
  * @len: the bytes there
  * @sg_cnt: the entries there
  * @nents: the entries as mapped for DMA; 0 if it is not mapped
+ * @staging: pages of our own that stand in for @sg, or NULL; see expose.c
  * @mr: the region that exposes it to the server, or NULL
  * @lender: its session, if @tag is borrowed; see slots.c
  * @tag: on the wire
@@ -50,6 +51,7 @@ struct rtrs_clt_req {
 	u32 len;
 	u16 sg_cnt;
 	u16 nents;
+	struct rtrs_staging *staging;
 	struct rtrs_mr *mr;
 	struct rtrs_clt_sess *lender;
 	u32 tag;
@@ -75,7 +77,21 @@ struct rtrs_clt_req {
  * @invalidating: requests whose invalidation is not yet posted
  * @nr_reqs: on those lists
  * @used: a request has come since the watch last looked
+ * @requests: that have come so far
+ * @cpu: the one that it was made for
  * @silence: the watch's own
+ * @requests_seen: the review's own: @requests when it was last found busy
+ * @busy_at: the jiffies of that
+ * @retiring: the review's own: it is no longer chosen
+ * @entered: it was made on demand, and has been in its path; under the session's lock
+ * @attempt: its path's recon_cnt, when it was made
+ * @io: its protocol, if it was made on demand
+ * @shape: of its queues
+ * @request: what it asks the server
+ * @reads: it offers to answer RDMA reads
+ * @calling: @call has been queued
+ * @call: sends @request, on iWARP
+ * @errand: makes or unmakes it, outside its path
  * @cm_event: the latest
  */
 struct rtrs_clt_conn {
@@ -86,7 +102,21 @@ struct rtrs_clt_conn {
 	struct list_head invalidating;
 	u32 nr_reqs;
 	bool used;
+	u32 requests;
+	unsigned int cpu;
 	struct rtrs_silence silence;
+	u32 requests_seen;
+	unsigned long busy_at;
+	bool retiring;
+	bool entered;
+	u16 attempt;
+	const struct rtrs_clt_io *io;
+	struct rtrs_conn_shape shape;
+	struct rtrs_wire_connect request;
+	bool reads;
+	bool calling;
+	struct work_struct call;
+	struct work_struct errand;
 	enum rdma_cm_event_type cm_event;
 };
 
@@ -103,6 +133,8 @@ struct rtrs_clt_conn {
  *	Called under the lock of the control connection.
  * @prove: with %RTRS_PROVES_KEYS; returns false if there is no room to send the proof.
  *	Called under the lock of the control connection.
+ * @leave: with %RTRS_ON_DEMAND; returns whether the next send can and will tell the server that
+ *	we are done with the connection. Called under its lock.
  * @prepare: maps or exposes a request's data, or returns -EAGAIN. Called under the lock.
  * @defer: optional; returns true if it sees to it that the newest waiting request
  *	is sent soon, with others. Called under the lock.
@@ -119,6 +151,7 @@ struct rtrs_clt_io {
 	int (*conn_init)(struct rtrs_clt_conn *conn);
 	void (*greet)(struct rtrs_clt_conn *conn);
 	bool (*prove)(struct rtrs_clt_conn *conn, const struct rtrs_wire_proof *proof);
+	bool (*leave)(struct rtrs_clt_conn *conn);
 	int (*prepare)(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
 	bool (*defer)(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
 	bool (*attracts)(struct rtrs_clt_conn *conn, const struct rtrs_clt_req *req);
@@ -136,6 +169,19 @@ static inline struct rtrs_clt_path *rtrs_clt_path_of(struct rtrs_clt_conn *conn)
 	return to_clt_path(conn->core.path);
 }
 
+/* Is its path up, and still in the attempt that it was made for? */
+static inline bool rtrs_clt_conn_is_current(const struct rtrs_clt_conn *conn)
+{
+	return rtrs_path_is_up(conn->core.path) &&
+	       READ_ONCE(conn->core.path->recon_cnt) == conn->attempt;
+}
+
+/* Returns the connection for the I/O of @cpu. The caller has seen the path up, under RCU. */
+static inline struct rtrs_clt_conn *rtrs_clt_io_conn(struct rtrs_clt_path *path, unsigned int cpu)
+{
+	return rcu_dereference(per_cpu_ptr(path->lanes, cpu)->conn);
+}
+
 static inline struct rtrs_req_id rtrs_clt_req_id(const struct rtrs_clt_req *req)
 {
 	return (struct rtrs_req_id){ req->tag, req->seq };
@@ -151,14 +197,28 @@ static inline struct rtrs_clt_req *rtrs_clt_first_req(struct list_head *list)
 	return list_first_entry_or_null(list, struct rtrs_clt_req, node);
 }
 
+/* dial.c */
+struct rtrs_clt_conn *rtrs_clt_conn_alloc(unsigned int cpu);
+void rtrs_clt_conn_address(struct rtrs_clt_conn *conn, unsigned int offer, bool create);
+void rtrs_clt_conn_assign(struct rtrs_clt_conn *conn, struct rtrs_clt_path *path, u32 cid,
+			  bool create);
+int rtrs_clt_prepare_conns(struct rtrs_conn **conns, u32 count);
+int rtrs_clt_dial_conns(struct rtrs_conn **conns, u32 count);
+int rtrs_clt_conn_start(struct rtrs_clt_conn *conn, const struct rtrs_clt_io *io);
+void rtrs_clt_conn_settle(struct rtrs_clt_conn *conn);
+void rtrs_clt_conn_discard(struct rtrs_clt_conn *conn);
+
+/* expose.c; all need the connection's lock */
+int rtrs_clt_req_map(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
+int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
+void rtrs_clt_req_unmap(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
+
 /* submit.c */
 void rtrs_clt_return_slot(struct rtrs_clt_req *req);
 bool rtrs_clt_resubmit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req);
 
 /* request.c; all that take a connection need its lock, unless they say otherwise */
 int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
-int rtrs_clt_req_map(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
-int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
 void rtrs_clt_req_posted(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
 			 struct rtrs_post *post, u32 header_len);
 void rtrs_clt_req_register(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,

@@ -28,6 +28,8 @@ int rtrs_policy_print(int policy, char *page);
 #define RTRS_UNMEASURED_US	USEC_PER_SEC
 /* Above any policy's cost, so that a suspect path is chosen only if all are. */
 #define RTRS_SUSPECT_COST	BIT_ULL(63)
+/* Likewise, but below that: a standby path is better than a suspect one. */
+#define RTRS_PRIORITY_SHIFT	55
 
 static inline u64 rtrs_path_cost(const struct rtrs_clt_path *path, enum rtrs_policy policy,
 				 u32 last)
@@ -60,6 +62,7 @@ static inline struct rtrs_clt_path *rtrs_select_path(struct list_head *paths,
 	list_for_each_entry_rcu(path, paths, core.node) {
 		u64 cost = rtrs_path_cost(path, policy, last);
 
+		cost += (u64)READ_ONCE(path->priority) << RTRS_PRIORITY_SHIFT;
 		if (unlikely(READ_ONCE(path->core.suspect)))
 			cost += RTRS_SUSPECT_COST;
 		if (cost < lowest && rtrs_path_is_up(&path->core)) {

@@ -30,6 +30,7 @@ static const struct rtrs_side rtrs_clt_side = {
 	.notice		= rtrs_clt_notice,
 	.pinged		= rtrs_clt_pinged,
 	.map_again	= rtrs_clt_map_again,
+	.conn_lost	= rtrs_clt_conn_lost,
 	.drained	= rtrs_clt_path_drained,
 	.down		= rtrs_clt_path_down,
 	.oldest		= rtrs_clt_oldest,

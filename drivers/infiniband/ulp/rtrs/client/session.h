@@ -19,6 +19,12 @@ extern struct workqueue_struct *rtrs_clt_reconnect_wq;
 /* Calls link_ev for the users that hold I/O across it, so it goes on under memory pressure. */
 extern struct workqueue_struct *rtrs_clt_report_wq;
 
+/* Makes the connect requests of iWARP, for which attempts wait. */
+extern struct workqueue_struct *rtrs_clt_call_wq;
+
+/* Opens and closes connections outside their paths. No I/O waits for it. */
+extern struct workqueue_struct *rtrs_clt_conns_wq;
+
 /* Drawn when the module loads. It lets a new session replace our own old one. */
 extern uuid_t rtrs_clt_id;
 
@@ -54,6 +60,9 @@ struct rtrs_clt_limits {
  * @max_reconnect_attempts: in a row, for each path; -1 for no limit
  * @user_reconnect_attempts: that, as rtrs_clt_open() had it
  * @max_hold_down_ms: a setting
+ * @min_connections: a setting
+ * @max_connections: a setting
+ * @connection_idle_ms: a setting
  * @epoch: its incarnation; see lifecycle.c
  * @held: the requests that wait for it to resume
  * @instance: the server's session that its paths reach, if the protocol tells
@@ -82,6 +91,9 @@ struct rtrs_clt_sess {
 	int max_reconnect_attempts;
 	s16 user_reconnect_attempts;
 	int max_hold_down_ms;
+	int min_connections;
+	int max_connections;
+	int connection_idle_ms;
 	u64 epoch;
 	struct rtrs_holding held;
 	u64 instance;

@@ -19,21 +19,17 @@
 /* A request that costs every path its life must not keep its user waiting for ever. */
 #define RTRS_MAX_RESENDS 32
 
-static struct rtrs_clt_conn *rtrs_clt_io_conn(struct rtrs_clt_path *path, unsigned int cpu)
-{
-	u32 nr = path->core.nr_conns - 1;
-
-	return to_clt_conn(path->core.conns[1 + (likely(cpu < nr) ? cpu : cpu % nr)]);
-}
-
 static struct rtrs_clt_conn *rtrs_clt_pick_conn(struct rtrs_clt_path *path,
 						const struct rtrs_permit *permit)
 {
 	struct rtrs_clt_conn *control = to_clt_conn(path->core.conns[0]);
+	struct rtrs_lane *lane = per_cpu_ptr(path->lanes, permit->cpu_id);
 
 	if (permit->con_type == RTRS_ADMIN_CON && READ_ONCE(control->nr_reqs) < RTRS_CONTROL_DEPTH)
 		return control;
-	return rtrs_clt_io_conn(path, permit->cpu_id);
+	if (unlikely(READ_ONCE(lane->may_wish)))
+		rtrs_lane_borrowed(path, lane);
+	return rcu_dereference(lane->conn);
 }
 
 /* Returns the path of order @last, if @req can share messages with this CPU's burst there. */
@@ -337,8 +333,8 @@ static int rtrs_clt_poll_path(struct rtrs_clt_path *path, unsigned int index)
 	struct rtrs_conn *own = &rtrs_clt_io_conn(path, raw_smp_processor_id())->core;
 	int handled = 0;
 
-	if (index < path->core.nr_conns - 1 && path->core.conns[index + 1] != own)
-		handled = rtrs_conn_poll(path->core.conns[index + 1]);
+	if (index < nr_cpu_ids && cpu_possible(index) && &rtrs_clt_io_conn(path, index)->core != own)
+		handled = rtrs_conn_poll(&rtrs_clt_io_conn(path, index)->core);
 	return handled ?: rtrs_conn_poll(own);
 }
 

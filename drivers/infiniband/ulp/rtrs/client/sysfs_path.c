@@ -6,6 +6,7 @@
  * session has heard the link event, if there is one.
  */
 #include "../core/sysfs.h"
+#include "../core/text.h"
 #include "session.h"
 #include "sysfs.h"
 
@@ -40,6 +41,25 @@ static ssize_t hold_down_ms_show(struct rtrs_path *path, char *page)
 }
 
 static RTRS_PATH_ATTR(hold_down_ms, 0444, .show = hold_down_ms_show);
+
+static ssize_t priority_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%u\n", READ_ONCE(to_clt_path(path)->priority));
+}
+
+static int priority_store(struct rtrs_path *path, const char *text, size_t len)
+{
+	int value;
+
+	if (rtrs_text_to_int(text, len, &value) || value < 0 || value > U8_MAX) {
+		rtrs_path_refuse_text(path, "priority", text, len, "expected a number from 0 to 255");
+		return -EINVAL;
+	}
+	WRITE_ONCE(to_clt_path(path)->priority, value);
+	return 0;
+}
+
+static RTRS_PATH_ATTR(priority, 0644, .show = priority_show, .store = priority_store);
 
 static ssize_t rtrs_clt_drop_show(struct rtrs_path *path, const struct rtrs_drop *kept, char *page)
 {
@@ -103,6 +123,7 @@ static struct attribute *rtrs_clt_path_attrs[] = {
 	&rtrs_attr_detailed_state.attr,
 	&rtrs_attr_smoothed_rtt_us.attr,
 	&rtrs_attr_hold_down_ms.attr,
+	&rtrs_attr_priority.attr,
 	&rtrs_attr_last_error.attr,
 	&rtrs_attr_last_outage.attr,
 	&rtrs_attr_reconnect.attr,

@@ -60,6 +60,28 @@ RTRS_SETTING(mpath_policy, struct rtrs_clt_sess, policy, RTRS_SERVICE_TIME,
 	     .parse = rtrs_policy_parse, .print = rtrs_policy_print);
 MODULE_PARM_DESC(mpath_policy, "How sessions choose paths (default service-time)");
 
+static void rtrs_clt_connections_changed(struct rtrs_sess *sess)
+{
+	struct rtrs_path *path;
+
+	guard(rcu)();
+	rtrs_for_each_up_path(path, sess)
+		rtrs_demand_review(to_clt_path(path));
+}
+
+#define RTRS_CLT_CONNECTIONS(name, count)						\
+	RTRS_SETTING(name, struct rtrs_clt_sess, name, count, .min = RTRS_FIRST_CONNS,	\
+		     .max = RTRS_MAX_CONNS, .changed = rtrs_clt_connections_changed)
+
+RTRS_CLT_CONNECTIONS(min_connections, RTRS_FIRST_CONNS);
+MODULE_PARM_DESC(min_connections, "Connections that a path keeps when idle (default 2)");
+
+RTRS_CLT_CONNECTIONS(max_connections, RTRS_MAX_CONNS);
+MODULE_PARM_DESC(max_connections, "Connections in a path (default 4096)");
+
+RTRS_CLT_TIMEOUT(connection_idle_ms, connection_idle_ms, 100, 60000);
+MODULE_PARM_DESC(connection_idle_ms, "Idle time that closes a further connection (default 60000)");
+
 static struct attribute *rtrs_clt_setting_attrs[] = {
 	&rtrs_setting_mpath_policy.file.attr,
 	&rtrs_setting_suspect_timeout_ms.file.attr,
@@ -68,6 +90,9 @@ static struct attribute *rtrs_clt_setting_attrs[] = {
 	&rtrs_setting_resume_timeout_ms.file.attr,
 	&rtrs_setting_max_hold_down_ms.file.attr,
 	&rtrs_setting_v2_fast_failover.file.attr,
+	&rtrs_setting_min_connections.file.attr,
+	&rtrs_setting_max_connections.file.attr,
+	&rtrs_setting_connection_idle_ms.file.attr,
 	NULL
 };
 

@@ -8,8 +8,8 @@
  * avoid it; that costs nothing, and ends with the next message.
  *
  * Dropping the path is not free, so silence counts towards that only while the
- * same connection of another path answers. That one serves the same CPU at each
- * end, so a busy CPU mostly silences both; stall.c covers the rest. The last
+ * same CPU's connection of another path answers. If both are its own, one CPU serves
+ * them at each end, so a busy CPU mostly silences both; stall.c covers the rest. The last
  * path is left to the heartbeat.
  *
  * Connections are watched one by one, since a fabric may route each its own way.
@@ -49,9 +49,20 @@ static u32 rtrs_watch_span(const struct rtrs_path *path)
 	return rtrs_sess_has(path->sess, RTRS_PINGS_EACH_CONN) ? 1 : path->nr_conns;
 }
 
-static struct rtrs_silence *rtrs_silence_of(struct rtrs_path *path, u32 cid)
+/* Returns the next connection from *@cid on that stands for those which are watched as one. */
+static struct rtrs_conn *rtrs_watch_next(struct rtrs_path *path, u32 *cid)
 {
-	return &to_clt_conn(path->conns[cid])->silence;
+	struct rtrs_conn *conn = rtrs_next_conn(path, cid);
+
+	return conn && !rtrs_conn_only_fetches(conn) ? conn : NULL;
+}
+
+#define rtrs_for_each_watched(path, cid, conn) \
+	for ((cid) = 0; ((conn) = rtrs_watch_next(path, &(cid))); (cid) += rtrs_watch_span(path))
+
+static struct rtrs_silence *rtrs_silence_of(struct rtrs_conn *conn)
+{
+	return &to_clt_conn(conn)->silence;
 }
 
 /* Returns @setting, or more if the path is so far away. */
@@ -68,19 +79,20 @@ static void rtrs_watch_ping(struct rtrs_round *round, struct rtrs_conn *conn)
 	round->owed = true;
 }
 
-/* Looks at the connections from @cid on that are watched as one. */
-static void rtrs_watch_listen(struct rtrs_round *round, struct rtrs_path *path, u32 cid)
+/* Looks at the connections from @first on that are watched as one. */
+static void rtrs_watch_listen(struct rtrs_round *round, struct rtrs_conn *first)
 {
-	struct rtrs_silence *silence = rtrs_silence_of(path, cid);
+	struct rtrs_silence *silence = rtrs_silence_of(first);
+	struct rtrs_path *path = first->path;
 	bool requests = false, pinged = false;
 	u32 i, heard = 0;
 
 	/* The answer may be there, and the CPU that should handle it too busy. */
 	if (silence->ms)
-		rtrs_conn_poll(path->conns[cid]);
+		rtrs_conn_poll(first);
 
-	for (i = cid; i < cid + rtrs_watch_span(path); i++) {
-		struct rtrs_clt_conn *conn = to_clt_conn(path->conns[i]);
+	for (i = 0; i < rtrs_watch_span(path); i++) {
+		struct rtrs_clt_conn *conn = to_clt_conn(i ? path->conns[i] : first);
 
 		spin_lock_irq(&conn->core.lock);
 		heard += rtrs_conn_heard(&conn->core);
@@ -94,20 +106,23 @@ static void rtrs_watch_listen(struct rtrs_round *round, struct rtrs_path *path, 
 	rtrs_silence_pass(silence, heard, pinged, round->ms);
 	round->owed |= requests || pinged;
 	if (requests && !silence->answered)
-		rtrs_watch_ping(round, path->conns[cid]);
+		rtrs_watch_ping(round, first);
 }
 
 /* Pings the other paths. Returns for how long their latest answers vouch. */
-static u32 rtrs_watch_ask_others(struct rtrs_round *round, struct rtrs_path *suspect, u32 cid)
+static u32 rtrs_watch_ask_others(struct rtrs_round *round, struct rtrs_conn *suspect)
 {
+	struct rtrs_conn *twin;
 	struct rtrs_path *path;
 	u32 vouched_ms = 0;
 
 	rtrs_for_each_up_path(path, &round->sess->core) {
-		if (path == suspect)
+		if (path == suspect->path)
 			continue;
-		rtrs_watch_ping(round, path->conns[cid]);
-		if (rtrs_silence_of(path, cid)->answered)
+		twin = !suspect->cid ? path->conns[0] :
+		       &rtrs_clt_io_conn(to_clt_path(path), to_clt_conn(suspect)->cpu)->core;
+		rtrs_watch_ping(round, twin);
+		if (rtrs_silence_of(twin)->answered)
 			vouched_ms = max(vouched_ms, rtrs_longest_round_ms(round->sess) +
 						     rtrs_trip_due_ms(&path->heartbeat.trip));
 	}
@@ -115,11 +130,12 @@ static u32 rtrs_watch_ask_others(struct rtrs_round *round, struct rtrs_path *sus
 }
 
 /* Returns whether the connection is suspect. */
-static bool rtrs_watch_judge(struct rtrs_round *round, struct rtrs_path *path, u32 cid)
+static bool rtrs_watch_judge(struct rtrs_round *round, struct rtrs_conn *conn)
 {
-	struct rtrs_silence *silence = rtrs_silence_of(path, cid);
+	struct rtrs_silence *silence = rtrs_silence_of(conn);
 	struct rtrs_watch *watch = &round->sess->watch;
-	u32 vouched_ms;
+	struct rtrs_path *path = conn->path;
+	u32 vouched_ms, cid = conn->cid;
 
 	if (silence->ms < rtrs_watch_limit(path, &watch->suspect_timeout_ms))
 		return false;
@@ -130,7 +146,7 @@ static bool rtrs_watch_judge(struct rtrs_round *round, struct rtrs_path *path, u
 	if (!rtrs_clt_may_resend(round->sess))
 		return true;
 
-	vouched_ms = rtrs_watch_ask_others(round, path, cid);
+	vouched_ms = rtrs_watch_ask_others(round, conn);
 	if (READ_ONCE(path->sess->nr_up) > 1 && silence->ms < RTRS_LONGEST_EXCUSE_MS &&
 	    rtrs_stall_check())
 		return true;
@@ -145,11 +161,12 @@ static bool rtrs_watch_judge(struct rtrs_round *round, struct rtrs_path *path, u
 
 static void rtrs_watch_judge_path(struct rtrs_round *round, struct rtrs_path *path)
 {
+	struct rtrs_conn *conn;
 	bool suspect = false;
 	u32 cid;
 
-	for (cid = 0; cid < path->nr_conns; cid += rtrs_watch_span(path))
-		suspect |= rtrs_watch_judge(round, path, cid);
+	rtrs_for_each_watched(path, cid, conn)
+		suspect |= rtrs_watch_judge(round, conn);
 	rtrs_path_set_suspect(path, suspect);
 	if (suspect) {
 		spin_lock_irq(&path->sess->lock);
@@ -180,6 +197,7 @@ void rtrs_watch_round(struct work_struct *work)
 	struct rtrs_clt_sess *sess = container_of(work, struct rtrs_clt_sess, watch.work.work);
 	struct rtrs_round round = { .sess = sess };
 	unsigned long now = jiffies;
+	struct rtrs_conn *conn;
 	struct rtrs_path *path;
 	u32 cid;
 
@@ -189,8 +207,8 @@ void rtrs_watch_round(struct work_struct *work)
 
 	rcu_read_lock();
 	rtrs_for_each_up_path(path, &sess->core)
-		for (cid = 0; cid < path->nr_conns; cid += rtrs_watch_span(path))
-			rtrs_watch_listen(&round, path, cid);
+		rtrs_for_each_watched(path, cid, conn)
+			rtrs_watch_listen(&round, conn);
 	rtrs_for_each_up_path(path, &sess->core)
 		rtrs_watch_judge_path(&round, path);
 	rtrs_watch_measure(&round);

@@ -18,6 +18,9 @@
  * If its key goes while the path is up, the server challenges the client again. That
  * proof covers the whole transcript, and is not added to it.
  *
+ * Each further connection shows a ticket, made with a key that both ends derive from the
+ * transcript up to the client's proof. It names the connection, and is good only once.
+ *
  * Nothing here sleeps or allocates.
  */
 #include <crypto/utils.h>
@@ -27,6 +30,8 @@
 
 #define RTRS_CLIENT_ROLE "RTRS client proof"
 #define RTRS_SERVER_ROLE "RTRS server proof"
+#define RTRS_TICKET_KEY_ROLE "RTRS ticket key"
+#define RTRS_TICKET_ROLE "RTRS ticket"
 
 void rtrs_transcript_add(struct rtrs_transcript *transcript, const void *item, u16 len)
 {
@@ -153,3 +158,43 @@ bool rtrs_welcome_verify(const void *records, u16 len, struct rtrs_transcript *t
 	return rtrs_mac_matches(mac, records + len);
 }
 EXPORT_SYMBOL_GPL(rtrs_welcome_verify);
+
+/* For a path that has proved no key, @hmac is NULL. Its UUID is then all that it has. */
+void rtrs_ticket_key_make(struct hmac_sha256_key *key, const struct rtrs_transcript *transcript,
+			  const struct hmac_sha256_key *hmac, const uuid_t *path_uuid)
+{
+	u8 digest[SHA256_DIGEST_SIZE], secret[RTRS_MAC_SIZE];
+
+	if (!hmac) {
+		hmac_sha256_preparekey(key, path_uuid->b, sizeof(path_uuid->b));
+		return;
+	}
+	rtrs_transcript_digest(transcript, digest);
+	rtrs_mac(hmac, RTRS_TICKET_KEY_ROLE, digest, sizeof(digest), secret);
+	hmac_sha256_preparekey(key, secret, sizeof(secret));
+	memzero_explicit(secret, sizeof(secret));
+}
+EXPORT_SYMBOL_GPL(rtrs_ticket_key_make);
+
+void rtrs_ticket_make(uuid_t *ticket, const struct hmac_sha256_key *key, u16 cid, u32 serial)
+{
+	struct rtrs_wire_ticket *wire = (struct rtrs_wire_ticket *)ticket;
+	__le32 covered[] = { cpu_to_le32(cid), cpu_to_le32(serial) };
+	u8 mac[RTRS_MAC_SIZE];
+
+	rtrs_mac(key, RTRS_TICKET_ROLE, covered, sizeof(covered), mac);
+	wire->serial = cpu_to_le32(serial);
+	memcpy(wire->mac, mac, sizeof(wire->mac));
+}
+EXPORT_SYMBOL_GPL(rtrs_ticket_make);
+
+/* Returns the serial number of a ticket that is genuine, or else 0. */
+u32 rtrs_ticket_check(const uuid_t *ticket, const struct hmac_sha256_key *key, u16 cid)
+{
+	u32 serial = le32_to_cpu(((const struct rtrs_wire_ticket *)ticket)->serial);
+	uuid_t right;
+
+	rtrs_ticket_make(&right, key, cid, serial);
+	return crypto_memneq(&right, ticket, sizeof(right)) ? 0 : serial;
+}
+EXPORT_SYMBOL_GPL(rtrs_ticket_check);

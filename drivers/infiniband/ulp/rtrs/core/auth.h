@@ -6,6 +6,7 @@
 #include <crypto/sha2.h>
 #include <linux/build_bug.h>
 #include <linux/socket.h>
+#include <linux/uuid.h>
 
 #include "diag/reason.h"
 #include "limits.h"
@@ -26,6 +27,13 @@ struct rtrs_wire_proof {
 	u8	mac[RTRS_MAC_SIZE];
 } __packed;
 static_assert(sizeof(struct rtrs_wire_proof) == 192);
+
+/* Admits one connection to a path that has had its handshake. */
+struct rtrs_wire_ticket {
+	__le32	serial;
+	u8	mac[12];
+} __packed;
+static_assert(sizeof(struct rtrs_wire_ticket) == sizeof(uuid_t));
 
 /* A running hash of what the two ends have told each other in one attempt to connect. */
 struct rtrs_transcript {
@@ -48,5 +56,10 @@ void rtrs_welcome_sign(void *records, u16 len, struct rtrs_transcript *transcrip
 		       const struct hmac_sha256_key *hmac);
 bool rtrs_welcome_verify(const void *records, u16 len, struct rtrs_transcript *transcript,
 			 const struct hmac_sha256_key *hmac);
+
+void rtrs_ticket_key_make(struct hmac_sha256_key *key, const struct rtrs_transcript *transcript,
+			  const struct hmac_sha256_key *hmac, const uuid_t *path_uuid);
+void rtrs_ticket_make(uuid_t *ticket, const struct hmac_sha256_key *key, u16 cid, u32 serial);
+u32 rtrs_ticket_check(const uuid_t *ticket, const struct hmac_sha256_key *key, u16 cid);
 
 #endif /* RTRS_CORE_AUTH_H */

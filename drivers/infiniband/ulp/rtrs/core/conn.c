@@ -2,10 +2,11 @@
 /*
  * Making and unmaking a connection.
  *
- * A connection belongs to its path from rtrs_conn_init() on. Whatever fails
- * after that drops the path, and the path's teardown stops, drains and destroys
- * the connection at whichever stage it has reached.
+ * A connection belongs to its path while it is published there. The path's teardown
+ * then stops, drains and destroys it, at whichever stage it has reached. Otherwise
+ * whoever has made it, or has taken it out, does that.
  */
+#include <linux/module.h>
 #include <linux/sched/mm.h>
 
 #include "addr.h"
@@ -30,13 +31,39 @@ static bool rtrs_conn_can_drain(struct rtrs_conn *conn)
 	       !(rtrs_fault(conn->path, CM) ?: ib_modify_qp(conn->qp, &attr, IB_QP_STATE));
 }
 
+/*
+ * With stalled firmware a driver may refuse to destroy a queue pair. The device can then
+ * still use all that was posted, so that is leaked, and its completions are ignored.
+ */
+static void rtrs_conn_forsake(struct rtrs_conn *conn)
+{
+	pr_err_ratelimited("rtrs: %s cannot destroy a queue pair; its memory is given up, and rtrs_core stays loaded\n",
+			   dev_name(&conn->ib->dev));
+	__module_get(THIS_MODULE);
+	WRITE_ONCE(conn->forsaken, true);
+	synchronize_rcu();
+	if (conn->cq->poll_ctx == IB_POLL_WORKQUEUE)
+		flush_work(&conn->cq->work);
+}
+
+static void rtrs_conn_free_cq(struct rtrs_conn *conn)
+{
+	if (!conn->cq || conn->forsaken)
+		return;
+	if (atomic_read(&conn->cq->usecnt)) {
+		rtrs_conn_forsake(conn);
+		return;
+	}
+	ib_free_cq(conn->cq);
+	conn->cq = NULL;
+}
+
 /* The other way to be sure that no further completion is handled. */
 static void rtrs_conn_discard_queues(struct rtrs_conn *conn)
 {
 	rdma_destroy_qp(conn->cm_id);
-	ib_free_cq(conn->cq);
+	rtrs_conn_free_cq(conn);
 	conn->qp = NULL;
-	conn->cq = NULL;
 }
 
 static void rtrs_conn_shut(struct work_struct *work)
@@ -62,7 +89,7 @@ struct rdma_cm_id *rtrs_create_id(rdma_cm_event_handler handler, void *context,
 }
 EXPORT_SYMBOL_GPL(rtrs_create_id);
 
-/* @conn is at the start of zeroed memory from kmalloc(). The caller holds the path. */
+/* @conn is at the start of zeroed memory from kmalloc(). */
 void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid)
 {
 	spin_lock_init(&conn->lock);
@@ -72,25 +99,38 @@ void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid)
 	INIT_WORK(&conn->shut, rtrs_conn_shut);
 	conn->path = path;
 	conn->cid = cid;
-	/* Pairs with rtrs_next_conn(). */
-	smp_store_release(&path->conns[cid], conn);
+	conn->fetches = cid == path->nr_conns;
 }
 EXPORT_SYMBOL_GPL(rtrs_conn_init);
 
-/* Ties the path to the device that the connection's identity has. On failure it is dropped. */
+/* The caller keeps the path attached: it holds it, or has seen it up under the session's lock. */
+void rtrs_conn_share_device(struct rtrs_conn *conn)
+{
+	conn->domain = conn->path->domain;
+	refcount_inc(&conn->domain->refs);
+	conn->port = conn->path->port;
+	conn->ib = conn->port->dev->ib;
+	conn->lkey = conn->domain->pd->local_dma_lkey;
+	conn->iwarp = rdma_protocol_iwarp(conn->ib, conn->port->num);
+}
+EXPORT_SYMBOL_GPL(rtrs_conn_share_device);
+
+/* Ties the connection, and its path, to the device that its identity has; or fails it. */
 int rtrs_conn_attach(struct rtrs_conn *conn)
 {
 	struct rdma_cm_id *id = conn->cm_id;
-	struct rtrs_path *path = conn->path;
-	int err = rtrs_dev_attach(path, id);
+	int err;
 
+	if (conn->domain)
+		err = conn->ib == id->device ? 0 : -EXDEV;
+	else
+		err = rtrs_dev_attach(conn->path, id);
 	if (err == -ENODEV)
-		rtrs_path_fail(path, RTRS_REASON_DEVICE_REMOVAL, 0, "its RDMA device is going");
+		rtrs_conn_fail(conn, RTRS_REASON_DEVICE_REMOVAL, 0, "its RDMA device is going");
 	if (err)
-		return rtrs_path_lacks(path, err, "the use of the device");
-	conn->ib = id->device;
-	conn->lkey = path->port->dev->pd->local_dma_lkey;
-	conn->iwarp = rdma_protocol_iwarp(id->device, id->port_num);
+		return rtrs_conn_lacks(conn, err, "the use of the device");
+	if (!conn->domain)
+		rtrs_conn_share_device(conn);
 	/* It fails only for another kind of queue pair. */
 	if (!conn->iwarp)
 		rdma_set_min_rnr_timer(id, RTRS_RNR_TIMER);
@@ -116,20 +156,11 @@ static bool rtrs_conn_fit(const struct ib_device_attr *dev, const struct rtrs_co
 	return true;
 }
 
-/*
- * A client's interrupts follow its CPUs. A server's workers run wherever the
- * interrupt comes, so by that rule all small clients would share its first few.
- */
 static int rtrs_conn_create_cq(struct rtrs_conn *conn, int entries, enum ib_poll_context context)
 {
-	struct ib_device *ib = conn->ib;
-	struct ib_cq *cq;
+	struct ib_cq *cq = ib_alloc_cq(conn->ib, conn, entries,
+				       conn->vector % conn->ib->num_comp_vectors, context);
 
-	if (context == IB_POLL_WORKQUEUE)
-		cq = ib_alloc_cq_any(ib, conn, entries, context);
-	else
-		cq = ib_alloc_cq(ib, conn, entries, rtrs_conn_home_cpu(conn) % ib->num_comp_vectors,
-				 context);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	cq->event_handler = rtrs_conn_async_event;
@@ -137,7 +168,7 @@ static int rtrs_conn_create_cq(struct rtrs_conn *conn, int entries, enum ib_poll
 	return 0;
 }
 
-/* Gives an attached connection its queues. On failure the path is dropped. */
+/* Gives an attached connection its queues, or fails it. */
 int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *shape,
 			enum ib_poll_context context)
 {
@@ -151,7 +182,7 @@ int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *sh
 	int err;
 
 	if (!rtrs_conn_fit(&conn->ib->attrs, shape, &attr.cap))
-		return rtrs_path_lacks(path, -ENOMEM, "a path on a device with such low limits");
+		return rtrs_conn_lacks(conn, -ENOMEM, "a path on a device with such low limits");
 
 	conn->rq.depth = attr.cap.max_recv_wr - 1;
 	err = rtrs_send_init(conn, shape->send_wrs, attr.cap.max_send_sge) ?:
@@ -159,13 +190,13 @@ int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *sh
 	      rtrs_fault(path, ALLOC) ?:
 	      rtrs_conn_create_cq(conn, attr.cap.max_send_wr + attr.cap.max_recv_wr, context);
 	if (err)
-		return rtrs_path_lacks(path, err, "a connection's queues");
+		return rtrs_conn_lacks(conn, err, "a connection's queues");
 
 	attr.send_cq = conn->cq;
 	attr.recv_cq = conn->cq;
-	err = rtrs_fault(path, ALLOC) ?: rdma_create_qp(conn->cm_id, path->port->dev->pd, &attr);
+	err = rtrs_fault(path, ALLOC) ?: rdma_create_qp(conn->cm_id, conn->domain->pd, &attr);
 	if (err)
-		return rtrs_path_lacks(path, err, "a queue pair");
+		return rtrs_conn_lacks(conn, err, "a queue pair");
 	conn->qp = conn->cm_id->qp;
 	/* No device states its limit, so we ask for none, and take what its entries have spare. */
 	conn->sq.max_inline = min(attr.cap.max_inline_data, rtrs_quirk_inline_limit(conn->ib));
@@ -218,6 +249,7 @@ void rtrs_conn_stop(struct rtrs_conn *conn)
 	if (conn->qp)
 		queue_work(rtrs_wq, &conn->shut);
 }
+EXPORT_SYMBOL_GPL(rtrs_conn_stop);
 
 /* Waits for the drain, or does it if no worker has begun: under reclaim, none may come. */
 void rtrs_conn_drain(struct rtrs_conn *conn)
@@ -226,6 +258,7 @@ void rtrs_conn_drain(struct rtrs_conn *conn)
 	if (cancel_work_sync(&conn->shut))
 		rtrs_conn_shut(&conn->shut);
 }
+EXPORT_SYMBOL_GPL(rtrs_conn_drain);
 
 /* Returns whether @id has passed to hangup.c, to wait for the peer or to keep quiet. */
 static bool rtrs_conn_hand_over(struct rtrs_conn *conn, struct rdma_cm_id *id)
@@ -258,8 +291,12 @@ void rtrs_conn_destroy(struct rtrs_conn *conn)
 		rdma_destroy_id(id);
 	if (conn->qp)
 		ib_destroy_qp(conn->qp);
-	if (conn->cq)
-		ib_free_cq(conn->cq);
-	rtrs_recv_free_all(conn);
-	rtrs_send_free(conn);
+	rtrs_conn_free_cq(conn);
+	if (!conn->forsaken) {
+		rtrs_recv_free_all(conn);
+		rtrs_send_free(conn);
+	}
+	if (conn->domain)
+		rtrs_domain_put(conn->domain);
 }
+EXPORT_SYMBOL_GPL(rtrs_conn_destroy);

@@ -35,19 +35,40 @@ struct rtrs_conn_shape {
 };
 
 /**
+ * enum rtrs_standing - what a connection's failure means
+ * @RTRS_CONN_VITAL: its path is dropped
+ * @RTRS_CONN_ON_TRIAL: only it is lost; it is vital from its first message on
+ * @RTRS_CONN_OPTIONAL: only it is lost; it takes no messages
+ * @RTRS_CONN_LOST: nothing any more; it takes no messages
+ */
+enum rtrs_standing {
+	RTRS_CONN_VITAL,
+	RTRS_CONN_ON_TRIAL,
+	RTRS_CONN_OPTIONAL,
+	RTRS_CONN_LOST,
+};
+
+/**
  * struct rtrs_conn - the first member of either side's connection
  * @lock: guards the queues, and the side's lists of requests. A connection
  *	serves one CPU of the client, so it is seldom contended.
- * @open: work may be posted. Cleared only after the path has been dropped.
+ * @open: work may be posted. Cleared only after the path has been dropped, or it is lost.
+ * @standing: an &enum rtrs_standing; changed under the session's lock
+ * @may_leave: the peer may close it while its path stays up
+ * @forsaken: the device has kept its queues, so it is never freed
  * @iwarp: its transport
  * @owes_ping: the protocol should send one
  * @owes_pong: the protocol should answer the peer's
  * @owes_notice: the protocol should send one, if it has them
+ * @fetches: it carries only the server's RDMA reads
  * @cid: its number in the path; 0 is the control connection
+ * @vector: for its completions, modulo the number that the device has
  * @lkey: for all memory that is mapped for the device
  * @path: its path
  * @ops: its protocol; set before the first receive is posted
  * @ib: its device
+ * @port: its port there
+ * @domain: its path's; this reference keeps the device
  * @qp: its queue pair
  * @cq: for both queues
  * @sq: the send queue
@@ -64,15 +85,22 @@ struct rtrs_conn_shape {
 struct rtrs_conn {
 	spinlock_t lock;	/* see above */
 	bool open;
+	u8 standing;
+	bool may_leave;
+	bool forsaken;
 	bool iwarp;
 	bool owes_ping;
 	bool owes_pong;
 	bool owes_notice;
+	bool fetches;
 	u32 cid;
+	u32 vector;
 	u32 lkey;
 	struct rtrs_path *path;
 	const struct rtrs_conn_ops *ops;
 	struct ib_device *ib;
+	struct rtrs_port *port;
+	struct rtrs_domain *domain;
 	struct ib_qp *qp;
 	struct ib_cq *cq;
 	struct rtrs_sq sq;
@@ -100,13 +128,22 @@ static inline u32 rtrs_conn_heard(const struct rtrs_conn *conn)
 
 static inline bool rtrs_conn_only_fetches(const struct rtrs_conn *conn)
 {
-	return conn->cid == conn->path->nr_conns;
+	return conn->fetches;
 }
 
-/* The client's CPU whose I/O the connection carries. */
-static inline unsigned int rtrs_conn_home_cpu(const struct rtrs_conn *conn)
+#define rtrs_conn_is(conn, what) (READ_ONCE((conn)->standing) == RTRS_CONN_##what)
+
+/* Enters it in its path, which the caller holds or has seen up under the session's lock. */
+static inline void rtrs_conn_publish(struct rtrs_conn *conn)
 {
-	return conn->cid ? conn->cid - 1 : 0;
+	/* Pairs with rtrs_path_conn(). */
+	smp_store_release(&conn->path->conns[conn->cid], conn);
+}
+
+static inline void rtrs_conn_free(struct rtrs_conn *conn)
+{
+	if (!conn->forsaken)
+		kfree(conn);
 }
 
 /* How many RDMA reads we could issue, and answer, on this connection. */
@@ -119,6 +156,7 @@ static inline u8 rtrs_conn_max_reads(const struct rtrs_conn *conn)
 struct rdma_cm_id *rtrs_create_id(rdma_cm_event_handler handler, void *context,
 				  const struct sockaddr_storage *server);
 void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid);
+void rtrs_conn_share_device(struct rtrs_conn *conn);
 int rtrs_conn_attach(struct rtrs_conn *conn);
 int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *shape,
 			enum ib_poll_context context);
@@ -134,5 +172,18 @@ void rtrs_conn_wc_failed(struct rtrs_conn *conn, enum rtrs_queue queue, u32 cid,
 			 const struct ib_wc *wc);
 void rtrs_conn_post_failed(struct rtrs_conn *conn, int err);
 void rtrs_conn_async_event(struct ib_event *event, void *context);
+void rtrs_conn_note(struct rtrs_conn *conn, const char *what);
+bool rtrs_conn_pass_trial(struct rtrs_conn *conn);
+void rtrs_conn_dismiss(struct rtrs_conn *conn);
+void rtrs_conn_fail_for(struct rtrs_conn *conn, const struct rtrs_drop *why);
+__printf(4, 5)
+void rtrs_conn_fail(struct rtrs_conn *conn, enum rtrs_reason reason, int err, const char *fmt, ...);
+
+/* We could not make or get @what. Returns @err. */
+static inline int rtrs_conn_lacks(struct rtrs_conn *conn, int err, const char *what)
+{
+	rtrs_conn_fail(conn, RTRS_REASON_NO_RESOURCES, err, "cannot set up %s", what);
+	return err;
+}
 
 #endif /* RTRS_CORE_CONN_H */

@@ -13,7 +13,7 @@
 #include "path.h"
 #include "sysfs.h"
 
-/* Guards the list of devices, and each one's paths and protection domain. */
+/* Guards the list of devices, and each one's paths and protection domains. */
 static DEFINE_MUTEX(rtrs_devs_mutex);
 static LIST_HEAD(rtrs_devs);
 
@@ -26,23 +26,12 @@ static struct rtrs_port *rtrs_dev_port(struct rtrs_dev *dev, u32 num)
 	return &dev->ports[num - rdma_start_port(dev->ib)];
 }
 
-/* Returns the nominal rate in Mbit/s, or 0 if it is not known. It may take the RTNL. */
-u32 rtrs_port_rate(struct rtrs_port *port)
+static void rtrs_port_measure(struct work_struct *work)
 {
-	/* Of one lane, for each bit of enum ib_port_speed. */
-	static const u32 lane[] = { 2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000, 200000 };
-	struct ib_port_attr attr;
-	u32 rate = READ_ONCE(port->rate);
+	struct rtrs_port *port = container_of(work, struct rtrs_port, measure);
 
-	if (rate || ib_query_port(port->dev->ib, port->num, &attr) || !attr.active_speed ||
-	    __fls(attr.active_speed) >= ARRAY_SIZE(lane))
-		return rate;
-
-	rate = lane[__fls(attr.active_speed)] * max(ib_width_enum_to_int(attr.active_width), 0);
-	WRITE_ONCE(port->rate, rate);
-	return rate;
+	WRITE_ONCE(port->rate, rtrs_link_rate(port->dev->ib, port->num));
 }
-EXPORT_SYMBOL_GPL(rtrs_port_rate);
 
 static struct rtrs_dev *rtrs_dev_find(const struct ib_device *ib)
 {
@@ -54,9 +43,33 @@ static struct rtrs_dev *rtrs_dev_find(const struct ib_device *ib)
 	return NULL;
 }
 
+/* A path that has regions parked on @dev goes on in their domain. */
+static struct rtrs_domain *rtrs_domain_get(struct rtrs_path *path, struct rtrs_dev *dev)
+{
+	struct rtrs_domain *domain = path->parked.domain;
+	struct ib_pd *pd;
+
+	if (domain && domain->dev == dev) {
+		refcount_inc(&domain->refs);
+		return domain;
+	}
+	domain = kzalloc_obj(*domain);
+	pd = domain ? ib_alloc_pd(dev->ib, 0) : ERR_PTR(-ENOMEM);
+	if (IS_ERR(pd)) {
+		kfree(domain);
+		return ERR_CAST(pd);
+	}
+	domain->pd = pd;
+	domain->dev = dev;
+	refcount_set(&domain->refs, 1);
+	dev->users++;
+	return domain;
+}
+
 /* Attaches @path to the device of @id. All connections of a path use one device. */
 int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id)
 {
+	struct rtrs_domain *domain;
 	struct rtrs_dev *dev;
 
 	guard(mutex)(&rtrs_devs_mutex);
@@ -66,12 +79,13 @@ int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id)
 	if (path->port)
 		return path->port->dev == dev ? 0 : -EXDEV;
 
-	if (!dev->users) {
-		dev->pd = ib_alloc_pd(dev->ib, 0);
-		if (IS_ERR(dev->pd))
-			return PTR_ERR(dev->pd);
-	}
-	dev->users++;
+	domain = rtrs_domain_get(path, dev);
+	if (IS_ERR(domain))
+		return PTR_ERR(domain);
+	path->domain = domain;
+	/* Not every driver has an event for a link that has come up. */
+	if (list_empty(&dev->paths) || !READ_ONCE(rtrs_dev_port(dev, id->port_num)->rate))
+		queue_work(system_dfl_wq, &rtrs_dev_port(dev, id->port_num)->measure);
 	list_add(&path->dev_node, &dev->paths);
 	if (rdma_protocol_roce(id->device, id->port_num))
 		path->gid = id->route.addr.dev_addr.sgid_attr;
@@ -82,56 +96,62 @@ int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id)
 	return 0;
 }
 
-static void rtrs_dev_put_locked(struct rtrs_dev *dev)
+static void rtrs_domain_put_locked(struct rtrs_domain *domain)
 {
-	if (--dev->users)
+	if (!refcount_dec_and_test(&domain->refs))
 		return;
-	ib_dealloc_pd(dev->pd);
-	complete(&dev->unused);
+	/* A device whose firmware has stalled may have kept a queue pair or a region. */
+	if (!atomic_read(&domain->pd->usecnt))
+		ib_dealloc_pd(domain->pd);
+	if (!--domain->dev->users)
+		complete(&domain->dev->unused);
+	kfree(domain);
 }
 
-void rtrs_dev_put(struct rtrs_dev *dev)
+void rtrs_domain_put(struct rtrs_domain *domain)
 {
+	if (refcount_dec_not_one(&domain->refs))
+		return;
 	guard(mutex)(&rtrs_devs_mutex);
-	rtrs_dev_put_locked(dev);
+	rtrs_domain_put_locked(domain);
 }
-EXPORT_SYMBOL_GPL(rtrs_dev_put);
+EXPORT_SYMBOL_GPL(rtrs_domain_put);
 
-/* The caller is a user of @dev. If that is going, the resources are evicted at once. */
-void rtrs_dev_park(struct rtrs_dev *dev, struct rtrs_parked *parked)
+/* @path is attached. If its device is going, the resources are evicted at once. */
+void rtrs_dev_park(struct rtrs_path *path)
 {
+	struct rtrs_parked *parked = &path->parked;
+	struct rtrs_dev *dev = path->domain->dev;
+
 	guard(mutex)(&rtrs_devs_mutex);
 	if (rtrs_dev_find(dev->ib) != dev) {
 		parked->evict(parked);
 		return;
 	}
-	dev->users++;
-	parked->dev = dev;
+	refcount_inc(&path->domain->refs);
+	parked->domain = path->domain;
 	list_add(&parked->node, &dev->parked);
 }
 EXPORT_SYMBOL_GPL(rtrs_dev_park);
 
-/* Returns their device, which the caller must put; or NULL if they are not parked any more. */
-struct rtrs_dev *rtrs_dev_unpark(struct rtrs_parked *parked)
+/* Returns their domain, which the caller must put; or NULL if they are not parked any more. */
+struct rtrs_domain *rtrs_dev_unpark(struct rtrs_path *path)
 {
-	struct rtrs_dev *dev;
+	struct rtrs_domain *domain;
 
 	guard(mutex)(&rtrs_devs_mutex);
-	dev = parked->dev;
-	if (dev)
-		list_del(&parked->node);
-	parked->dev = NULL;
-	return dev;
+	domain = path->parked.domain;
+	if (domain)
+		list_del(&path->parked.node);
+	path->parked.domain = NULL;
+	return domain;
 }
 EXPORT_SYMBOL_GPL(rtrs_dev_unpark);
 
 void rtrs_dev_detach(struct rtrs_path *path)
 {
-	struct rtrs_dev *dev;
-
 	if (!path->port)
 		return;
-	dev = path->port->dev;
 	rtrs_path_set_port(path, NULL);
 	if (path->gid)
 		rdma_put_gid_attr(path->gid);
@@ -139,7 +159,8 @@ void rtrs_dev_detach(struct rtrs_path *path)
 
 	guard(mutex)(&rtrs_devs_mutex);
 	list_del(&path->dev_node);
-	rtrs_dev_put_locked(dev);
+	rtrs_domain_put_locked(path->domain);
+	path->domain = NULL;
 }
 
 static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *event)
@@ -147,15 +168,17 @@ static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *ev
 	struct rtrs_ident who = { .side = "core", .sess = "-", .ends = "<-,-,0>" };
 	struct rtrs_dev *dev = container_of(handler, struct rtrs_dev, events);
 	char what[IB_DEVICE_NAME_MAX + 48];
+	unsigned int num;
+
+	/* Asking for the new rate here would invert the core's lock order. */
+	if (event->event == IB_EVENT_PORT_ACTIVE || event->event == IB_EVENT_DEVICE_SPEED_CHANGE)
+		rdma_for_each_port(dev->ib, num)
+			queue_work(system_dfl_wq, &rtrs_dev_port(dev, num)->measure);
 
 	if (event->event != IB_EVENT_PORT_ACTIVE && event->event != IB_EVENT_PORT_ERR &&
 	    event->event != IB_EVENT_GID_CHANGE && event->event != IB_EVENT_LID_CHANGE &&
 	    event->event != IB_EVENT_CLIENT_REREGISTER)
 		return;
-
-	/* The link may have a new rate. Asking here would invert the core's lock order. */
-	if (event->event == IB_EVENT_PORT_ACTIVE)
-		WRITE_ONCE(rtrs_dev_port(dev, event->element.port_num)->rate, 0);
 
 	who.transport = rtrs_transport_bit(event->device, event->element.port_num);
 	snprintf(what, sizeof(what), "%s/%u %s", dev_name(&event->device->dev),
@@ -173,6 +196,7 @@ static int rtrs_port_publish(struct rtrs_dev *dev, u32 num)
 
 	port->dev = dev;
 	port->num = num;
+	INIT_WORK(&port->measure, rtrs_port_measure);
 	snprintf(name, sizeof(name), "%u", num);
 	port->dir = kobject_create_and_add(name, dev->ports_dir);
 	port->counters = rtrs_counters_alloc();
@@ -182,6 +206,7 @@ static int rtrs_port_publish(struct rtrs_dev *dev, u32 num)
 	port->counters->shown =
 		rtrs_counters_measurable(dev->ib->ops.driver_id,
 					 rdma_node_get_transport(dev->ib->node_type));
+	rtrs_counters_borrow(port->counters, dev->ib, num);
 	return rtrs_counters_publish(port->counters, port->dir);
 }
 
@@ -210,6 +235,8 @@ static void rtrs_dev_free(struct rtrs_dev *dev)
 	rdma_for_each_port(dev->ib, num) {
 		struct rtrs_port *port = rtrs_dev_port(dev, num);
 
+		if (port->dev)
+			cancel_work_sync(&port->measure);
 		if (port->counters)
 			rtrs_sysfs_remove_dir(&port->counters->kobj);
 		rtrs_sysfs_remove_dir(port->dir);
@@ -275,8 +302,8 @@ static void rtrs_dev_remove(struct ib_device *ib, void *data)
 		rtrs_path_fail(path, RTRS_REASON_DEVICE_REMOVAL, 0, "its RDMA device is going");
 	list_for_each_entry_safe(parked, next, &dev->parked, node) {
 		parked->evict(parked);
-		parked->dev = NULL;
-		rtrs_dev_put_locked(dev);
+		rtrs_domain_put_locked(parked->domain);
+		parked->domain = NULL;
 	}
 	if (!dev->users)
 		complete(&dev->unused);

@@ -15,15 +15,15 @@ struct rtrs_port {
 	struct kobject *dir;
 	struct rtrs_counters *counters;
 	u32 num;
-	u32 rate;	/* as rtrs_port_rate() last found it, or 0 */
+	u32 rate;	/* nominal, in Mbit/s; 0 if it is not known */
+	struct work_struct measure;
 };
 
 /**
  * struct rtrs_dev - an RDMA device
  * @ib: the device
- * @pd: shared by all its @users; it exists while there are any
- * @users: its paths, and what they have parked
- * @parked: the latter
+ * @users: its protection domains
+ * @parked: what paths that are down have left on it
  * @node: in the list of devices, until removal begins
  * @paths: those that hold resources on it
  * @unused: completed when the last user lets go
@@ -34,7 +34,6 @@ struct rtrs_port {
  */
 struct rtrs_dev {
 	struct ib_device *ib;
-	struct ib_pd *pd;
 	unsigned int users;
 	struct list_head parked;
 	struct list_head node;
@@ -47,14 +46,26 @@ struct rtrs_dev {
 };
 
 /**
+ * struct rtrs_domain - a path's protection domain, so that no other peer can use its keys
+ * @pd: the domain
+ * @dev: its device, whose removal waits for it
+ * @refs: the path, its connections, and what it has parked
+ */
+struct rtrs_domain {
+	struct ib_pd *pd;
+	struct rtrs_dev *dev;
+	refcount_t refs;
+};
+
+/**
  * struct rtrs_parked - resources that stay on a device while their path is down
  * @node: in the device's list
- * @dev: NULL unless they are parked
+ * @domain: theirs; NULL unless they are parked
  * @evict: frees them, because the device is going
  */
 struct rtrs_parked {
 	struct list_head node;
-	struct rtrs_dev *dev;
+	struct rtrs_domain *domain;
 	void (*evict)(struct rtrs_parked *parked);
 };
 
@@ -65,10 +76,9 @@ static inline u32 rtrs_transport_bit(const struct ib_device *ib, u32 port_num)
 
 int rtrs_dev_attach(struct rtrs_path *path, struct rdma_cm_id *id);
 void rtrs_dev_detach(struct rtrs_path *path);
-void rtrs_dev_park(struct rtrs_dev *dev, struct rtrs_parked *parked);
-struct rtrs_dev *rtrs_dev_unpark(struct rtrs_parked *parked);
-void rtrs_dev_put(struct rtrs_dev *dev);
-u32 rtrs_port_rate(struct rtrs_port *port);
+void rtrs_dev_park(struct rtrs_path *path);
+struct rtrs_domain *rtrs_dev_unpark(struct rtrs_path *path);
+void rtrs_domain_put(struct rtrs_domain *domain);
 int rtrs_devices_init(void);
 void rtrs_devices_exit(void);
 

@@ -14,33 +14,38 @@ static bool rtrs_dma_can_ever_map(struct ib_device *ib, struct scatterlist *list
 	struct scatterlist *sg;
 	int i;
 
-	if (ib_uses_virt_dma(ib))
-		return true;
 	for_each_sg(list, sg, count, i)
-		if (sg->length > dma_max_mapping_size(ib->dma_device))
+		if (sg->length > rtrs_dma_longest(ib))
 			return false;
 	return true;
 }
 
-int rtrs_dma_refused(struct rtrs_conn *conn, struct scatterlist *list, int count)
+/* The connection lacks @what for a request, and will be called again soon. Returns -EAGAIN. */
+int rtrs_dma_wait(struct rtrs_conn *conn, const char *what)
 {
-	static DEFINE_RATELIMIT_STATE(seldom, 60 * HZ, 1);
 	u32 patience_ms = READ_ONCE(conn->path->sess->heartbeat_timeout_ms);
 
 	lockdep_assert_held(&conn->lock);
+	conn->short_since = conn->short_since ?: jiffies | 1;
+	if (time_is_before_jiffies(conn->short_since + msecs_to_jiffies(patience_ms)))
+		rtrs_conn_lacks(conn, -ENOMEM, what);
+	else
+		queue_delayed_work(rtrs_wq, &conn->retry, 1);
+	return -EAGAIN;
+}
+EXPORT_SYMBOL_GPL(rtrs_dma_wait);
+
+int rtrs_dma_refused(struct rtrs_conn *conn, struct scatterlist *list, int count)
+{
+	static DEFINE_RATELIMIT_STATE(seldom, 60 * HZ, 1);
+
 	if (!rtrs_dma_can_ever_map(conn->ib, list, count))
 		return -EINVAL;
 
 	if (__ratelimit(&seldom))
 		pr_warn("rtrs: %s is short of DMA mappings, so requests wait; with bounce buffers, raise swiotlb=\n",
 			dev_name(&conn->ib->dev));
-
-	conn->short_since = conn->short_since ?: jiffies | 1;
-	if (time_is_before_jiffies(conn->short_since + msecs_to_jiffies(patience_ms)))
-		rtrs_path_lacks(conn->path, -ENOMEM, "a DMA mapping");
-	else
-		queue_delayed_work(rtrs_wq, &conn->retry, 1);
-	return -EAGAIN;
+	return rtrs_dma_wait(conn, "a DMA mapping");
 }
 EXPORT_SYMBOL_GPL(rtrs_dma_refused);
 

@@ -6,6 +6,13 @@
 #include "conn.h"
 #include "diag/fault.h"
 
+/* Returns the most that one entry of a list may have. */
+static inline size_t rtrs_dma_longest(struct ib_device *ib)
+{
+	return ib_uses_virt_dma(ib) ? SIZE_MAX : dma_max_mapping_size(ib->dma_device);
+}
+
+int rtrs_dma_wait(struct rtrs_conn *conn, const char *what);
 int rtrs_dma_refused(struct rtrs_conn *conn, struct scatterlist *list, int count);
 void rtrs_dma_retry(struct work_struct *work);
 

@@ -20,13 +20,78 @@ const char *rtrs_wc_status_name(enum ib_wc_status status)
 	return status < ARRAY_SIZE(names) && names[status] ? names[status] : "OTHER_ERR";
 }
 
-/* The path keeps its port until its queue pairs and completion queues are gone. */
+/* Traces the coming or going of a connection whose path stays up. */
+void rtrs_conn_note(struct rtrs_conn *conn, const char *what)
+{
+	char text[128];
+
+	snprintf(text, sizeof(text), "%u: %s", conn->cid, what);
+	rtrs_trace(connection, &conn->path->who, text);
+}
+EXPORT_SYMBOL_GPL(rtrs_conn_note);
+
+static void rtrs_conn_lose(struct rtrs_conn *conn, const struct rtrs_drop *why)
+{
+	if (conn->standing == RTRS_CONN_LOST)
+		return;
+	WRITE_ONCE(conn->standing, RTRS_CONN_LOST);
+	rtrs_conn_note(conn, why->detail);
+	conn->path->sess->side->conn_lost(conn, why);
+	wake_up_all(&conn->path->wait);
+}
+
+/* Drops the path, or loses the connection alone if the path can do without it. Any context. */
+void rtrs_conn_fail_for(struct rtrs_conn *conn, const struct rtrs_drop *why)
+{
+	guard(spinlock_irqsave)(&conn->path->sess->lock);
+	if (conn->standing == RTRS_CONN_VITAL)
+		rtrs_path_drop(conn->path, RTRS_PATH_FAILING, why);
+	else
+		rtrs_conn_lose(conn, why);
+}
+EXPORT_SYMBOL_GPL(rtrs_conn_fail_for);
+
+void rtrs_conn_fail(struct rtrs_conn *conn, enum rtrs_reason reason, int err, const char *fmt, ...)
+{
+	struct rtrs_drop why;
+	va_list args;
+
+	/* A whole queue of flushed completions may come this way. */
+	if (rtrs_conn_is(conn, LOST) ||
+	    (rtrs_conn_is(conn, VITAL) && !rtrs_state_active(rtrs_path_state(conn->path))))
+		return;
+
+	rtrs_drop_init(&why, reason, err, "");
+	va_start(args, fmt);
+	vsnprintf(why.detail, sizeof(why.detail), fmt, args);
+	va_end(args);
+	rtrs_conn_fail_for(conn, &why);
+}
+EXPORT_SYMBOL_GPL(rtrs_conn_fail);
+
+/* Ends a connection that nobody needs any more. Any context. */
+void rtrs_conn_dismiss(struct rtrs_conn *conn)
+{
+	guard(spinlock_irqsave)(&conn->path->sess->lock);
+	rtrs_conn_lose(conn, rtrs_because(RTRS_REASON_CLOSED, "it is idle"));
+}
+EXPORT_SYMBOL_GPL(rtrs_conn_dismiss);
+
+/* The peer counts on the connection. Returns whether it is vital now. Any context. */
+bool rtrs_conn_pass_trial(struct rtrs_conn *conn)
+{
+	guard(spinlock_irqsave)(&conn->path->sess->lock);
+	if (conn->standing == RTRS_CONN_ON_TRIAL)
+		WRITE_ONCE(conn->standing, RTRS_CONN_VITAL);
+	return conn->standing == RTRS_CONN_VITAL;
+}
+
 static void rtrs_conn_count(struct rtrs_conn *conn, enum rtrs_counter counter)
 {
 	if (counter == RTRS_CNT_NONE)
 		return;
 	atomic64_inc(&conn->path->counters->value[counter]);
-	atomic64_inc(&conn->path->port->counters->value[counter]);
+	atomic64_inc(&conn->port->counters->value[counter]);
 }
 
 static enum rtrs_reason rtrs_wc_reason(const struct rtrs_conn *conn, enum ib_wc_status status)
@@ -47,10 +112,11 @@ static enum rtrs_reason rtrs_wc_reason(const struct rtrs_conn *conn, enum ib_wc_
 void rtrs_conn_wc_failed(struct rtrs_conn *conn, enum rtrs_queue queue, u32 cid,
 			 const struct ib_wc *wc)
 {
-	rtrs_conn_count(conn, rtrs_counter_of_status(queue, wc->status));
+	if (wc->status != IB_WC_WR_FLUSH_ERR || rtrs_conn_is(conn, VITAL))
+		rtrs_conn_count(conn, rtrs_counter_of_status(queue, wc->status));
 	rtrs_trace(wc_error, &conn->path->who, conn->cq->res.id, cid,
 		   rtrs_wc_status_name(wc->status), wc->vendor_err, 0U);
-	rtrs_path_fail(conn->path, rtrs_wc_reason(conn, wc->status), 0, "%s on connection %u: %s",
+	rtrs_conn_fail(conn, rtrs_wc_reason(conn, wc->status), 0, "%s on connection %u: %s",
 		       queue == RTRS_SQ ? "send" : "receive", conn->cid,
 		       ib_wc_status_msg(wc->status));
 }
@@ -59,7 +125,7 @@ void rtrs_conn_post_failed(struct rtrs_conn *conn, int err)
 {
 	lockdep_assert_held(&conn->lock);
 
-	rtrs_path_fail(conn->path, RTRS_REASON_POST_FAILED, err,
+	rtrs_conn_fail(conn, RTRS_REASON_POST_FAILED, err,
 		       "the device refused work on connection %u", conn->cid);
 	WRITE_ONCE(conn->open, false);
 }
@@ -80,6 +146,10 @@ void rtrs_conn_async_event(struct ib_event *event, void *context)
 {
 	struct rtrs_conn *conn = context;
 
+	guard(rcu)();
+	if (READ_ONCE(conn->forsaken))
+		return;
+
 	switch (event->event) {
 	case IB_EVENT_COMM_EST:
 		rtrs_conn_established(conn);
@@ -90,7 +160,7 @@ void rtrs_conn_async_event(struct ib_event *event, void *context)
 	case IB_EVENT_QP_ACCESS_ERR:
 		rtrs_conn_count(conn, rtrs_counter_of_event(event->event));
 		rtrs_trace(async_error, &conn->path->who, ib_event_msg(event->event), 0);
-		rtrs_path_fail(conn->path, RTRS_REASON_QP_ERROR, 0, "connection %u: %s", conn->cid,
+		rtrs_conn_fail(conn, RTRS_REASON_QP_ERROR, 0, "connection %u: %s", conn->cid,
 			       ib_event_msg(event->event));
 		break;
 	default:
@@ -124,7 +194,7 @@ static enum rtrs_reason rtrs_cm_reason(enum rdma_cm_event_type event)
 	}
 }
 
-/* Drops the path if @event ends the connection. It never waits for the teardown. */
+/* Fails the connection if @event ends it. It never waits for the teardown. */
 void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *event)
 {
 	enum rtrs_reason reason = rtrs_cm_reason(event->event);
@@ -140,6 +210,9 @@ void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *even
 
 	if (reason == RTRS_REASON_NONE && rtrs_fault(conn->path, CM))
 		reason = RTRS_REASON_CONNECT_ERROR;
+	/* It gets no message that could tell. */
+	if (conn->connected && rtrs_conn_only_fetches(conn))
+		rtrs_conn_pass_trial(conn);
 	if (reason == RTRS_REASON_NONE)
 		return;
 
@@ -150,8 +223,8 @@ void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *even
 	/* A client has dealt with its own. So one has taken its connect request back. */
 	if (reason == RTRS_REASON_REJECTED)
 		why.code = RTRS_REASON_STALE_ATTEMPT;
-	rtrs_path_fail_for(conn->path, &why);
-	if (!conn->cid && reason == RTRS_REASON_PEER_DISCONNECT)
+	rtrs_conn_fail_for(conn, &why);
+	if (!conn->cid && rtrs_conn_is(conn, VITAL) && reason == RTRS_REASON_PEER_DISCONNECT)
 		rtrs_path_goodbye_done(conn->path);
 }
 EXPORT_SYMBOL_GPL(rtrs_conn_cm_event);

@@ -64,8 +64,10 @@ static void rtrs_heartbeat_tick_up(struct rtrs_path *path)
 		return;
 	}
 
+	rcu_read_lock();
 	rtrs_for_each_conn(path, cid, conn)
 		rtrs_heartbeat_tick_conn(conn);
+	rcu_read_unlock();
 	if (sess->side->pinged)
 		sess->side->pinged(path);
 }

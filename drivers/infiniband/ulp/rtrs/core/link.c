@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Whether a link works now. */
+/* Whether a link works now, and how fast. */
+#include <linux/ethtool.h>
+#include <linux/rtnetlink.h>
 #include <net/addrconf.h>
 #include <net/route.h>
 #include <rdma/ib_cache.h>
@@ -29,6 +31,47 @@ bool rtrs_port_is_down(struct ib_device *device, u32 port, int ifindex)
 
 	return !ib_get_cached_port_state(device, port, &state) &&
 	       state != IB_PORT_ACTIVE && state != IB_PORT_ACTIVE_DEFER;
+}
+
+/* Returns the speed that the network device under a port reports, or 0. */
+static u32 rtrs_ethernet_rate(struct ib_device *device, u32 port)
+{
+	const struct ib_gid_attr *gid = rdma_get_gid_attr(device, port, 0);
+	struct ethtool_link_ksettings settings;
+	struct net_device *ndev;
+	u32 rate = 0;
+
+	if (IS_ERR(gid))
+		return 0;
+	rtnl_lock();
+	scoped_guard(rcu)
+		ndev = rdma_read_gid_attr_ndev_rcu(gid);
+	if (!IS_ERR(ndev) && !__ethtool_get_link_ksettings(ndev, &settings) &&
+	    settings.base.speed != (u32)SPEED_UNKNOWN)
+		rate = settings.base.speed;
+	rtnl_unlock();
+	rdma_put_gid_attr(gid);
+	return rate;
+}
+
+/* Returns the nominal rate in Mbit/s, or 0 if it is not known. It may take the RTNL. */
+u32 rtrs_link_rate(struct ib_device *device, u32 port)
+{
+	/* Of one lane, for each bit of enum ib_port_speed. */
+	static const u32 lane[] = { 2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000, 200000 };
+	struct ib_port_attr attr;
+	u32 rate;
+
+	if (ib_query_port(device, port, &attr) || !attr.active_speed ||
+	    __fls(attr.active_speed) >= ARRAY_SIZE(lane))
+		return 0;
+	rate = lane[__fls(attr.active_speed)] * max(ib_width_enum_to_int(attr.active_width), 0);
+
+	/* The RDMA core gives the lowest rate also to an Ethernet link whose speed nobody knows. */
+	if (rate == lane[0] && rdma_port_get_link_layer(device, port) == IB_LINK_LAYER_ETHERNET &&
+	    !rtrs_ethernet_rate(device, port))
+		return 0;
+	return rate;
 }
 
 /* The RDMA core deletes a RoCE GID with its IP address, and when the MAC address changes. */

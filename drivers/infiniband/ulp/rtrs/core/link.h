@@ -51,6 +51,7 @@ void rtrs_link_bind(struct rtrs_path *path, struct rdma_cm_id *id);
 void rtrs_link_forget(struct rtrs_path *path);
 bool rtrs_netdev_is_down(const struct net_device *ndev);
 bool rtrs_port_is_down(struct ib_device *device, u32 port, int ifindex);
+u32 rtrs_link_rate(struct ib_device *device, u32 port);
 bool rtrs_gid_is_gone(const struct ib_gid_attr *gid);
 bool rtrs_link_is_down(struct rdma_cm_id *id);
 bool rtrs_link_is_mute(struct rdma_cm_id *id);

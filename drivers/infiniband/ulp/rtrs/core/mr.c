@@ -26,7 +26,7 @@ static const char *rtrs_dir_name(enum dma_data_direction dir)
 int rtrs_mr_alloc(struct rtrs_path *path, struct rtrs_mr *mr, u32 pages)
 {
 	struct ib_mr *ib = ERR_PTR(rtrs_fault(path, ALLOC)) ?:
-			   ib_alloc_mr(path->port->dev->pd, IB_MR_TYPE_MEM_REG, pages);
+			   ib_alloc_mr(path->domain->pd, IB_MR_TYPE_MEM_REG, pages);
 
 	if (IS_ERR(ib))
 		return PTR_ERR(ib);

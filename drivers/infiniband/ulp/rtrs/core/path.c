@@ -78,17 +78,17 @@ bool rtrs_path_begin(struct rtrs_path *path)
 EXPORT_SYMBOL_GPL(rtrs_path_begin);
 
 /*
- * Whoever adds to a connecting path holds it, which keeps the teardown from
+ * Whoever adds to a path holds it, which keeps the teardown from
  * starting. A holder must stop waiting for anything once the path is dropped.
- * Returns false if the path is not connecting.
+ * Returns false if the path is not in @state, which is connecting or up.
  */
-bool rtrs_path_hold(struct rtrs_path *path)
+bool rtrs_path_hold(struct rtrs_path *path, enum rtrs_state state)
 {
 	unsigned long flags;
 	bool held;
 
 	spin_lock_irqsave(&path->sess->lock, flags);
-	held = path->state == RTRS_PATH_CONNECTING;
+	held = path->state == state;
 	path->holds += held;
 	spin_unlock_irqrestore(&path->sess->lock, flags);
 	return held;
@@ -288,7 +288,7 @@ void rtrs_path_free_conns(struct rtrs_path *path)
 	u32 cid;
 
 	rtrs_for_each_conn(path, cid, conn)
-		kfree(conn);
+		rtrs_conn_free(conn);
 	kfree(path->conns);
 	path->nr_conns = 0;
 	path->conns = NULL;
@@ -301,8 +301,22 @@ u32 rtrs_path_heard(struct rtrs_path *path)
 	struct rtrs_conn *conn;
 	u32 cid, heard = 0;
 
+	guard(rcu)();
 	rtrs_for_each_conn(path, cid, conn)
 		heard += rtrs_conn_heard(conn);
 	return heard;
 }
 EXPORT_SYMBOL_GPL(rtrs_path_heard);
+
+/* Returns how many connections carry messages now. */
+u32 rtrs_path_count_conns(struct rtrs_path *path)
+{
+	u32 cid, count = 0;
+
+	guard(rcu)();
+	if (rtrs_path_is_up(path))
+		for (cid = 0; cid < path->nr_conns; cid++)
+			count += !!rtrs_path_conn(path, cid);
+	return count;
+}
+EXPORT_SYMBOL_GPL(rtrs_path_count_conns);

@@ -19,12 +19,16 @@ extern struct workqueue_struct *rtrs_wq;
  * @node: in its session's list
  * @state: changed by rtrs_path_set_state() alone
  * @suspect: it is up, but overdue with an answer; under the session's lock
- * @nr_conns: how many of its connections carry messages
- * @conns: those by cid, and then the fetch connection; each is NULL until it is made
+ * @on_demand: connections come and go while it is up
+ * @nr_conns: how many connections for messages it can have
+ * @conns: those by cid, and then the fetch connection; each is NULL unless it is there.
+ *	While the path is up they change under the session's lock, and are read under RCU.
  * @sess: its session
  * @stats: its traffic
  * @port: where its connections are, or NULL; changed under the session's lock
  * @gid: its source on RoCE, or NULL; held while @port is set
+ * @domain: its protection domain; likewise
+ * @parked: what it keeps on a device while it is down
  * @dev_node: in the device's list, while @port is set
  * @holds: those who are building it; see rtrs_path_hold()
  * @step: how far its attempt to connect has come
@@ -53,12 +57,15 @@ struct rtrs_path {
 	struct list_head node;
 	enum rtrs_state state;
 	bool suspect;
+	bool on_demand;
 	u32 nr_conns;
 	struct rtrs_conn **conns;
 	struct rtrs_sess *sess;
 	struct rtrs_stats stats;
 	struct rtrs_port *port;
 	const struct ib_gid_attr *gid;
+	struct rtrs_domain *domain;
+	struct rtrs_parked parked;
 	struct list_head dev_node;
 	unsigned int holds;
 	enum rtrs_step step;
@@ -85,14 +92,23 @@ struct rtrs_path {
 
 #define RTRS_PATH_NAME_SIZE (2 * RTRS_ADDR_SIZE)
 
+/* The connections that every path has: the control connection, and one for I/O. */
+#define RTRS_FIRST_CONNS 2
+
+/* Returns connection @cid, or NULL. */
+static inline struct rtrs_conn *rtrs_path_conn(const struct rtrs_path *path, u32 cid)
+{
+	/* Pairs with rtrs_conn_publish(). */
+	return smp_load_acquire(&path->conns[cid]);
+}
+
 /* Returns the first connection from *@cid on, and leaves its number there. */
 static inline struct rtrs_conn *rtrs_next_conn(struct rtrs_path *path, u32 *cid)
 {
 	struct rtrs_conn *conn = NULL;
 
 	for (; path->nr_conns && *cid <= path->nr_conns; ++*cid) {
-		/* Pairs with rtrs_conn_init(). */
-		conn = smp_load_acquire(&path->conns[*cid]);
+		conn = rtrs_path_conn(path, *cid);
 		if (conn)
 			break;
 	}
@@ -105,7 +121,7 @@ static inline struct rtrs_conn *rtrs_next_conn(struct rtrs_path *path, u32 *cid)
 /* Returns the connection that carries only the server's RDMA reads, if the path has one. */
 static inline struct rtrs_conn *rtrs_fetch_conn(const struct rtrs_path *path)
 {
-	return path->conns[path->nr_conns];
+	return rtrs_path_conn(path, path->nr_conns);
 }
 
 static inline enum rtrs_state rtrs_path_state(const struct rtrs_path *path)
@@ -164,12 +180,13 @@ void rtrs_path_set_key_name(struct rtrs_path *path, const char *name);
 int rtrs_path_alloc_conns(struct rtrs_path *path, u32 nr_conns);
 void rtrs_path_free_conns(struct rtrs_path *path);
 u32 rtrs_path_heard(struct rtrs_path *path);
+u32 rtrs_path_count_conns(struct rtrs_path *path);
 
 bool rtrs_path_set_state(struct rtrs_path *path, enum rtrs_state state);
 void rtrs_path_set_suspect(struct rtrs_path *path, bool suspect);
 const char *rtrs_path_state_name(const struct rtrs_path *path);
 bool rtrs_path_begin(struct rtrs_path *path);
-bool rtrs_path_hold(struct rtrs_path *path);
+bool rtrs_path_hold(struct rtrs_path *path, enum rtrs_state state);
 void rtrs_path_unhold(struct rtrs_path *path);
 void rtrs_path_step(struct rtrs_path *path, const char *step);
 void rtrs_path_drop(struct rtrs_path *path, enum rtrs_state state, const struct rtrs_drop *why);

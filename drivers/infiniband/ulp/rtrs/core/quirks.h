@@ -3,11 +3,17 @@
 #ifndef RTRS_CORE_QUIRKS_H
 #define RTRS_CORE_QUIRKS_H
 
+#include <linux/pci_ids.h>
 #include <rdma/ib_verbs.h>
 
 static inline bool rtrs_is_rxe(const struct ib_device *ib)
 {
 	return ib->ops.driver_id == RDMA_DRIVER_RXE;
+}
+
+static inline bool rtrs_is_hns(const struct ib_device *ib)
+{
+	return ib->attrs.vendor_id == PCI_VENDOR_ID_HUAWEI;
 }
 
 /*
@@ -36,7 +42,28 @@ static inline bool rtrs_quirk_repeats_registrations(const struct ib_device *ib)
  */
 static inline u32 rtrs_quirk_inline_limit(const struct ib_device *ib)
 {
-	return ib->ops.driver_id == RDMA_DRIVER_HNS ? 32 : U32_MAX;
+	return rtrs_is_hns(ib) ? 32 : U32_MAX;
+}
+
+/* hns allocates with GFP_KERNEL in ib_map_mr_sg(). */
+static inline bool rtrs_quirk_mapping_sleeps(const struct ib_device *ib)
+{
+	return rtrs_is_hns(ib);
+}
+
+/* hns refuses IB_WR_LOCAL_INV. */
+static inline bool rtrs_quirk_cannot_invalidate(const struct ib_device *ib)
+{
+	return rtrs_is_hns(ib);
+}
+
+/*
+ * siw lends the pages of an RDMA read's response to TCP, which may send them again after
+ * the queue pair has gone. The peer would then get whatever they hold by that time.
+ */
+static inline bool rtrs_quirk_lends_read_pages(const struct ib_device *ib)
+{
+	return ib->ops.driver_id == RDMA_DRIVER_SIW;
 }
 
 /*

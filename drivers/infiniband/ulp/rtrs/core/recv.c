@@ -15,6 +15,8 @@ static void rtrs_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 	struct rtrs_conn *conn = cq->cq_context;
 	bool good = wc->status == IB_WC_SUCCESS;
 
+	if (unlikely(READ_ONCE(conn->forsaken)))
+		return;
 	rtrs_trace(wc_receive, &conn->path->who, cq->res.id, recv->cid,
 		   rtrs_wc_status_name(wc->status), wc->vendor_err, good ? wc->byte_len : 0);
 	if (unlikely(!good)) {
@@ -22,6 +24,8 @@ static void rtrs_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 		return;
 	}
 
+	if (unlikely(!rtrs_conn_is(conn, VITAL)) && !rtrs_conn_pass_trial(conn))
+		return;
 	atomic_inc(&conn->rq.completions);
 
 	/* An RDMA write with immediate data reports its length, but puts nothing here. */
@@ -42,7 +46,7 @@ static struct rtrs_recv *rtrs_recv_alloc(struct rtrs_conn *conn, u32 size, gfp_t
 	if (!size)
 		return recv;
 
-	recv->buf = kmalloc(size, gfp | __GFP_NOWARN);
+	recv->buf = kmalloc_node(size, gfp | __GFP_NOWARN, ibdev_to_node(conn->ib));
 	if (recv->buf && !rtrs_fault(conn->path, ALLOC)) {
 		recv->dma = ib_dma_map_single(conn->ib, recv->buf, size, DMA_FROM_DEVICE);
 		if (!ib_dma_mapping_error(conn->ib, recv->dma))

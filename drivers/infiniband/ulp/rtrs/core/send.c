@@ -32,8 +32,10 @@ struct rtrs_signal {
 
 static void rtrs_quiet_done(struct ib_cq *cq, struct ib_wc *wc)
 {
-	if (wc->status != IB_WC_SUCCESS)
-		rtrs_conn_wc_failed(cq->cq_context, RTRS_SQ, 0, wc);
+	struct rtrs_conn *conn = cq->cq_context;
+
+	if (wc->status != IB_WC_SUCCESS && !READ_ONCE(conn->forsaken))
+		rtrs_conn_wc_failed(conn, RTRS_SQ, 0, wc);
 }
 
 static void rtrs_signal_done(struct ib_cq *cq, struct ib_wc *wc)
@@ -45,6 +47,8 @@ static void rtrs_signal_done(struct ib_cq *cq, struct ib_wc *wc)
 	struct rtrs_sq *sq = &conn->sq;
 	unsigned long flags;
 
+	if (unlikely(READ_ONCE(conn->forsaken)))
+		return;
 	rtrs_trace(wc_send, &conn->path->who, cq->res.id, signal->cid,
 		   rtrs_wc_status_name(wc->status), wc->vendor_err, 0U);
 	if (unlikely(wc->status != IB_WC_SUCCESS)) {
@@ -93,7 +97,7 @@ int rtrs_send_init(struct rtrs_conn *conn, u32 depth, u32 max_sge)
 /* For a connection that sends messages. */
 int rtrs_send_add_ring(struct rtrs_conn *conn)
 {
-	void *ring = kzalloc(RTRS_RING_SIZE, GFP_KERNEL);
+	void *ring = kzalloc_node(RTRS_RING_SIZE, GFP_KERNEL, ibdev_to_node(conn->ib));
 	struct rtrs_sq *sq = &conn->sq;
 
 	if (!ring)

@@ -38,6 +38,8 @@ struct rtrs_sess;
  *	also while the path drains.
  * @pinged: optional; the heartbeat is waiting for an answer
  * @map_again: optional; a connection may get the DMA mappings that it has lacked
+ * @conn_lost: a connection has ended that its path can do without. Called under the
+ *	session's lock.
  * @stopping: optional; a path's teardown begins
  * @drained: the path's queue pairs are idle and will stay so. Take back its
  *	requests, and free what is on its device.
@@ -61,6 +63,7 @@ struct rtrs_side {
 	void (*notice)(struct rtrs_path *path, const struct rtrs_notice *notice);
 	void (*pinged)(struct rtrs_path *path);
 	void (*map_again)(struct rtrs_conn *conn);
+	void (*conn_lost)(struct rtrs_conn *conn, const struct rtrs_drop *why);
 	void (*stopping)(struct rtrs_path *path);
 	void (*drained)(struct rtrs_path *path);
 	void (*down)(struct rtrs_path *path);

@@ -139,8 +139,16 @@ static ssize_t cur_latency_show(struct rtrs_path *path, char *page)
 }
 static RTRS_PATH_ATTR(cur_latency, 0444, .show = cur_latency_show);
 
+static ssize_t connections_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%u\n", rtrs_path_count_conns(path));
+}
+
+static RTRS_PATH_ATTR(connections, 0444, .show = connections_show);
+
 static struct attribute *rtrs_path_attrs[] = {
 	&rtrs_attr_auth_key.attr,
+	&rtrs_attr_connections.attr,
 	&rtrs_attr_cur_latency.attr,
 	&rtrs_attr_hca_name.attr,
 	&rtrs_attr_hca_port.attr,
@@ -339,7 +347,7 @@ int rtrs_path_publish(struct rtrs_path *path)
 {
 	guard(mutex)(&path->sess->mutex);
 	rtrs_counters_show_only(path->counters,
-				path->port->counters->shown & ~BIT(RTRS_CNT_num_cqovf));
+				path->port->counters->shown & RTRS_COUNTERS_OF_PATHS);
 	return path->stats_dir ? rtrs_path_rename_dir(path) : rtrs_path_add_dirs(path);
 }
 EXPORT_SYMBOL_GPL(rtrs_path_publish);

@@ -42,6 +42,8 @@ void rtrs_connect_encode(struct rtrs_wire_connect *wire, const struct rtrs_conne
 				  order_base_2(chunk) - ilog2(RTRS_CM_MIN_CHUNK));
 	if (req->cid == req->cid_num)
 		wire->flags |= RTRS_CM_IS_FETCH_CONN;
+	if (req->on_demand)
+		wire->flags |= RTRS_CM_ON_DEMAND;
 }
 EXPORT_SYMBOL_GPL(rtrs_connect_encode);
 
@@ -70,6 +72,7 @@ const char *rtrs_connect_decode(struct rtrs_connect *req, const void *data, size
 	if (req->extended) {
 		req->protocols = wire->ext_protocols & RTRS_ALL_PROTOCOLS;
 		req->epoch = le64_to_cpu(wire->ext_epoch);
+		req->on_demand = wire->flags & RTRS_CM_ON_DEMAND;
 		if (wire->flags & RTRS_CM_CHUNK_ORDER)
 			req->least_chunk_size =
 				RTRS_CM_MIN_CHUNK << FIELD_GET(RTRS_CM_CHUNK_ORDER, wire->flags);
@@ -97,6 +100,7 @@ size_t rtrs_accept_encode(struct rtrs_wire_response *wire, const struct rtrs_acc
 
 	wire->ext_tag = cpu_to_le16(RTRS_CM_EXT_TAG);
 	wire->ext_protocol = accept->protocol;
+	wire->ext_conns = cpu_to_le16(accept->conns);
 	if (accept->fetch_conn)
 		wire->flags |= cpu_to_le32(RTRS_CM_MAKE_FETCH_CONN);
 	rtrs_hostname_encode(wire->ext_hostname);
@@ -136,6 +140,7 @@ const char *rtrs_accept_decode(struct rtrs_accept *accept, const void *data, siz
 	if (len < sizeof(*wire) || wire->ext_protocol > __fls(RTRS_ALL_PROTOCOLS))
 		return "malformed extension";
 	accept->protocol = wire->ext_protocol;
+	accept->conns = le16_to_cpu(wire->ext_conns);
 	accept->fetch_conn = le32_to_cpu(wire->flags) & RTRS_CM_MAKE_FETCH_CONN;
 	rtrs_hostname_decode(accept->hostname, wire->ext_hostname);
 	return NULL;

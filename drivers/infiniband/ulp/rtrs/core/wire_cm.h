@@ -25,6 +25,7 @@
 #define RTRS_CM_FIRST_CONN	BIT(0)
 #define RTRS_CM_IS_FETCH_CONN	BIT(1)
 #define RTRS_CM_CHUNK_ORDER	GENMASK(4, 2)	/* the least chunk is 8 KiB shifted by this */
+#define RTRS_CM_ON_DEMAND	BIT(5)	/* offered on connection 0; on others, a ticket */
 #define RTRS_CM_FIRST_CONN_BE	BIT(7)	/* where a big-endian mainline client puts it */
 
 #define RTRS_CM_MIN_CHUNK	SZ_8K
@@ -61,14 +62,15 @@ struct rtrs_wire_response {
 	__le16	ext_tag;
 	u8	ext_protocol;
 	u8	ext_reason;
-	u8	reserved[32];
+	__le16	ext_conns;
+	u8	reserved[30];
 	char	ext_hostname[RTRS_HOSTNAME_SIZE - 1];
 } __packed;
 static_assert(offsetof(struct rtrs_wire_response, ext_hostname) == RTRS_CM_SIZE);
 
 /**
  * struct rtrs_connect - a connect request
- * @path_uuid: names the path, across reconnects
+ * @path_uuid: names the path, across reconnects; or is a ticket, see @on_demand
  * @sess_uuid: names the session
  * @epoch: the session's incarnation; 0 unless @extended
  * @protocols: the set that the client offers
@@ -79,6 +81,8 @@ static_assert(offsetof(struct rtrs_wire_response, ext_hostname) == RTRS_CM_SIZE)
  * @recon_cnt: counts the path's attempts
  * @first_conn: the server may create the session
  * @extended: the client is one of ours
+ * @on_demand: on connection 0, the client can make the others after the handshake. Any
+ *	other is such a one, and has a &struct rtrs_wire_ticket for its @path_uuid.
  */
 struct rtrs_connect {
 	uuid_t path_uuid;
@@ -91,6 +95,7 @@ struct rtrs_connect {
 	u16 recon_cnt;
 	bool first_conn;
 	bool extended;
+	bool on_demand;
 };
 
 /**
@@ -100,6 +105,7 @@ struct rtrs_connect {
  * @max_io_size: the most data in a request
  * @max_hdr_size: the most that a user message and its header may take
  * @options: the protocol's own flags
+ * @conns: how many connections the path may have, on demand; 0 if it needs all at once
  * @fetch_conn: the server would like a connection for its RDMA reads alone
  * @extended: both ends are ours
  * @hostname: the server's, when decoded and @extended
@@ -110,6 +116,7 @@ struct rtrs_accept {
 	u32 max_io_size;
 	u32 max_hdr_size;
 	u32 options;
+	u16 conns;
 	bool fetch_conn;
 	bool extended;
 	char hostname[RTRS_HOSTNAME_SIZE];

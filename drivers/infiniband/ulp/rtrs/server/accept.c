@@ -3,7 +3,7 @@
  * What becomes of a connect request.
  *
  * A request is refused, or its identity passes to a connection of a path. From
- * then on only the path's teardown destroys it, whatever else goes wrong.
+ * then on only that connection's end destroys it, whatever else goes wrong.
  */
 #include <rdma/ib_cm.h>
 
@@ -79,13 +79,16 @@ static bool rtrs_srv_wants_fetch_conn(const struct rtrs_caller *caller)
 
 static struct rtrs_srv_path *rtrs_srv_join_path(struct rtrs_path *path, struct rtrs_caller *caller)
 {
-	if (caller->req.cid_num != path->nr_conns || path->conns[caller->req.cid])
+	if (caller->req.on_demand != path->on_demand)
+		return rtrs_turn_away(caller, RTRS_REASON_BAD_CONNECT,
+				      "its path takes connections only by ticket");
+	if (caller->req.cid_num != path->nr_conns || rtrs_path_conn(path, caller->req.cid))
 		return rtrs_turn_away(caller, RTRS_REASON_BAD_CONNECT,
 				      "the connection exists, or does not fit its path");
 	if (caller->req.cid < path->nr_conns &&
 	    !rtrs_quota_admits_conn(to_srv_sess(path->sess), caller->req.cid, &caller->refusal))
 		return NULL;
-	if (!rtrs_path_hold(path))
+	if (!rtrs_path_hold(path, path->on_demand ? RTRS_PATH_UP : RTRS_PATH_CONNECTING))
 		return rtrs_turn_away(caller, RTRS_REASON_STALE_ATTEMPT, "the path was dropped");
 	return to_srv_path(path);
 }
@@ -97,9 +100,13 @@ static struct rtrs_srv_path *rtrs_srv_add_path(struct rtrs_srv_sess *sess,
 	bool member = !rtrs_srv_sess_is_guarded(sess);
 	struct rtrs_srv_path *path;
 
+	if (sess->chunk_size > rtrs_srv_chunk_limit(sess->io, caller->id))
+		return rtrs_turn_away(caller, RTRS_REASON_PARAMETER_MISMATCH,
+				      "its adapter cannot take the session's requests; lower max_chunk_size");
 	if (member && !rtrs_srv_make_room(sess, &caller->attempt, &caller->refusal))
 		return NULL;
-	if (!rtrs_quota_admits_path(sess, caller->attempt.client, caller->req.cid_num,
+	if (!rtrs_quota_admits_path(sess, caller->attempt.client,
+				    caller->req.on_demand ? RTRS_FIRST_CONNS : caller->req.cid_num,
 				    &caller->refusal))
 		return NULL;
 
@@ -124,7 +131,7 @@ static struct rtrs_srv_path *rtrs_srv_first_path(struct rtrs_caller *caller)
 	if (!rtrs_quota_admits_sess(caller->ctx->policy, &caller->refusal))
 		return NULL;
 
-	sess = rtrs_srv_sess_create(caller->ctx, &caller->req, caller->protocol);
+	sess = rtrs_srv_sess_create(caller->ctx, &caller->req, caller->protocol, caller->id);
 	if (!sess)
 		return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES, "cannot set up a session");
 	/* Nobody else knows the session yet, so it cannot be closed. */
@@ -137,13 +144,20 @@ static struct rtrs_srv_path *rtrs_srv_first_path(struct rtrs_caller *caller)
 /* Returns the path for the caller's connection, held; or NULL, with a refusal. */
 static struct rtrs_srv_path *rtrs_srv_place(struct rtrs_caller *caller)
 {
+	struct rtrs_srv_path *path = NULL;
 	struct rtrs_srv_sess *sess;
-	struct rtrs_srv_path *path;
 
 	sess = rtrs_srv_sess_find(caller->ctx, &caller->req, caller->protocol);
-	path = sess ? rtrs_srv_find_attempt(sess, &caller->attempt) : NULL;
+	if (caller->req.on_demand && caller->req.cid) {
+		path = rtrs_srv_path_of_ticket(sess, &caller->req, caller->id, &caller->refusal);
+		if (!path)
+			return NULL;
+	} else if (sess && !caller->req.on_demand) {
+		path = rtrs_srv_find_attempt(sess, &caller->attempt);
+	}
 	if (caller->req.cid == caller->req.cid_num &&
-	    (!path || READ_ONCE(path->greeting) || !rtrs_srv_wants_fetch_conn(caller)))
+	    (!path || (READ_ONCE(path->greeting) && !path->core.on_demand) ||
+	     !rtrs_srv_wants_fetch_conn(caller)))
 		return rtrs_turn_away(caller, RTRS_REASON_BAD_CONNECT,
 				      "a fetch connection that no path waits for");
 	if (path)
@@ -170,6 +184,7 @@ static int rtrs_srv_send_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *
 		.max_io_size	= sess->chunk_size - RTRS_MAX_HDR_SIZE,
 		.max_hdr_size	= RTRS_MAX_HDR_SIZE,
 		.options	= sess->io->options ? sess->io->options() : 0,
+		.conns		= conn->core.path->on_demand ? conn->core.path->nr_conns : 0,
 		.fetch_conn	= rtrs_srv_wants_fetch_conn(caller),
 		.extended	= caller->req.extended,
 	};
@@ -190,7 +205,7 @@ static int rtrs_srv_send_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *
 	return rtrs_fault(conn->core.path, CM) ?: rdma_accept(caller->id, &param);
 }
 
-/* On failure the path is dropped, and the caller told why. */
+/* Fails the connection if need be, and tells the caller why. */
 static void rtrs_srv_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *caller,
 			    const struct rdma_conn_param *theirs)
 {
@@ -208,16 +223,20 @@ static void rtrs_srv_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *call
 	      rtrs_conn_create_qp(&conn->core, &shape, IB_POLL_WORKQUEUE) ?:
 	      sess->io->conn_init(conn);
 	if (err) {
-		rtrs_path_lacks(path, err, "the receives");
-		rtrs_srv_reject(caller->id, &path->drop);
-		return;
+		rtrs_conn_lacks(&conn->core, err, "the receives");
+		rtrs_srv_reject(caller->id, rtrs_conn_is(&conn->core, VITAL) ? &path->drop :
+				rtrs_because(RTRS_REASON_NO_RESOURCES, ""));
+	} else {
+		/* The CM gives the depths from our point of view; irdma on iWARP only this one. */
+		conn->reads = min(theirs->initiator_depth, rtrs_conn_max_reads(&conn->core));
 	}
+	if ((rtrs_srv_conn_is_late(conn) && !rtrs_srv_late_enter(conn)) || err)
+		return;
 
-	/* The CM gives the depths from our point of view. irdma on iWARP gives only this one. */
-	conn->reads = min(theirs->initiator_depth, rtrs_conn_max_reads(&conn->core));
 	err = rtrs_srv_send_accept(conn, caller);
 	if (err)
-		rtrs_path_fail(path, RTRS_REASON_CONNECT_ERROR, err, "the CM refused to accept");
+		rtrs_conn_fail(&conn->core, RTRS_REASON_CONNECT_ERROR, err,
+			       "the CM refused to accept");
 }
 
 static struct rtrs_srv_conn *rtrs_srv_admit(struct rtrs_caller *caller)
@@ -232,6 +251,8 @@ static struct rtrs_srv_conn *rtrs_srv_admit(struct rtrs_caller *caller)
 		return rtrs_turn_away(caller, RTRS_REASON_PROTOCOL_MISMATCH,
 				      "the client offers no protocol that is allowed here");
 	caller->protocol = __fls(common);
+	caller->req.on_demand &= rtrs_protocol_has(caller->protocol, RTRS_ON_DEMAND) &&
+				 caller->req.cid_num >= RTRS_FIRST_CONNS;
 	if (!rtrs_access_admits_connect(policy, caller->id, caller->protocol, &caller->refusal))
 		return NULL;
 	caller->attempt = (struct rtrs_attempt){
@@ -246,7 +267,8 @@ static struct rtrs_srv_conn *rtrs_srv_admit(struct rtrs_caller *caller)
 	mutex_unlock(&rtrs_srv_mutex);
 
 	if (path && !conn) {
-		rtrs_path_lacks(&path->core, -ENOMEM, "a connection");
+		if (!path->core.on_demand || caller->req.cid < RTRS_FIRST_CONNS)
+			rtrs_path_lacks(&path->core, -ENOMEM, "a connection");
 		rtrs_path_unhold(&path->core);
 		return rtrs_turn_away(caller, RTRS_REASON_NO_RESOURCES,
 				      "cannot set up a connection");

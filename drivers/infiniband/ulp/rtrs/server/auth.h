@@ -23,6 +23,7 @@ struct rtrs_srv_path;
  * @serial: of the key that @proved was last checked with; likewise
  * @deadline: the jiffies by which a further challenge must be answered, or 0; likewise
  * @key: that it has proved, until the handshake is over
+ * @ticket_key: for its further connections, once it is up
  * @identity: that it has proved, or empty
  */
 struct rtrs_srv_auth {
@@ -36,6 +37,7 @@ struct rtrs_srv_auth {
 	key_serial_t serial;
 	unsigned long deadline;
 	struct key *key;
+	struct hmac_sha256_key ticket_key;
 	char identity[RTRS_KEY_NAME_SIZE];
 };
 

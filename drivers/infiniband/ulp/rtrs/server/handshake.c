@@ -28,7 +28,7 @@ struct rtrs_hello *rtrs_srv_hello_expected(struct rtrs_srv_conn *conn)
 
 void rtrs_srv_hello_received(struct rtrs_srv_conn *conn)
 {
-	if (rtrs_path_hold(conn->core.path))
+	if (rtrs_path_hold(conn->core.path, RTRS_PATH_CONNECTING))
 		queue_work(rtrs_srv_greet_wq, &to_srv_path(conn->core.path)->handshake);
 }
 
@@ -58,7 +58,7 @@ static int rtrs_srv_check_conns(struct rtrs_path *path)
 		made += !rtrs_conn_only_fetches(conn);
 	}
 	mutex_unlock(&rtrs_srv_mutex);
-	if (ready && made == path->nr_conns)
+	if (ready && made == (path->on_demand ? 1 : path->nr_conns))
 		return 0;
 	rtrs_path_violation(path, "handshake before all connections were made");
 	return -EPROTO;
@@ -76,6 +76,8 @@ static int rtrs_srv_let_in(struct rtrs_srv_path *path)
 	if (!admitted)
 		return rtrs_srv_decline(path, why.reason, 0, why.detail);
 
+	rtrs_ticket_key_make(&path->auth.ticket_key, &path->auth.transcript,
+			     path->auth.key ? rtrs_key_hmac(path->auth.key) : NULL, &path->core.uuid);
 	if (*path->auth.identity)
 		rtrs_review_keys_later();
 	return 0;

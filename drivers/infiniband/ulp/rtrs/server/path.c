@@ -13,6 +13,13 @@
 #include "request.h"
 #include "sysfs.h"
 
+static void rtrs_srv_path_free(struct rtrs_srv_path *path)
+{
+	memzero_explicit(&path->auth.ticket_key, sizeof(path->auth.ticket_key));
+	kfree(path->tickets);
+	rtrs_path_put(&path->core);
+}
+
 static void rtrs_srv_path_release(struct work_struct *work)
 {
 	struct rtrs_srv_path *path = container_of(work, struct rtrs_srv_path, release);
@@ -22,11 +29,8 @@ static void rtrs_srv_path_release(struct work_struct *work)
 
 	flush_work(&path->core.teardown);
 	flush_work(&path->handshake);
-	/* An rdma_ev that has answered its request may not have returned yet. */
-	rtrs_for_each_conn(&path->core, cid, conn) {
-		cancel_work_sync(&to_srv_conn(conn)->run);
-		cancel_work_sync(&to_srv_conn(conn)->flush);
-	}
+	rtrs_for_each_conn(&path->core, cid, conn)
+		rtrs_srv_queues_exit(to_srv_conn(conn));
 	sess->io->path_free(path);
 
 	mutex_lock(&rtrs_srv_mutex);
@@ -38,7 +42,7 @@ static void rtrs_srv_path_release(struct work_struct *work)
 	spin_unlock_irq(&sess->core.lock);
 	mutex_unlock(&rtrs_srv_mutex);
 
-	rtrs_path_put(&path->core);
+	rtrs_srv_path_free(path);
 }
 
 static bool rtrs_srv_path_begin(struct rtrs_srv_path *path, struct rtrs_sess *sess)
@@ -55,6 +59,21 @@ static bool rtrs_srv_path_begin(struct rtrs_srv_path *path, struct rtrs_sess *se
 	return begun;
 }
 
+static int rtrs_srv_path_size(struct rtrs_srv_path *path, const struct rtrs_connect *req)
+{
+	u32 nr_conns = req->cid_num;
+
+	path->core.on_demand = req->on_demand;
+	if (req->on_demand) {
+		nr_conns = min_t(u32, nr_conns,
+				 READ_ONCE(rtrs_policy_of(path)->max_connections.value));
+		path->tickets = kzalloc_objs(*path->tickets, nr_conns + 1);
+		if (!path->tickets)
+			return -ENOMEM;
+	}
+	return rtrs_path_alloc_conns(&path->core, nr_conns);
+}
+
 /*
  * Returns a new path that is connecting and that the caller holds, -ESTALE if
  * the session has been closed, or -ENOMEM.
@@ -69,8 +88,7 @@ struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rd
 	if (!path)
 		return ERR_PTR(-ENOMEM);
 
-	err = rtrs_path_init(&path->core, &sess->core) ?:
-	      rtrs_path_alloc_conns(&path->core, req->cid_num);
+	err = rtrs_path_init(&path->core, &sess->core) ?: rtrs_srv_path_size(path, req);
 	path->core.tos = rtrs_srv_tos_of(id);
 	rtrs_path_set_addrs(&path->core, &id->route.addr.dst_addr, &id->route.addr.src_addr);
 	path->core.uuid = req->path_uuid;
@@ -80,7 +98,7 @@ struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rd
 	INIT_WORK(&path->release, rtrs_srv_path_release);
 	INIT_WORK(&path->handshake, rtrs_srv_handshake);
 	if (err || !rtrs_srv_path_begin(path, &sess->core)) {
-		rtrs_path_put(&path->core);
+		rtrs_srv_path_free(path);
 		return ERR_PTR(err ?: -ESTALE);
 	}
 	return path;
@@ -96,10 +114,16 @@ struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid)
 		return NULL;
 	refcount_set(&conn->refs, 1);
 	refcount_inc(&path->refs);
-	rtrs_quota_add_conn(path, cid);
 	rtrs_srv_queues_init(conn);
 	conn->core.ops = &io->conn_ops;
 	rtrs_conn_init(&conn->core, &path->core, cid);
+	/* The client counts on one CPU here serving the same connection of each of its paths. */
+	conn->core.vector = path->core.sess->id + cid;
+	rtrs_quota_add_conn(conn);
+	if (rtrs_srv_conn_is_late(conn))
+		rtrs_srv_late_init(conn);
+	else
+		rtrs_conn_publish(&conn->core);
 	return conn;
 }
 
@@ -121,10 +145,15 @@ static void rtrs_srv_path_stopping(struct rtrs_path *core)
 
 static void rtrs_srv_path_drained(struct rtrs_path *core)
 {
+	const struct rtrs_srv_io *io = to_srv_sess(core->sess)->io;
 	struct rtrs_conn *conn;
 	u32 cid;
 
-	to_srv_sess(core->sess)->io->drained(to_srv_path(core));
+	if (io->conn_drained)
+		rtrs_for_each_conn(core, cid, conn)
+			io->conn_drained(to_srv_conn(conn));
+	if (io->drained)
+		io->drained(to_srv_path(core));
 	rtrs_for_each_conn(core, cid, conn)
 		rtrs_srv_queues_purge(to_srv_conn(conn));
 }
@@ -169,6 +198,7 @@ const struct rtrs_side rtrs_srv_side = {
 	.expired	= rtrs_srv_sess_close,
 	.link_event	= rtrs_srv_path_link_event,
 	.notice		= rtrs_srv_notice,
+	.conn_lost	= rtrs_srv_conn_lost,
 	.stopping	= rtrs_srv_path_stopping,
 	.drained	= rtrs_srv_path_drained,
 	.down		= rtrs_srv_path_down,

@@ -25,6 +25,7 @@
  * @admitted: it has been up; under the session's lock
  * @auth: what its client has proved
  * @quota: what it counts for in the limits
+ * @tickets: on demand, the serial number of each connection's latest; under rtrs_srv_mutex
  */
 struct rtrs_srv_path {
 	struct rtrs_path core;
@@ -40,6 +41,7 @@ struct rtrs_srv_path {
 	bool admitted;
 	struct rtrs_srv_auth auth;
 	struct rtrs_quota quota;
+	u32 *tickets;
 };
 
 /**
@@ -54,6 +56,8 @@ struct rtrs_srv_path {
  * @posted: requests that wait for a completion
  * @run: calls the user
  * @flush: posts what was left to gather
+ * @retire: closes it while its path stays up, and later frees it
+ * @retired: it is not in its path, whose release therefore does not free it
  * @accepted: it has its queue pair and its receives
  * @reads: RDMA reads that the client answers at once
  */
@@ -67,6 +71,8 @@ struct rtrs_srv_conn {
 	struct list_head posted;
 	struct work_struct run;
 	struct work_struct flush;
+	struct work_struct retire;
+	bool retired;
 	bool accepted;
 	u8 reads;
 };
@@ -104,6 +110,12 @@ static inline struct rtrs_srv_policy *rtrs_policy_of(struct rtrs_srv_path *path)
 	return to_srv_sess(path->core.sess)->policy;
 }
 
+/* Has it come with a ticket? */
+static inline bool rtrs_srv_conn_is_late(const struct rtrs_srv_conn *conn)
+{
+	return conn->core.cid && conn->core.path->on_demand;
+}
+
 static inline void rtrs_srv_path_put(struct rtrs_srv_path *path)
 {
 	if (refcount_dec_and_test(&path->refs))
@@ -115,13 +127,25 @@ static inline void rtrs_srv_conn_put(struct rtrs_srv_conn *conn)
 {
 	struct rtrs_srv_path *path = to_srv_path(conn->core.path);
 
-	if (refcount_dec_and_test(&conn->refs))
+	if (!refcount_dec_and_test(&conn->refs))
+		return;
+	if (conn->retired)
+		queue_work(rtrs_srv_release_wq, &conn->retire);
+	else
 		rtrs_srv_path_put(path);
 }
 
 struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_sess *sess, struct rdma_cm_id *id,
 					   const struct rtrs_connect *req);
 struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid);
+
+/* late.c */
+struct rtrs_srv_path *rtrs_srv_path_of_ticket(struct rtrs_srv_sess *sess,
+					      const struct rtrs_connect *req,
+					      const struct rdma_cm_id *id, struct rtrs_drop *why);
+void rtrs_srv_late_init(struct rtrs_srv_conn *conn);
+bool rtrs_srv_late_enter(struct rtrs_srv_conn *conn);
+void rtrs_srv_conn_lost(struct rtrs_conn *core, const struct rtrs_drop *why);
 
 /* peer.c */
 void rtrs_srv_repeat_news(struct rtrs_srv_path *path);

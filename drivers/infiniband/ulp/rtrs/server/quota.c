@@ -74,7 +74,7 @@ static unsigned long rtrs_conn_bytes(const struct rtrs_srv_sess *sess, u32 cid)
 static unsigned long rtrs_path_bytes(const struct rtrs_srv_sess *sess)
 {
 	return sess->io->path_bytes ? sess->io->path_bytes(sess) :
-				      sess->chunk_size - sess->policy->max_chunk_size;
+	       max((int)sess->chunk_size - sess->policy->max_chunk_size, 0);
 }
 
 bool rtrs_quota_admits_path(struct rtrs_srv_sess *sess, const struct sockaddr_storage *source,
@@ -97,10 +97,9 @@ bool rtrs_quota_admits_conn(struct rtrs_srv_sess *sess, u32 cid, struct rtrs_dro
 	return rtrs_quota_admits_bytes(sess->policy, rtrs_conn_bytes(sess, cid), why);
 }
 
-static void rtrs_quota_charge(struct rtrs_srv_path *path, unsigned long bytes)
+static void rtrs_quota_charge(struct rtrs_srv_path *path, long bytes)
 {
-	lockdep_assert_held(&rtrs_srv_mutex);
-	path->quota.bytes += bytes;
+	atomic_long_add(bytes, &path->quota.bytes);
 	atomic_long_add(bytes, &rtrs_policy_of(path)->usage.bytes);
 }
 
@@ -130,11 +129,23 @@ void rtrs_quota_path_begin(struct rtrs_srv_path *path)
 			   msecs_to_jiffies(READ_ONCE(policy->handshake_timeout_ms.value)));
 }
 
-void rtrs_quota_add_conn(struct rtrs_srv_path *path, u32 cid)
+/* A fetch connection has no buffers, and next to no queues. */
+static long rtrs_quota_of_conn(struct rtrs_srv_conn *conn)
 {
-	/* A fetch connection has no buffers, and next to no queues. */
-	if (cid < path->core.nr_conns)
-		rtrs_quota_charge(path, rtrs_conn_bytes(to_srv_sess(path->core.sess), cid));
+	return rtrs_conn_only_fetches(&conn->core) ?
+	       0 : rtrs_conn_bytes(rtrs_srv_sess_of(conn), conn->core.cid);
+}
+
+void rtrs_quota_add_conn(struct rtrs_srv_conn *conn)
+{
+	lockdep_assert_held(&rtrs_srv_mutex);
+	rtrs_quota_charge(to_srv_path(conn->core.path), rtrs_quota_of_conn(conn));
+}
+
+/* For one that goes before its path. */
+void rtrs_quota_remove_conn(struct rtrs_srv_conn *conn)
+{
+	rtrs_quota_charge(to_srv_path(conn->core.path), -rtrs_quota_of_conn(conn));
 }
 
 /* The path has come up, or been dropped before that. The caller holds its session's lock. */
@@ -152,5 +163,5 @@ void rtrs_quota_handshake_over(struct rtrs_srv_path *path)
 void rtrs_quota_path_end(struct rtrs_srv_path *path)
 {
 	cancel_delayed_work_sync(&path->quota.deadline);
-	atomic_long_sub(path->quota.bytes, &rtrs_policy_of(path)->usage.bytes);
+	atomic_long_sub(atomic_long_read(&path->quota.bytes), &rtrs_policy_of(path)->usage.bytes);
 }

@@ -5,18 +5,19 @@
 
 #include "session.h"
 
+struct rtrs_srv_conn;
 struct rtrs_srv_path;
 
 /**
  * struct rtrs_quota - what a path counts for
  * @unfinished: in the list of handshakes, while the path is connecting
  * @deadline: drops it if that takes too long
- * @bytes: of memory; changed under rtrs_srv_mutex while the path is held
+ * @bytes: of memory; changed while the path is held
  */
 struct rtrs_quota {
 	struct list_head unfinished;
 	struct delayed_work deadline;
-	unsigned long bytes;
+	atomic_long_t bytes;
 };
 
 bool rtrs_quota_admits_sess(struct rtrs_srv_policy *policy, struct rtrs_drop *why);
@@ -27,7 +28,8 @@ bool rtrs_quota_admits_path(struct rtrs_srv_sess *sess, const struct sockaddr_st
 bool rtrs_quota_admits_conn(struct rtrs_srv_sess *sess, u32 cid, struct rtrs_drop *why);
 
 void rtrs_quota_path_begin(struct rtrs_srv_path *path);
-void rtrs_quota_add_conn(struct rtrs_srv_path *path, u32 cid);
+void rtrs_quota_add_conn(struct rtrs_srv_conn *conn);
+void rtrs_quota_remove_conn(struct rtrs_srv_conn *conn);
 void rtrs_quota_handshake_over(struct rtrs_srv_path *path);
 void rtrs_quota_path_end(struct rtrs_srv_path *path);
 

@@ -219,6 +219,13 @@ void rtrs_srv_queues_init(struct rtrs_srv_conn *conn)
 	INIT_WORK(&conn->flush, rtrs_srv_flush);
 }
 
+/* An rdma_ev that has answered the connection's last request may not have returned yet. */
+void rtrs_srv_queues_exit(struct rtrs_srv_conn *conn)
+{
+	cancel_work_sync(&conn->run);
+	cancel_work_sync(&conn->flush);
+}
+
 /* Releases the requests on the lists of a connection that has drained. */
 void rtrs_srv_queues_purge(struct rtrs_srv_conn *conn)
 {

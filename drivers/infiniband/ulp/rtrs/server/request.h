@@ -81,7 +81,9 @@ struct rtrs_srv_req {
  * @detach: optional; makes a request out of that much memory, which has no buffer and takes
  *	the place of @req. That keeps only its memory, and gets a discard function.
  * @release: is done with a request, answered or not. Any context.
- * @drained: frees what the path has on its device, as far as it got
+ * @conn_drained: with %RTRS_ON_DEMAND; frees what a connection has on its device, as far
+ *	as it got
+ * @drained: optional; the same for the path
  * @path_free: frees the rest, when no request is left
  */
 struct rtrs_srv_io {
@@ -105,6 +107,7 @@ struct rtrs_srv_io {
 	u32 req_size;
 	struct rtrs_srv_req *(*detach)(struct rtrs_srv_req *req, void *memory);
 	void (*release)(struct rtrs_srv_req *req);
+	void (*conn_drained)(struct rtrs_srv_conn *conn);
 	void (*drained)(struct rtrs_srv_path *path);
 	void (*path_free)(struct rtrs_srv_path *path);
 };
@@ -143,6 +146,7 @@ static inline void rtrs_srv_req_let_go(struct rtrs_srv_req *req)
 }
 
 void rtrs_srv_queues_init(struct rtrs_srv_conn *conn);
+void rtrs_srv_queues_exit(struct rtrs_srv_conn *conn);
 void rtrs_srv_queues_purge(struct rtrs_srv_conn *conn);
 void rtrs_delivery_begin(struct rtrs_delivery *to, struct rtrs_srv_conn *conn);
 void rtrs_delivery_end(struct rtrs_delivery *to);

@@ -8,6 +8,7 @@
 #include <linux/hashtable.h>
 #include <linux/jhash.h>
 
+#include "../core/dma.h"
 #include "lifecycle.h"
 #include "request.h"
 
@@ -121,15 +122,28 @@ static int rtrs_srv_alloc_slots(struct rtrs_srv_sess *sess)
 	return 0;
 }
 
+/* Returns the most that the device of @id can take in one request. */
+u32 rtrs_srv_chunk_limit(const struct rtrs_srv_io *io, const struct rdma_cm_id *id)
+{
+	u64 limit = min_t(u64, rtrs_dma_longest(id->device), KMALLOC_MAX_SIZE);
+
+	/* Chunks are regions, and so on iWARP are the buffers that RDMA reads land in. */
+	if (io->path_bytes || rdma_protocol_iwarp(id->device, id->port_num))
+		limit = min(limit,
+			    (u64)id->device->attrs.max_fast_reg_page_list_len * RTRS_MR_PAGE_SIZE);
+	return rounddown_pow_of_two(max_t(u64, limit, RTRS_CM_MIN_CHUNK));
+}
+
 /*
  * A client that has known a larger max_chunk_size keeps it, since its user's queues
  * are sized for that. It pays with fewer tags where each has a chunk set aside.
  */
-static void rtrs_srv_size_sess(struct rtrs_srv_sess *sess, const struct rtrs_connect *req)
+static void rtrs_srv_size_sess(struct rtrs_srv_sess *sess, const struct rtrs_connect *req,
+			       u32 limit)
 {
-	u32 usual = sess->policy->max_chunk_size;
+	u32 usual = min_t(u32, sess->policy->max_chunk_size, limit);
 
-	sess->chunk_size = max(usual, req->least_chunk_size);
+	sess->chunk_size = clamp(req->least_chunk_size, usual, limit);
 	sess->queue_depth = sess->policy->queue_depth;
 	if (sess->io->path_bytes)
 		sess->queue_depth = sess->queue_depth / (sess->chunk_size / usual) ?: 1;
@@ -137,7 +151,7 @@ static void rtrs_srv_size_sess(struct rtrs_srv_sess *sess, const struct rtrs_con
 
 /* Before it drops the mutex, the caller gives the session a path or discards it. */
 struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const struct rtrs_connect *req,
-					   u8 protocol)
+					   u8 protocol, const struct rdma_cm_id *id)
 {
 	struct rtrs_srv_sess *sess = kzalloc(rtrs_srv_ios[protocol]->sess_size, GFP_KERNEL);
 
@@ -154,7 +168,7 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const struc
 	sess->policy = ctx->policy;
 	sess->io = rtrs_srv_ios[protocol];
 	sess->epoch = rtrs_epoch_of(req, protocol);
-	rtrs_srv_size_sess(sess, req);
+	rtrs_srv_size_sess(sess, req, rtrs_srv_chunk_limit(sess->io, id));
 
 	if (rtrs_srv_alloc_slots(sess) || sess->io->sess_init(sess)) {
 		rtrs_srv_sess_free(sess);

@@ -137,7 +137,8 @@ extern const struct rtrs_side rtrs_srv_side;
 struct rtrs_srv_sess *rtrs_srv_sess_find(struct rtrs_srv_ctx *ctx, const struct rtrs_connect *req,
 					 u8 protocol);
 struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const struct rtrs_connect *req,
-					   u8 protocol);
+					   u8 protocol, const struct rdma_cm_id *id);
+u32 rtrs_srv_chunk_limit(const struct rtrs_srv_io *io, const struct rdma_cm_id *id);
 void rtrs_srv_visit_sessions(void (*action)(struct rtrs_srv_sess *sess));
 int rtrs_srv_sess_evict(struct rtrs_srv_sess *sess);
 void rtrs_srv_sess_discard(struct rtrs_srv_sess *sess);

@@ -36,15 +36,24 @@ COMMAND_LINE = """
     dma_debug=off
 """.split()
 
+# What a cable says of itself. Emulated guests carry far less.
+CABLE_MBIT = 1000
+
 
 @dataclass(frozen=True)
 class Machine:
-    """A guest's hardware. With icount, its clock counts one nanosecond per instruction."""
+    """A guest's hardware, and further arguments for its kernel.
+
+    With icount, its clock counts one nanosecond per instruction. Possible CPUs are those that
+    it has, and empty sockets.
+    """
 
     cpus: int = 2
     memory_mib: int = 2048
     icount: bool = False
     plugin: str = ""
+    possible_cpus: int = 0
+    arguments: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -91,10 +100,11 @@ def accelerator(machine: Machine) -> Sequence[str]:
 def _machine_options(boot: Boot, machine: Machine) -> list[str]:
     return [*accelerator(machine),
             *(["-plugin", machine.plugin] if machine.plugin else []),
-            "-smp", str(machine.cpus), "-m", str(machine.memory_mib),
+            "-smp", f"{machine.cpus},maxcpus={max(machine.cpus, machine.possible_cpus)}",
+            "-m", str(machine.memory_mib),
             "-kernel", str(boot.image), "-initrd", str(boot.initrd),
             "-append", " ".join([*COMMAND_LINE, *(() if machine.icount else THRIFT),
-                                 *boot.arguments]),
+                                 *boot.arguments, *machine.arguments]),
             "-device", "virtio-serial-pci",
             "-device", "virtserialport,chardev=agent,nr=1",
             "-device", "virtconsole,chardev=terminal,nr=0",
@@ -104,7 +114,8 @@ def _machine_options(boot: Boot, machine: Machine) -> list[str]:
 
 def _nic_options(index: int, nic: Nic) -> list[str]:
     return ["-netdev", f"socket,id=cable{index},fd={nic.cable.fileno()}",
-            "-device", f"virtio-net-pci,id=eth{index},netdev=cable{index},mac={nic.mac},romfile="]
+            "-device", f"virtio-net-pci,id=eth{index},netdev=cable{index},mac={nic.mac},"
+                       f"speed={CABLE_MBIT},duplex=full,romfile="]
 
 
 class Qemu:

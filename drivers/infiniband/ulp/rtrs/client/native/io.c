@@ -92,6 +92,23 @@ static bool rtrs_native_prove(struct rtrs_clt_conn *conn, const struct rtrs_wire
 	return rtrs_chan_send_record(chan_of(conn), RTRS_NATIVE_PROOF, proof, sizeof(*proof));
 }
 
+/* A control message needs two credits. */
+static bool rtrs_native_leave(struct rtrs_clt_conn *conn)
+{
+	chan_of(conn)->leaving = rtrs_chan_credits(chan_of(conn)) >= RTRS_NATIVE_RESERVE;
+	return chan_of(conn)->leaving;
+}
+
+/* The server will read a write's data. Until it has its connection for that, it is slower. */
+static void rtrs_native_offer_fetch_conn(struct rtrs_clt_path *path)
+{
+	if (!path->terms.fetch_conn || rtrs_fetch_conn(&path->core) ||
+	    READ_ONCE(path->demand.wants_fetch_conn))
+		return;
+	WRITE_ONCE(path->demand.wants_fetch_conn, true);
+	rtrs_demand_review(path);
+}
+
 static int rtrs_native_prepare(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
 	if (req->len > (req->dir == READ ? RTRS_INLINE_READ_MAX : RTRS_NATIVE_INLINE_MAX))
@@ -213,6 +230,8 @@ static bool rtrs_native_add_request(struct rtrs_clt_conn *conn, struct rtrs_outg
 	rtrs_clt_req_posted(conn, req, &out->post, size);
 	if (req->mr)
 		rtrs_native_register(conn, &out->post, req);
+	if (req->mr && req->dir == WRITE)
+		rtrs_native_offer_fetch_conn(rtrs_clt_path_of(conn));
 	for_each_sg(req->sg, sg, sges, i)
 		rtrs_chan_add_data(chan_of(conn), out, sg_dma_address(sg), sg_dma_len(sg));
 	return true;
@@ -349,6 +368,7 @@ const struct rtrs_clt_io rtrs_clt_io_native = {
 	.conn_init	= rtrs_native_conn_init,
 	.greet		= rtrs_native_greet,
 	.prove		= rtrs_native_prove,
+	.leave		= rtrs_native_leave,
 	.prepare	= rtrs_native_prepare,
 	.defer		= rtrs_native_defer,
 	.attracts	= rtrs_native_attracts,

@@ -48,7 +48,7 @@ EXPORT_SYMBOL_GPL(rtrs_counter_of_event);
 /* Returns a bit for each counter that such a device can raise. */
 u32 rtrs_counters_measurable(enum rdma_driver_id driver, enum rdma_transport_type transport)
 {
-	u32 set = GENMASK(RTRS_NR_COUNTERS - 1, 0);
+	u32 set = GENMASK(RTRS_FIRST_BORROWED - 1, 0);
 
 	/* iWARP has no receiver-not-ready. */
 	if (transport == RDMA_TRANSPORT_IWARP)
@@ -60,6 +60,62 @@ u32 rtrs_counters_measurable(enum rdma_driver_id driver, enum rdma_transport_typ
 	return set;
 }
 EXPORT_SYMBOL_GPL(rtrs_counters_measurable);
+
+/* What mlx4, mlx5 and bnxt_re, bnxt_re up to Linux 6.12, rxe and irdma call them. */
+static const char * const rtrs_device_names[RTRS_NR_COUNTERS - RTRS_FIRST_BORROWED][5] = {
+	{ "sq_num_rnr", "rnr_nak_retry_err", "rnr_naks_rcvd", "rcvd_rnr_err", "RNR received" },
+	{ "rq_num_rnr", "out_of_buffer", "rx_out_of_buffer", "send_rnr_err", "RNR sent" },
+	{ "sq_num_oos", "packet_seq_err", "seq_err_naks_rcvd", "rcvd_seq_err",
+	  "Nak Sequence Error" },
+	{ "rq_num_oos", "out_of_sequence", "oos_drop_count", "out_of_seq_request" },
+};
+
+/* Returns where @stats has @counter, or -ENOENT. */
+static int rtrs_device_counter_index(const struct rdma_hw_stats *stats, enum rtrs_counter counter)
+{
+	int i;
+
+	for (i = 0; i < stats->num_counters; i++)
+		if (stats->descs[i].name &&
+		    match_string(rtrs_device_names[counter - RTRS_FIRST_BORROWED],
+				 ARRAY_SIZE(*rtrs_device_names), stats->descs[i].name) >= 0)
+			return i;
+	return -ENOENT;
+}
+
+/* Shows those counters of a port that its device keeps. The directory goes before the device. */
+void rtrs_counters_borrow(struct rtrs_counters *counters, struct ib_device *ib, u32 port)
+{
+	struct rdma_hw_stats *stats;
+	enum rtrs_counter counter;
+
+	stats = ib->ops.alloc_hw_port_stats ? ib->ops.alloc_hw_port_stats(ib, port) : NULL;
+	if (!stats)
+		return;
+	counters->ib = ib;
+	counters->port = port;
+	for (counter = RTRS_FIRST_BORROWED; counter < RTRS_NR_COUNTERS; counter++)
+		if (rtrs_device_counter_index(stats, counter) >= 0)
+			counters->shown |= BIT(counter);
+	rdma_free_hw_stats_struct(stats);
+}
+
+static ssize_t rtrs_device_counter_show(struct rtrs_counters *counters, enum rtrs_counter counter,
+					char *page)
+{
+	struct ib_device *ib = counters->ib;
+	struct rdma_hw_stats *stats = ib->ops.alloc_hw_port_stats(ib, counters->port);
+	int index, ret;
+
+	if (!stats)
+		return -ENOMEM;
+	index = rtrs_device_counter_index(stats, counter);
+	ret = index < 0 ? index : ib->ops.get_hw_stats(ib, stats, counters->port, index);
+	if (ret >= 0)
+		ret = sysfs_emit(page, "%llu\n", stats->value[index]);
+	rdma_free_hw_stats_struct(stats);
+	return ret;
+}
 
 #define RTRS_COUNTER_FILE(counter) { .name = #counter, .mode = 0444 },
 static struct attribute rtrs_counter_files[] = {
@@ -90,8 +146,11 @@ __ATTRIBUTE_GROUPS(rtrs_counter);
 
 static ssize_t rtrs_counter_show(struct kobject *kobj, struct attribute *attr, char *page)
 {
-	return sysfs_emit(page, "%lld\n",
-			  atomic64_read(&to_counters(kobj)->value[attr - rtrs_counter_files]));
+	enum rtrs_counter counter = attr - rtrs_counter_files;
+
+	if (counter >= RTRS_FIRST_BORROWED)
+		return rtrs_device_counter_show(to_counters(kobj), counter, page);
+	return sysfs_emit(page, "%lld\n", atomic64_read(&to_counters(kobj)->value[counter]));
 }
 
 static const struct sysfs_ops rtrs_counter_ops = {

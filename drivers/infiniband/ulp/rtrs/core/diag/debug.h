@@ -36,6 +36,7 @@ enum rtrs_debug_bit {
 	E(path_up,		note,		CORE,	RTRS_DBG_CM)		\
 	E(cm_event,		status,		CORE,	RTRS_DBG_CM_EXT)	\
 	E(handshake,		note,		CORE,	RTRS_DBG_CM_EXT)	\
+	E(connection,		note,		CORE,	RTRS_DBG_CM_EXT)	\
 	E(path_state,		state,		CORE,	RTRS_DBG_CM_EXT)	\
 	E(sess_state,		state,		CORE,	RTRS_DBG_CM_EXT)	\
 	E(heartbeat,		heartbeat,	CORE,	RTRS_DBG_CM_EXT_P)	\

@@ -90,6 +90,10 @@ static const char *rtrs_chan_account(struct rtrs_chan *chan, struct rtrs_recv *r
 		   chan->granted - chan->received);
 
 	if (msg->type == RTRS_NATIVE_CONTROL) {
+		if ((msg->flags & RTRS_NATIVE_LEAVE) && conn->may_leave) {
+			rtrs_conn_dismiss(conn);
+			return NULL;
+		}
 		if (rtrs_native_notice_decode(&notice, msg)) {
 			conn->path->sess->side->notice(conn->path, &notice);
 			if (notice.goodbye)
@@ -265,7 +269,8 @@ static bool rtrs_chan_control_due(const struct rtrs_chan *chan, u8 *flags)
 
 	*flags = (chan->conn->owes_ping ? RTRS_NATIVE_PING : 0) |
 		 (chan->conn->owes_pong ? RTRS_NATIVE_PONG : 0) |
-		 (chan->conn->owes_notice ? RTRS_NATIVE_NOTICE : 0);
+		 (chan->conn->owes_notice ? RTRS_NATIVE_NOTICE : 0) |
+		 (chan->leaving ? RTRS_NATIVE_LEAVE : 0);
 	if (chan->to_return && credits > RTRS_NATIVE_MIN_CREDITS)
 		*flags |= RTRS_NATIVE_RETURN;
 
@@ -295,6 +300,7 @@ void rtrs_chan_send_control(struct rtrs_chan *chan)
 		chan->conn->owes_ping = false;
 		chan->conn->owes_pong = false;
 		chan->conn->owes_notice = false;
+		chan->leaving = false;
 		if (flags & RTRS_NATIVE_NOTICE)
 			rtrs_chan_add_notice(chan->conn->path, &out);
 		if (flags & RTRS_NATIVE_RETURN)

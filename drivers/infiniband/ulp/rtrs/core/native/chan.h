@@ -33,6 +33,7 @@
  * @to_return: credits that we are about to give up
  * @busy: records have been sent since the last tick
  * @grant_now: tell the peer of all it may have, though it is not short
+ * @leaving: the peer is still to be told that we are done with the connection
  * @wrs: the SENDs of the post that is being built
  * @sges: for each, the header and records, then the inline data
  */
@@ -48,6 +49,7 @@ struct rtrs_chan {
 	u32 to_return;
 	bool busy;
 	bool grant_now;
+	bool leaving;
 	struct ib_send_wr wrs[RTRS_CHAN_CHAIN];
 	struct ib_sge sges[RTRS_CHAN_CHAIN][RTRS_CHAN_MAX_SGE];
 };

@@ -8,8 +8,9 @@
  * of an RDMA read by one. That key is invalidated by the read's own completion.
  *
  * A connection normally fetches for itself. Where acknowledgments spoil reads (see
- * quirks.h), the path has a fetch connection, which carries nothing else. If the
- * client has made none, the data is read a packet at a time.
+ * quirks.h), the path has a fetch connection, which carries nothing else. While the
+ * client has made none, the data is read a packet at a time. One that has come on demand
+ * is closed from here, since only we know that no read is about to be posted.
  *
  * A reply invalidates the client's key, and travels apart from the fetch connection.
  * If it overtook a read that the device has repeated, rxe would fail the client's queue
@@ -29,6 +30,8 @@
 
 /* Less than the device's timeout. */
 #define RTRS_FETCH_QUICK	(HZ / 4)
+
+#define RTRS_FETCH_IDLE_TIME	(10 * HZ)
 
 #define RTRS_FETCH_ROUND_MS	500
 /* About as long as an adapter retries. */
@@ -204,6 +207,7 @@ static bool rtrs_native_next_fetch(struct rtrs_srv_conn *conn)
 	list_move_tail(&req->node, &conn->posted);
 	fetch->req = to_native_req(req);
 	fetch->asked = 0;
+	fetch->used = jiffies;
 	fetch->req->since = jiffies;
 	fetch->req->alone = !fetch->bytes;
 	fetch->bytes += fetch->req->wanted;
@@ -224,30 +228,41 @@ void rtrs_native_fetch(struct rtrs_srv_conn *conn)
 		;
 }
 
-static struct rtrs_srv_conn *rtrs_native_fetcher(struct rtrs_srv_conn *conn)
-{
-	return to_srv_conn(rtrs_fetch_conn(conn->core.path) ?: &conn->core);
-}
-
+/* A fetch connection that comes on demand may go again, so it cannot be counted on. */
 bool rtrs_native_can_fetch(struct rtrs_srv_conn *conn)
 {
-	return rtrs_native_fetcher(conn)->reads;
+	struct rtrs_path *path = conn->core.path;
+
+	return to_srv_conn((path->on_demand ? NULL : rtrs_fetch_conn(path)) ?: &conn->core)->reads;
+}
+
+/* Returns whether the path has a fetch connection, which then has @req. */
+static bool rtrs_native_fetch_apart(struct rtrs_path *path, struct rtrs_srv_req *req)
+{
+	struct rtrs_conn *core;
+	bool taken;
+
+	guard(rcu)();
+	core = rtrs_fetch_conn(path);
+	if (!core)
+		return false;
+
+	spin_lock_nested(&core->lock, SINGLE_DEPTH_NESTING);
+	taken = rtrs_conn_is(core, VITAL) && to_srv_conn(core)->reads;
+	if (taken) {
+		list_add_tail(&req->node, &to_srv_conn(core)->to_fetch);
+		rtrs_native_fetch(to_srv_conn(core));
+	}
+	spin_unlock(&core->lock);
+	return taken;
 }
 
 /* The caller holds the lock of @conn, and afterwards sends if its to_fetch is not empty. */
 void rtrs_native_want_data(struct rtrs_srv_conn *conn, struct rtrs_srv_req *req)
 {
-	struct rtrs_srv_conn *fetcher = rtrs_native_fetcher(conn);
-
 	to_native_req(req)->wanted = req->len;
-	if (fetcher == conn) {
+	if (!rtrs_native_fetch_apart(conn->core.path, req))
 		list_add_tail(&req->node, &conn->to_fetch);
-		return;
-	}
-	spin_lock_nested(&fetcher->core.lock, SINGLE_DEPTH_NESTING);
-	list_add_tail(&req->node, &fetcher->to_fetch);
-	rtrs_native_fetch(fetcher);
-	spin_unlock(&fetcher->core.lock);
 }
 
 /*
@@ -284,6 +299,7 @@ void rtrs_native_fetch_init(struct rtrs_srv_conn *conn)
 {
 	if (!rtrs_quirk_acks_spoil_reads(conn->core.ib))
 		return;
+	fetch_of(conn)->used = jiffies;
 	INIT_DELAYED_WORK(&fetch_of(conn)->watch, rtrs_native_fetch_round);
 	fetch_of(conn)->packet = max(ib_mtu_enum_to_int(conn->core.cm_id->route.path_rec->mtu),
 				     ib_mtu_enum_to_int(IB_MTU_256));
@@ -310,7 +326,17 @@ static void rtrs_native_fetch_more(struct rtrs_conn *core)
 	rtrs_native_fetch(to_srv_conn(core));
 }
 
+static void rtrs_native_fetch_tick(struct rtrs_conn *core)
+{
+	struct rtrs_srv_conn *conn = to_srv_conn(core);
+
+	if (core->may_leave && list_empty(&conn->to_fetch) && list_empty(&conn->posted) &&
+	    list_empty(&conn->held) && jiffies - fetch_of(conn)->used > RTRS_FETCH_IDLE_TIME)
+		rtrs_conn_dismiss(core);
+}
+
 /* It has no receives. */
 const struct rtrs_conn_ops rtrs_native_fetch_ops = {
 	.send = rtrs_native_fetch_more,
+	.tick = rtrs_native_fetch_tick,
 };

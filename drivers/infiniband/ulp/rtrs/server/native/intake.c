@@ -25,6 +25,7 @@ static void rtrs_native_reap_all(struct rtrs_srv_path *path)
 	struct rtrs_conn *conn;
 	u32 cid;
 
+	guard(rcu)();
 	rtrs_for_each_conn(&path->core, cid, conn) {
 		spin_lock_irq(&conn->lock);
 		rtrs_native_reap(to_srv_conn(conn));

@@ -82,27 +82,23 @@ static int rtrs_native_conn_init(struct rtrs_srv_conn *conn)
 
 static int rtrs_native_path_init(struct rtrs_srv_path *path)
 {
-	native_path(path)->rate = rtrs_port_rate(path->core.port);
 	native_path(path)->aside = PAGE_ALIGN(to_srv_sess(path->core.sess)->chunk_size);
 	rtrs_pool_set_aside(native_path(path)->aside);
 	return 0;
 }
 
-static void rtrs_native_stop_intake(struct rtrs_srv_path *path)
+static void rtrs_native_stop_intake(struct rtrs_srv_conn *conn)
 {
-	struct rtrs_conn *conn;
-	u32 cid;
-
-	rtrs_for_each_conn(&path->core, cid, conn)
-		if (to_native_conn(conn)->chan.conn)
-			cancel_delayed_work_sync(&to_native_conn(conn)->intake);
+	if (chan_of(conn)->conn)
+		cancel_delayed_work_sync(&native_conn(conn)->intake);
 }
 
 /* Takes all keys and mappings from a connection that has drained. */
-static void rtrs_native_revoke(struct rtrs_srv_conn *conn)
+static void rtrs_native_conn_drained(struct rtrs_srv_conn *conn)
 {
 	struct rtrs_srv_req *req;
 
+	rtrs_native_stop_intake(conn);
 	rtrs_native_fetch_exit(conn);
 	list_for_each_entry(req, &conn->posted, node)
 		rtrs_native_unmap(conn, to_native_req(req));
@@ -110,24 +106,17 @@ static void rtrs_native_revoke(struct rtrs_srv_conn *conn)
 	list_for_each_entry(req, &conn->to_reply, node)
 		rtrs_native_unmap(conn, to_native_req(req));
 	spin_unlock_irq(&conn->core.lock);
-}
-
-static void rtrs_native_drained(struct rtrs_srv_path *path)
-{
-	struct rtrs_conn *conn;
-	u32 cid;
-
-	rtrs_native_stop_intake(path);
-	rtrs_for_each_conn(&path->core, cid, conn) {
-		rtrs_native_revoke(to_srv_conn(conn));
-		rtrs_chan_exit(&to_native_conn(conn)->chan);
-	}
+	rtrs_chan_exit(chan_of(conn));
 }
 
 static void rtrs_native_path_free(struct rtrs_srv_path *path)
 {
+	struct rtrs_conn *conn;
+	u32 cid;
+
 	/* Each request that was released since may have queued it again. */
-	rtrs_native_stop_intake(path);
+	rtrs_for_each_conn(&path->core, cid, conn)
+		rtrs_native_stop_intake(to_srv_conn(conn));
 	rtrs_pool_set_aside(-native_path(path)->aside);
 }
 
@@ -385,6 +374,6 @@ const struct rtrs_srv_io rtrs_srv_io_native = {
 	.req_size	= sizeof(struct rtrs_native_req),
 	.detach		= rtrs_native_detach,
 	.release	= rtrs_native_release,
-	.drained	= rtrs_native_drained,
+	.conn_drained	= rtrs_native_conn_drained,
 	.path_free	= rtrs_native_path_free,
 };

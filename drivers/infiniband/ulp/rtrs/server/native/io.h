@@ -71,6 +71,7 @@ struct rtrs_native_req {
  * @packet: the most data in a packet, if the device needs the rest; or else 0
  * @watch: notices reads that never complete
  * @heard: rtrs_path_heard() at its last round
+ * @used: the jiffies when it last began to read
  * @stuck_ms: for which the client has been heard since a read last completed
  */
 struct rtrs_fetch {
@@ -84,6 +85,7 @@ struct rtrs_fetch {
 	u32 packet;
 	struct delayed_work watch;
 	u32 heard;
+	unsigned long used;
 	u32 stuck_ms;
 };
 
@@ -120,7 +122,6 @@ struct rtrs_native_srv_conn {
  * struct rtrs_native_path - a path
  * @srv: the common part
  * @aside: the bytes that the pool has set aside for it
- * @rate: of its port, in Mbit/s; 0 if it is not known
  * @answered: when its hello was
  * @first_trip_us: how long that took; the round trip until a ping has measured it
  * @greeted: that answer has arrived
@@ -130,7 +131,6 @@ struct rtrs_native_srv_conn {
 struct rtrs_native_path {
 	struct rtrs_srv_path srv;
 	long aside;
-	u32 rate;
 	ktime_t answered;
 	u32 first_trip_us;
 	bool greeted;

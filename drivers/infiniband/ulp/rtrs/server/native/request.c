@@ -23,12 +23,14 @@ MODULE_PARM_DESC(bulk_ahead_us, "Bulk data queued on a connection, in link time 
 bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes)
 {
 	struct rtrs_native_path *path = native_path(to_srv_path(conn->core.path));
+	/* A connection that is stopped may have outlived its port. */
+	u32 rate = conn->core.open ? READ_ONCE(conn->core.port->rate) : 0;
 	u64 us = READ_ONCE(conn->core.path->heartbeat.trip.least_us) ?:
 		 READ_ONCE(path->first_trip_us);
 
 	us += rtrs_parameter(bulk_ahead_us);
 	/* One Mbit/s is a bit in each microsecond. */
-	return !path->rate || (u64)bytes * BITS_PER_BYTE <= us * path->rate;
+	return !rate || (u64)bytes * BITS_PER_BYTE <= us * rate;
 }
 
 static enum dma_data_direction rtrs_native_dma_dir(const struct rtrs_native_req *nreq)
@@ -90,6 +92,7 @@ void rtrs_native_release(struct rtrs_srv_req *req)
 
 	if (unlikely(READ_ONCE(native_path(path)->starved))) {
 		WRITE_ONCE(native_path(path)->starved, false);
+		guard(rcu)();
 		rtrs_for_each_conn(&path->core, cid, conn)
 			if (READ_ONCE(to_native_conn(conn)->reading))
 				mod_delayed_work(rtrs_srv_io_wq, &to_native_conn(conn)->intake, 0);

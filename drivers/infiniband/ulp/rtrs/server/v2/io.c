@@ -15,6 +15,7 @@
 
 #include <linux/module.h>
 
+#include "../../core/quirks.h"
 #include "../../core/v2/io.h"
 #include "chunks.h"
 
@@ -72,6 +73,11 @@ static int rtrs_v2_conn_init(struct rtrs_srv_conn *conn)
 {
 	u32 info = conn->core.cid ? 0 : 1;
 
+	if (rtrs_always_invalidate && rtrs_quirk_cannot_invalidate(conn->core.ib)) {
+		rtrs_conn_fail(&conn->core, RTRS_REASON_PROTOCOL_MISMATCH, 0,
+			       "this adapter cannot invalidate its keys, so v2 needs always_invalidate=N");
+		return -EPROTONOSUPPORT;
+	}
 	return rtrs_recv_add(&conn->core, info, sizeof(struct rtrs_v2_info_req), GFP_KERNEL) ?:
 	       rtrs_recv_add(&conn->core, conn->core.rq.depth - info, 0, GFP_KERNEL);
 }

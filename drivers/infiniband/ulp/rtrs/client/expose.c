@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Mapping a request's data for the device, and exposing it in a region.
+ *
+ * A region takes only a list without gaps. The user's has none, but bounce buffers do not keep
+ * an entry's offset in its page, nor take long entries. Such data is staged: it is copied
+ * through whole pages of our own. So is a write whose pages the device might keep.
+ */
+#include <linux/gfp.h>
+
+#include "../core/dma.h"
+#include "../core/quirks.h"
+#include "request.h"
+
+struct rtrs_staging {
+	u32 count;
+	struct scatterlist sg[];
+};
+
+static enum dma_data_direction rtrs_clt_dma_dir(const struct rtrs_clt_req *req)
+{
+	return req->dir == WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
+}
+
+static struct scatterlist *rtrs_clt_req_list(const struct rtrs_clt_req *req)
+{
+	return unlikely(req->staging) ? req->staging->sg : req->sg;
+}
+
+static int rtrs_clt_req_entries(const struct rtrs_clt_req *req)
+{
+	return unlikely(req->staging) ? req->staging->count : req->sg_cnt;
+}
+
+static void rtrs_staging_copy(struct rtrs_clt_req *req)
+{
+	u32 i, offset;
+
+	for (i = 0, offset = 0; i < req->staging->count; i++, offset += PAGE_SIZE)
+		sg_copy_buffer(req->sg, req->sg_cnt, sg_virt(&req->staging->sg[i]),
+			       min_t(u32, req->len - offset, PAGE_SIZE), offset, req->dir == WRITE);
+}
+
+static void rtrs_staging_free(struct rtrs_clt_req *req)
+{
+	while (req->staging->count)
+		put_page(sg_page(&req->staging->sg[--req->staging->count]));
+	kfree(req->staging);
+	req->staging = NULL;
+}
+
+/* The pages are zeroed, since a server may leave a read's unwritten. */
+static bool rtrs_staging_make(struct rtrs_clt_req *req)
+{
+	u32 count = DIV_ROUND_UP(req->len, PAGE_SIZE);
+	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;
+	struct rtrs_staging *staging;
+	struct page *page;
+
+	staging = kzalloc(struct_size(staging, sg, count), gfp);
+	if (!staging)
+		return false;
+	req->staging = staging;
+	sg_init_table(staging->sg, count);
+	while (staging->count < count && (page = alloc_page(gfp | __GFP_ZERO)))
+		sg_set_page(&staging->sg[staging->count++], page, PAGE_SIZE, 0);
+
+	if (staging->count < count)
+		rtrs_staging_free(req);
+	else if (req->dir == WRITE)
+		rtrs_staging_copy(req);
+	return req->staging;
+}
+
+int rtrs_clt_req_map(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	int nents = rtrs_dma_map(&conn->core, rtrs_clt_req_list(req), rtrs_clt_req_entries(req),
+				 rtrs_clt_dma_dir(req));
+
+	req->nents = max(nents, 0);
+	return min(nents, 0);
+}
+
+static void rtrs_clt_req_undo(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req, bool has_data)
+{
+	if (req->nents)
+		ib_dma_unmap_sg(conn->core.ib, rtrs_clt_req_list(req), rtrs_clt_req_entries(req),
+				rtrs_clt_dma_dir(req));
+	req->nents = 0;
+	if (likely(!req->staging))
+		return;
+	if (has_data)
+		rtrs_staging_copy(req);
+	rtrs_staging_free(req);
+}
+
+void rtrs_clt_req_unmap(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	if (req->mr)
+		rtrs_mr_unmap(conn->core.path, req->mr);
+	req->mr = NULL;
+	rtrs_clt_req_undo(conn, req,
+			  req->dir == READ && !(req->awaits & RTRS_AWAIT_REPLY) && !req->status);
+}
+
+static bool rtrs_clt_req_has_gaps(const struct rtrs_clt_req *req)
+{
+	struct scatterlist *sg;
+	u64 end = 0;
+	int i;
+
+	for_each_sg(req->sg, sg, req->nents, i) {
+		if (i && sg_dma_address(sg) != end &&
+		    !IS_ALIGNED(sg_dma_address(sg) | end, RTRS_MR_PAGE_SIZE))
+			return true;
+		end = sg_dma_address(sg) + sg_dma_len(sg);
+	}
+	return false;
+}
+
+static int rtrs_clt_req_map_whole(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	if (likely(req->dir == READ || !rtrs_quirk_lends_read_pages(conn->core.ib))) {
+		int err = rtrs_clt_req_map(conn, req);
+
+		if (likely(err ? err != -EINVAL : !rtrs_clt_req_has_gaps(req)))
+			return err;
+		rtrs_clt_req_undo(conn, req, false);
+	}
+	if (!rtrs_staging_make(req))
+		return rtrs_dma_wait(&conn->core, "pages to copy a request through");
+	return rtrs_clt_req_map(conn, req);
+}
+
+/* Staging maps its last page whole, or a bounce buffer would move it. The region ends sooner. */
+static int rtrs_clt_req_fill_region(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+				    struct rtrs_mr *mr)
+{
+	u32 excess = unlikely(req->staging) ? PAGE_ALIGN(req->len) - req->len : 0;
+	int err;
+
+	if (excess)
+		sg_dma_len(&req->staging->sg[req->nents - 1]) -= excess;
+	err = rtrs_mr_map(conn->core.path, mr, rtrs_clt_req_id(req), rtrs_clt_req_list(req),
+			  req->nents, rtrs_clt_dma_dir(req));
+	if (excess)
+		sg_dma_len(&req->staging->sg[req->nents - 1]) += excess;
+	return err;
+}
+
+/*
+ * Maps the data, and readies the tag's region for rtrs_clt_req_register(). If that may sleep,
+ * it is left to the connection's retry, for which this drops the lock.
+ */
+int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+	__must_hold(&conn->core.lock)
+{
+	struct rtrs_mr *mr = &rtrs_clt_path_of(conn)->mrs[req->tag];
+	bool sleeps = rtrs_quirk_mapping_sleeps(conn->core.ib);
+	int err;
+
+	if (unlikely(sleeps) && !req->conn) {
+		mod_delayed_work(rtrs_wq, &conn->core.retry, 0);
+		return -EAGAIN;
+	}
+	err = rtrs_clt_req_map_whole(conn, req);
+	if (!err && unlikely(sleeps)) {
+		spin_unlock_irq(&conn->core.lock);
+		err = rtrs_clt_req_fill_region(conn, req, mr);
+		spin_lock_irq(&conn->core.lock);
+	} else if (!err) {
+		err = rtrs_clt_req_fill_region(conn, req, mr);
+	}
+
+	if (err)
+		rtrs_clt_req_undo(conn, req, false);
+	else
+		req->mr = mr;
+	return err;
+}
