@@ -43,11 +43,14 @@ groups:
         annotations:
           summary: "Path {{ $labels.path }} of {{ $labels.session }} keeps reconnecting"
 
+      # A standby may be slow. Only the client knows which path is one.
       - alert: RtrsPathSlow
         expr: >
           (rtrs_path_round_trip_seconds > 0.001 and rtrs_path_up == 1)
           > ignoring (path) group_left
           4 * min without (path) (rtrs_path_round_trip_seconds and rtrs_path_up == 1)
+          unless rtrs_path_priority
+          > ignoring (path) group_left min without (path) (rtrs_path_priority)
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -48,6 +48,8 @@ static const struct column columns[COL_STATS + NR_STATS + 1] = {
 	[STAT(POOL_BYTES)] = { "POOL", COLUMN_BYTES, "the server's buffers for the session" },
 	[STAT(STALE)]	= { "STALE", COLUMN_COUNT, "late copies of requests, discarded" },
 	[STAT(REPEATED)] = { "REPEATED", COLUMN_COUNT, "resends that had arrived before" },
+	[STAT(CONNECTIONS)] = { "CONNECTIONS", COLUMN_COUNT, "connections that are open" },
+	[STAT(PRIORITY)] = { "PRIORITY", COLUMN_COUNT, "working paths with the lowest carry I/O" },
 };
 
 static_assert(COL_STATS + NR_STATS <= MAX_COLUMNS, "a row must hold every column");
@@ -55,7 +57,8 @@ static_assert(COL_STATS + NR_STATS <= MAX_COLUMNS, "a row must hold every column
 static const struct table_spec list_table = {
 	.name		= "sessions",
 	.columns	= columns,
-	.defaults	= "NAME,SIDE,STATE,PROTOCOL,DEVICE,RTT,READS,WRITES,INFLIGHT,LAST_ERROR",
+	.defaults	=
+		"NAME,SIDE,STATE,PROTOCOL,DEVICE,RTT,READS,WRITES,INFLIGHT,LAST_ERROR,CONNECTIONS,PRIORITY",
 };
 
 static const struct table_spec show_table = {

@@ -40,6 +40,8 @@ static const struct metric path_metrics[] = {
 	{ "errors_total", "RDMA errors, other than flushes.", STAT_ERRORS, NULL },
 	{ "round_trip_seconds", "Round trip of the latest heartbeat.", STAT_ROUND_TRIP_NS, NULL },
 	{ "smoothed_round_trip_seconds", "Mean of recent round trips.", STAT_SMOOTHED_NS, NULL },
+	{ "connections", "Connections that are open.", STAT_CONNECTIONS, NULL },
+	{ "priority", "Working paths with the lowest carry the I/O.", STAT_PRIORITY, NULL },
 	{}
 };
 

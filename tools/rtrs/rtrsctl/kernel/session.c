@@ -11,12 +11,6 @@ static void stats_init(long long stats[NR_STATS])
 		stats[i] = UNKNOWN;
 }
 
-static void add_known(long long *sum, long long number)
-{
-	if (number != UNKNOWN)
-		*sum = number + (*sum == UNKNOWN ? 0 : *sum);
-}
-
 /* Reads the second words of a file's lines, and returns their sum. Keeps the first @size. */
 static long long read_counts(const char *dir, const char *file, long long *counts, size_t size)
 {
@@ -73,6 +67,8 @@ static void read_path_numbers(struct path *path)
 
 	stats[STAT_PORT] = file_number(path->dir, "hca_port");
 	stats[STAT_TOS] = file_number(path->dir, "tos");
+	stats[STAT_CONNECTIONS] = file_number(path->dir, "connections");
+	stats[STAT_PRIORITY] = file_number(path->dir, "priority");
 	/* These two are 0 until they have been measured. */
 	stats[STAT_ROUND_TRIP_NS] = file_number(path->dir, "cur_latency") ?: UNKNOWN;
 	stats[STAT_SMOOTHED_NS] = scaled(file_number(path->dir, "smoothed_rtt_us") ?: UNKNOWN,
@@ -123,6 +119,7 @@ static void read_paths(struct session *session)
 		}
 		for (id = 0; id < NR_SUMMED_STATS; id++)
 			add_known(&session->stats[id], path.stats[id]);
+		add_known(&session->stats[STAT_CONNECTIONS], path.stats[STAT_CONNECTIONS]);
 		*APPEND(session->paths, session->nr_paths) = path;
 	}
 	names_free(&names);

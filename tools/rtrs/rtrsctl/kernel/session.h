@@ -36,6 +36,10 @@ enum stat_id {
 	STAT_POOL_BYTES,
 	STAT_STALE,
 	STAT_REPEATED,
+
+	/* A path's, which are last so that no column moves. A session has the sum of the first. */
+	STAT_CONNECTIONS,
+	STAT_PRIORITY,
 	NR_STATS
 };
 

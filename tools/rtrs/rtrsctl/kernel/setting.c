@@ -57,7 +57,10 @@ void settings_free(struct settings *settings)
 	free(settings->of);
 }
 
-/* The module may be left out of @name if only one has that parameter. */
+/*
+ * The module may be left out of @name if only one has that parameter. The server had
+ * max_connections first, and so keeps the short name.
+ */
 int settings_find(const struct settings *settings, const char *name, const struct setting **found)
 {
 	size_t i;
@@ -68,7 +71,7 @@ int settings_find(const struct settings *settings, const char *name, const struc
 
 		if (strcasecmp(name, setting->name) && strcasecmp(name, setting->file))
 			continue;
-		if (*found)
+		if (*found && !streq((*found)->name, "client.max_connections"))
 			return fail(STATUS_USAGE, "\"%s\" may mean %s or %s", name, (*found)->name,
 				    setting->name);
 		*found = setting;
@@ -113,6 +116,8 @@ static void note_delay(const struct change *change)
 			note("a path that is up keeps its tos until \"rtrsctl path reconnect\"");
 		if (streq(setting->file, "protocol"))
 			note("a session keeps its protocol until it has lost all its paths");
+		if (streq(setting->file, "max_connections") && atoll(now) > atoll(change->old))
+			note("a path that is up keeps its limit until \"rtrsctl path reconnect\"");
 	}
 	free(now);
 	names_free(&sessions);

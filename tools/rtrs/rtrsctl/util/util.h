@@ -80,6 +80,12 @@ static inline long long scaled(long long number, long long unit)
 	return number == UNKNOWN ? UNKNOWN : number * unit;
 }
 
+static inline void add_known(long long *sum, long long number)
+{
+	if (number != UNKNOWN)
+		*sum = number + (*sum == UNKNOWN ? 0 : *sum);
+}
+
 long long now_ns(void);
 void sleep_ns(long long ns);
 

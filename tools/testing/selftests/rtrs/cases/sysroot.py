@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Made-up machines for rtrsctl --sysroot, in the formats of Documentation/ABI/testing."""
 
+import fcntl
 import os
 import re
+import select
 import threading
 import time
 from contextlib import contextmanager
@@ -98,6 +100,41 @@ def scripted(file, *steps):
     server.join(10)
     assert not server.is_alive(), f"{file} was not read {len(steps)} times"
     file.unlink(missing_ok=True)
+
+
+@contextmanager
+def answered(file, *steps):
+    """Have successive writes to a file wait for these functions. Gives what was written."""
+    written = []
+
+    def full_pipe():
+        file.unlink(missing_ok=True)
+        os.mkfifo(file)
+        reader = os.open(file, os.O_RDONLY | os.O_NONBLOCK)
+        with open(file, "wb") as pipe:
+            pipe.write(bytes(fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)))
+        return reader
+
+    def serve(reader):
+        for step in steps:
+            # A pipe reads as hung up until it has a writer again.
+            poll = select.poll()
+            poll.register(reader, select.POLLHUP)
+            while poll.poll(0):
+                time.sleep(0.01)
+            following = full_pipe()
+            step()
+            os.set_blocking(reader, True)
+            with open(reader) as pipe:
+                written.append(pipe.read().lstrip("\0"))
+            reader = following
+        os.close(reader)
+
+    server = threading.Thread(target=serve, args=[full_pipe()], daemon=True)
+    server.start()
+    yield written
+    server.join(10)
+    assert not server.is_alive(), f"{file} was not written {len(steps)} times"
 
 
 class Sysroot(Ctl):
@@ -199,10 +236,11 @@ class Sysroot(Ctl):
                       "stats/rdma": "1 4096 2 8192 0 0"}
         if not self.mainline:
             files |= {f"stats/ib_stats/{name}": 0 for name in OF_A_PATH}
-            files |= {"stats/latency_histogram_enable": 0, "auth_key": "none", "tos": -1}
+            files |= {"stats/latency_histogram_enable": 0, "auth_key": "none", "tos": -1,
+                      "connections": 2}
         if not self.mainline and side == "client":
             files |= {"detailed_state": "up", "last_error": "none", "last_outage": "none",
-                      "smoothed_rtt_us": 70, "stats/drops": drop_counts()}
+                      "smoothed_rtt_us": 70, "stats/drops": drop_counts(), "priority": 0}
         return files
 
 

@@ -66,6 +66,7 @@ SCENARIOS = [
      ["RtrsRequestStalled"]),
     (lambda ctl, session, a, b: fill(a, {"stats/reconnects": "1 0"}), ["RtrsPathFlapping"]),
     (lambda ctl, session, a, b: fill(a, {"cur_latency": "2000000 ns"}), ["RtrsPathSlow"]),
+    (lambda ctl, session, a, b: fill(a, {"cur_latency": "2000000 ns", "priority": 1}), []),
     (lambda ctl, session, a, b: fill(ctl.server_files, {"drops": "wrong_key 1"}),
      ["RtrsClientRefused"]),
     (lambda ctl, session, a, b: fill(ctl.server_files, {"drops": drop_counts(too_many_paths=1)}),

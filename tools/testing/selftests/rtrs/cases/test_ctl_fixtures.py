@@ -49,6 +49,31 @@ def tree_and_columns(t):
 
 
 @case(HOST)
+def priority_and_connections(t):
+    ctl = Sysroot()
+    fill(ctl.session()[2], {"priority": 7, "connections": 5})
+    ctl.session("server", paths=[FIRST])
+    for command in "list", "show":
+        assert [pick(row, "priority", "connections") for session in ctl.rows(command)
+                for row in (session, *session["children"])] == [
+            (None, 7), (0, 2), (7, 5), (None, 2), (None, 2)]
+    assert f'rtrs_path_connections{{side="client",session="s",path="{SECOND}"}} 5' in ctl("metrics")
+
+
+@case(HOST)
+def max_connections_is_still_the_servers(t):
+    ctl = Sysroot()
+    ctl.session()
+    files = [fill(ctl.parameters(side), {"max_connections": 64}) / "max_connections"
+             for side in ("client", "server")]
+    ctl("set", "max_connections=8")
+    assert [int(file.read_text()) for file in files] == [64, 8]
+    assert not ctl.attempt("set", "--client", "max_connections=4").stderr
+    assert "path reconnect" in ctl.attempt("set", "client.max_connections=16").stderr
+    assert [int(file.read_text()) for file in files] == [16, 8]
+
+
+@case(HOST)
 def mainline_has_fewer_files(t):
     ctl = Sysroot(mainline=True)
     _, _, second = ctl.session()
