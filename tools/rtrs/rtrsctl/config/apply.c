@@ -230,6 +230,10 @@ static void plan_settings(struct plan *plan)
 			continue;
 		if (has_settings_for(section, plan->side))
 			changes_add_section(&plan->changes, section);
+		if (plan->side == CLIENT && section->kind == SECTION_SESSION)
+			changes_add_priorities(&plan->changes, section,
+					       config_find(&plan->old, section->kind,
+							   section->name));
 	}
 	if (plan->side == CLIENT && keyring_exists(CLIENT)) {
 		rules = config_auth_keys(plan->config);

@@ -2,6 +2,7 @@
 /* The kernel's settings that sections of the configuration ask for. */
 #include "changes.h"
 #include "kernel/rnbd.h"
+#include "path.h"
 
 /* The caller frees the result. */
 static char *directory_of(const struct section *section, const char *file)
@@ -17,15 +18,22 @@ static char *directory_of(const struct section *section, const char *file)
 	return format("%s", (section->kind == SECTION_SERVER ? SERVER : CLIENT)->parameters);
 }
 
+/* Takes over @dir. */
+static void add_change(struct changes *changes, char *dir, const char *file, const char *value,
+		       unsigned int line)
+{
+	struct setting *setting = must(malloc(sizeof(*setting)));
+
+	*setting = (struct setting){ format("%s", file), dir, file };
+	*APPEND(changes->of, changes->count) =
+		(struct change){ .setting = setting, .value = format("%s", value), .line = line };
+}
+
 /* @file is one of the module or session that @section stands for, and must outlive this. */
 void changes_add(struct changes *changes, const struct section *section, const char *file,
 		 const char *value, unsigned int line)
 {
-	struct setting *setting = must(malloc(sizeof(*setting)));
-
-	*setting = (struct setting){ format("%s", file), directory_of(section, file), file };
-	*APPEND(changes->of, changes->count) =
-		(struct change){ .setting = setting, .value = format("%s", value), .line = line };
+	add_change(changes, directory_of(section, file), file, value, line);
 }
 
 void changes_add_section(struct changes *changes, const struct section *section)
@@ -56,6 +64,38 @@ void changes_add_removed(struct changes *changes, const struct section *old,
 			changes_add(changes, old, name, entry->field->fallback ?: "default", 0);
 		free(dir);
 	}
+}
+
+static void add_priority(struct changes *changes, const struct section *session,
+			 const struct section *old, const char *name)
+{
+	const struct entry *path = path_find(session, name), *before = path_find(old, name);
+	const char *priority = path ? path_priority(path) : NULL;
+	char *dir = format("%s/%s/paths/%s", CLIENT->sessions, session->name, name);
+
+	if (path && !priority && before && path_priority(before) && file_exists(dir, "priority"))
+		priority = "0";
+	if (priority && file_number(dir, "priority") != atoll(priority))
+		add_change(changes, dir, "priority", priority, path->line);
+	else
+		free(dir);
+}
+
+/*
+ * Gives a session's paths the priorities that they lack, and takes away those that only
+ * @old, which may be NULL, gave. A standby that is no longer listed stays one until it goes.
+ */
+void changes_add_priorities(struct changes *changes, const struct section *session,
+			    const struct section *old)
+{
+	char *dir = directory_of(session, "paths");
+	struct names names = file_list(dir, "paths");
+	size_t i;
+
+	for (i = 0; i < names.count; i++)
+		add_priority(changes, session, old, names.of[i]);
+	names_free(&names);
+	free(dir);
 }
 
 /* As settings_try(). */

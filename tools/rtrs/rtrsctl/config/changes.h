@@ -16,6 +16,8 @@ void changes_add(struct changes *changes, const struct section *section, const c
 void changes_add_section(struct changes *changes, const struct section *section);
 void changes_add_removed(struct changes *changes, const struct section *old,
 			 const struct section *section);
+void changes_add_priorities(struct changes *changes, const struct section *session,
+			    const struct section *old);
 int changes_try(struct changes *changes);
 void changes_free(struct changes *changes);
 

@@ -2,7 +2,7 @@
 /* What can be wrong with a configuration whose every line is right. */
 #include <sys/param.h>
 
-#include "config.h"
+#include "path.h"
 
 #define MAX_PATHS		128
 #define MAX_RULES_BYTES		4000
@@ -56,6 +56,7 @@ static int check_server(const struct config *config, const struct section *serve
 
 static int check_session(const struct section *session)
 {
+	char ours[PATH_NAME_SIZE], theirs[PATH_NAME_SIZE];
 	const struct entry *path, *earlier;
 	size_t count = 0;
 
@@ -63,8 +64,9 @@ static int check_session(const struct section *session)
 		blamed.line = path->line;
 		if (++count > MAX_PATHS)
 			return fail(STATUS_FAILED, "a session has at most %d paths", MAX_PATHS);
+		path_addresses(ours, path);
 		for_each_value(earlier, session, "path")
-			if (earlier < path && streq(earlier->value, path->value))
+			if (earlier < path && streq(path_addresses(theirs, earlier), ours))
 				return fail(STATUS_FAILED, "this path is already at line %u",
 					    earlier->line);
 	}

@@ -184,7 +184,7 @@ static bool has_plain_scopes(const char *path)
 	return true;
 }
 
-static char *parse_path(const struct field *field, char *text)
+static char *parse_addresses(const struct field *field, char *text)
 {
 	char name[PATH_NAME_SIZE];
 
@@ -196,6 +196,25 @@ static char *parse_path(const struct field *field, char *text)
 		return refuse(field, text,
 			      "give each path a line of its own, and put @ after a source");
 	return must(strdup(name));
+}
+
+static char *parse_path(const struct field *field, char *text)
+{
+	char *option = strcasestr(text, " priority"), *addresses, *path;
+	char digits[4];
+	int end;
+
+	if (!option)
+		return parse_addresses(field, text);
+	if (sscanf(option + strlen(" priority"), " = %3[0-9]%n", digits, &end) != 1 ||
+	    option[strlen(" priority") + end] || atoi(digits) > MAX_PRIORITY)
+		return refuse(field, text,
+			      "expected priority= to end the line, with a number from 0 to 255");
+	*option = '\0';
+	addresses = parse_addresses(field, text);
+	path = addresses ? format("%s" PRIORITY_OPTION "%d", addresses, atoi(digits)) : NULL;
+	free(addresses);
+	return path;
 }
 
 static char *parse_rule(const struct field *field, char *text)
@@ -266,12 +285,14 @@ const struct field fields[] = {
 	{ "v2_fast_failover", CLIENT | SESSION, FIELD_SETTING, .parse = parse_switch },
 	{ "mpath_policy", CLIENT | SESSION, FIELD_SETTING,
 	  CHOICE("service-time|min-inflight|min-latency|round-robin") },
+	{ "min_connections", CLIENT | SESSION, FIELD_SETTING, NUMBER(2, 4096) },
+	{ "max_connections", CLIENT | SERVER | SESSION, FIELD_SETTING, NUMBER(2, 4096) },
+	{ "connection_idle_ms", CLIENT | SESSION, FIELD_SETTING, NUMBER(100, HOUR_MS) },
 	{ "max_reconnect_attempts", SESSION, FIELD_SETTING, NUMBER(-1, 9999) },
 	{ "tos", CLIENT, FIELD_SETTING, NUMBER(-1, 255) },
 	{ "gather_rtt_us", CLIENT, FIELD_SETTING, NUMBER(0, 1000000) },
 	{ "max_sessions", SERVER, FIELD_SETTING, NUMBER(1, INT_MAX) },
 	{ "max_paths", SERVER, FIELD_SETTING, NUMBER(1, 128) },
-	{ "max_connections", SERVER, FIELD_SETTING, NUMBER(2, 4096) },
 	{ "max_handshakes", SERVER, FIELD_SETTING, NUMBER(1, 65535) },
 	{ "handshake_timeout_ms", SERVER, FIELD_SETTING, NUMBER(100, HOUR_MS) },
 	{ "memory_limit_mb", SERVER, FIELD_SETTING, NUMBER(0, INT_MAX) },

@@ -22,6 +22,10 @@ enum section_kind {
 /* In dev_search_path, this stands for the name of the client's session. */
 #define SESSNAME "%SESSNAME%"
 
+/* In a path, this and a number may follow the addresses. */
+#define PRIORITY_OPTION	" priority="
+#define MAX_PRIORITY	255
+
 enum field_flag {
 	FIELD_REQUIRED	= BIT(0),
 	FIELD_REPEATS	= BIT(1),

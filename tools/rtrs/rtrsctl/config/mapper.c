@@ -7,6 +7,9 @@
  * are added. Either may block for half a minute, so each session has a process
  * of its own. Those may be ended at any moment.
  *
+ * The kernel gives a new path priority 0. So paths connect in the order of their
+ * priorities, and each gets its own before anything else is done.
+ *
  * Nothing here takes a disk back that an administrator has taken away: an evicted
  * session is left alone, and a disk that has been mapped is not mapped again until the
  * configuration is next applied. A failed disk is only reported.
@@ -21,6 +24,7 @@
 #include "disk.h"
 #include "kernel/control.h"
 #include "mapper.h"
+#include "path.h"
 #include "util/file.h"
 #include "util/process.h"
 
@@ -71,6 +75,16 @@ static bool is_disk_of(const struct section *section, const struct section *sess
 	       streq(section_value(section, "session"), session->name);
 }
 
+static void give_priorities(const struct section *session)
+{
+	struct changes changes = {};
+
+	changes_add_priorities(&changes, session, NULL);
+	changes_try(&changes);
+	changes_free(&changes);
+	blamed.line = 0;
+}
+
 static void give_settings(const struct section *session)
 {
 	struct changes changes = {};
@@ -84,13 +98,16 @@ static void give_settings(const struct section *session)
 /* Returns false if no path reaches the server, so that other disks need not try. */
 static bool open_session(const struct section *session, const struct section *disk)
 {
+	char addresses[PATH_NAME_SIZE];
 	const struct entry *path;
 
-	for_each_value(path, session, "path") {
-		if (!disk_map(disk, session, path->value))
+	for_each_by_priority(path, session) {
+		if (!disk_map(disk, session, path_addresses(addresses, path)))
 			continue;
-		if (disk_is_mapped(disk))
+		if (disk_is_mapped(disk)) {
+			give_priorities(session);
 			give_settings(session);
+		}
 		return true;
 	}
 	return false;
@@ -127,34 +144,12 @@ static void map_disks(const struct config *config, const struct section *session
 	}
 }
 
-/* The kernel's name for a path always has a source, and never a scope. */
-static bool path_is(const struct path *path, const struct entry *entry)
-{
-	char *name = strdupa(entry->value), *scope, *end;
-
-	while ((scope = strchr(name, '%'))) {
-		end = strchrnul(scope, '@');
-		memmove(scope, end, strlen(end) + 1);
-	}
-	return streq(name, path->name) || streq(name, after(strchrnul(path->name, '@'), "@") ?: "");
-}
-
 static bool has_path(const struct session *live, const struct entry *entry)
 {
 	const struct path *path;
 
 	for_each_path(path, live)
-		if (path_is(path, entry))
-			return true;
-	return false;
-}
-
-static bool is_listed(const struct section *session, const struct path *path)
-{
-	const struct entry *entry;
-
-	for_each_value(entry, session, "path")
-		if (path_is(path, entry))
+		if (path_is(entry, path->name))
 			return true;
 	return false;
 }
@@ -169,9 +164,9 @@ static bool remove_unlisted_paths(const struct section *session)
 	if (session_read_one(&live, CLIENT, session->name))
 		return false;
 	for_each_path(path, &live)
-		covered |= path->stats[STAT_UP] && is_listed(session, path);
+		covered |= path->stats[STAT_UP] && path_find(session, path->name);
 	for_each_path(path, &live)
-		if (covered && !is_listed(session, path))
+		if (covered && !path_find(session, path->name))
 			control_path(&live, path, "remove_path", "1");
 	session_free(&live);
 	return covered;
@@ -179,14 +174,16 @@ static bool remove_unlisted_paths(const struct section *session)
 
 static void add_missing_paths(const struct section *session)
 {
+	char addresses[PATH_NAME_SIZE];
 	const struct entry *path;
 	struct session live;
 
 	if (session_read_one(&live, CLIENT, session->name))
 		return;
-	for_each_value(path, session, "path")
-		if (!has_path(&live, path))
-			control_add_path(&live, path->value, UNKNOWN);
+	for_each_by_priority(path, session)
+		if (!has_path(&live, path) &&
+		    !control_add_path(&live, path_addresses(addresses, path), UNKNOWN))
+			give_priorities(session);
 	session_free(&live);
 }
 
@@ -201,6 +198,7 @@ static int run_round(const struct config *config, const struct section *session,
 			    "session %s has been evicted; \"rtrsctl path reconnect\" takes its disks back",
 			    session->name);
 
+	give_priorities(session);
 	map_disks(config, session, progress->mapped);
 	note_mapped(config, session, progress->mapped);
 	if (is_open(session)) {

@@ -8,7 +8,7 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
-#include "config.h"
+#include "path.h"
 #include "rule.h"
 #include "util/address.h"
 #include "util/file.h"
@@ -96,12 +96,14 @@ static int check_server(const struct section *server)
 static int check_session(const struct config *config, const struct section *session)
 {
 	const struct entry *path, *key = section_next(session, "key", NULL);
+	char addresses[PATH_NAME_SIZE];
+	const char *wrong;
 
 	for_each_value(path, session, "path") {
 		blamed.line = path->line;
-		if (address_path_fault(path->value))
-			return fail(STATUS_FAILED, "path = %s: %s", path->value,
-				    address_path_fault(path->value));
+		wrong = address_path_fault(path_addresses(addresses, path));
+		if (wrong)
+			return fail(STATUS_FAILED, "path = %s: %s", path->value, wrong);
 	}
 	if (!key || !speaks_only_v2(config_find(config, SECTION_CLIENT, "")))
 		return STATUS_OK;

@@ -6,7 +6,7 @@ import re
 
 from lab import PAIR, SINGLE, case, ram_disk, wait_for
 from lab.ctl import TOOLS, Status
-from live_ctl import FILE, Admin
+from live_ctl import FILE, Admin, paths_by_name
 from variants import NATIVE, quick_case
 
 POLICY = "/sys/module/rtrs_server/parameters"
@@ -118,6 +118,39 @@ def settings_reach_live_sessions(t):
     apply()
     assert live() == default
     assert "keeps its tos" in admin.attempt("set", "client.tos=32").stderr
+
+
+@quick_case(SINGLE, [NATIVE], load=None)
+def priority_and_connections_reach_live_sessions(t):
+    admin, guest = Admin(t, t.client), t.client
+    mapped = disk("a", ram_disk(guest))
+    standby, main = (link.path() for link in t.links)
+
+    def apply(priority="", own="", client=""):
+        admin.apply(server("allow = any") + mapped + f"[client]\n{client}\n" +
+                    session([], f"path = {standby} {priority}", f"path = {main}", own))
+
+    def column(name):
+        found = paths_by_name(admin, "client")
+        return [found[path][name] for path in (standby, main)]
+
+    def settings():
+        return [int(guest.read(f"{SESSION}/{name}"))
+                for name in ("min_connections", "max_connections", "connection_idle_ms")]
+
+    apply("priority=1", "min_connections = 3", "max_connections = 8\nconnection_idle_ms = 500")
+    assert column("priority") == [1, 0] and settings() == [3, 8, 500]
+    wait_for(lambda: column("connections") == [3, 3], "each path to have a third connection")
+    before = column("reads")
+    guest.run("dd if=/dev/rnbd0 of=/dev/null bs=4k count=50 iflag=direct")
+    # The standby takes over whenever a stalled emulator makes the other path suspect.
+    spared, used = (now - then for now, then in zip(column("reads"), before))
+    assert spared < 10 < used, (spared, used)
+
+    apply("priority=2")
+    assert column("priority") == [2, 0] and settings() == [2, 4096, 60000]
+    apply()
+    assert column("priority") == [0, 0]
 
 
 @quick_case(PAIR, [NATIVE], load=None)

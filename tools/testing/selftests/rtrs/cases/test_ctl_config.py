@@ -4,12 +4,14 @@
 import os
 import random
 import re
+import shutil
+from functools import partial
 
 from installed import block
 from lab import HOST, case
 from lab.ctl import TOOLS, Status, rtrsctl
 from live_ctl import SECRET
-from sysroot import FIRST, UUID, Sysroot, fill
+from sysroot import FIRST, SECOND, UUID, Sysroot, answered, fill
 
 SERVER = "[server]\ndev_search_path = /srv\nallow = any\n"
 SESSION = "[session s]\npath = ip:192.0.2.1\n"
@@ -50,6 +52,9 @@ tos = -1
 gather_rtt_us = 0
 mpath_policy = round-robin
 hold_timeout_ms = -1
+min_connections = 3
+max_connections = 8
+connection_idle_ms = 100
 
 [export Vol.1]
 device = /dev/disk/by-label/My\\x20Disk
@@ -72,6 +77,7 @@ hold_timeout_ms = 0
 [session Db1@a]
 path = ip:192.0.2.2@ip:192.0.2.1
 path = ip:fe80::1%eth0.5
+path = ip:fe80::2%eth1 priority=255
 path = gid:fe80:0000:0000:0000:0000:0000:0000:0001
 port = 4321
 key = Db1:2026 Db1.key
@@ -83,6 +89,9 @@ resume_timeout_ms = 0
 max_hold_down_ms = 60000
 v2_fast_failover = 1
 max_reconnect_attempts = -1
+min_connections = 4096
+max_connections = 4096
+connection_idle_ms = 3600000
 """
 
 # A file, the line that is to blame, and what is said of it.
@@ -168,6 +177,15 @@ MISTAKES = [
     (SESSION + "path = fe80::1%eth0 access_mode=rw", 3, "expected one"),
     (SESSION + "".join(f"path = 10.0.0.{n}\n" for n in range(128)), 130, "at most 128"),
     (SESSION + "path = ::ffff:192.0.2.1", 3, "already at line 2"),
+    (SESSION + "path = 192.0.2.1 priority=1", 3, "already at line 2"),
+    (SESSION + "path = 192.0.2.9 priority=256", 3, "from 0 to 255"),
+    (SESSION + "path = 192.0.2.9 priority=-1", 3, "from 0 to 255"),
+    (SESSION + "path = 192.0.2.9 priority=", 3, "from 0 to 255"),
+    (SESSION + "path = 192.0.2.9 priority 1", 3, "from 0 to 255"),
+    (SESSION + "path = 192.0.2.9 priority=1 priority=2", 3, "from 0 to 255"),
+    (SESSION + "path = fe80::9 priority=1", 3, "needs %INTERFACE"),
+    (SESSION + "min_connections = 1", 3, "from 2 to 4096"),
+    (SESSION + "connection_idle_ms = 99", 3, "from 100 to"),
     (SESSION + "path = fe80::9", 3, "needs %INTERFACE"),
     (SESSION + "path = 192.0.2.9%d0", 3, "only a link-local"),
     (SESSION + "path = 192.0.2.2@2001:db8::1", 3, "both be IPv4"),
@@ -256,6 +274,7 @@ def respelt_so_that_it_works(t):
             (SERVER, "allow = ::FFFF:c000:201 name=a", "allow = ip:192.0.2.1 name=a"),
             (EXPORT, "grant = ANY \t Read", "grant = any read"),
             (EXPORT, "grant = ::ffff:192.0.2.0/120 WRITE", "grant = ip:192.0.2.0/24 write"),
+            (SESSION, "path = ::2 @ ::1\tPriority = 07", "path = ip:::2@ip:::1 priority=7"),
             (SESSION, "path = 192.0.2.2@::ffff:192.0.2.9", "path = ip:192.0.2.2@ip:192.0.2.9")):
         assert machine.understood(head + typed) == f"{machine.understood(head)}{meant}\n"
         machine("config", "check")
@@ -429,6 +448,78 @@ def a_failed_disk_is_only_reported(t):
     assert result.status == Status.OK and "disk d has failed (other_writer)" in result.stderr
     assert [(disk / "rnbd" / file).read_text() for file in
             ("accept", "remap_device", "unmap_device")] == ["Usage\n"] * 3
+
+
+@case(HOST)
+def connections_are_set_and_reset(t):
+    machine = Machine()
+    values = {"min_connections": "3", "max_connections": "8", "connection_idle_ms": "500"}
+    places = [fill(place, dict.fromkeys(values, 100))
+              for place in (machine.session(paths=[FIRST])[0], machine.parameters("client"))]
+    machine.disk()
+    lines = "".join(f"{name} = {value}\n" for name, value in values.items())
+    for text, expected in (lines, values), ("", dict.fromkeys(values, "default")):
+        machine.write(f"[client]\n{text}{SESSION}{text}[disk d]\nsession = s\ndevice = vol")
+        machine("config", "apply")
+        for place in places:
+            assert {name: (place / name).read_text() for name in values} == expected
+
+
+def with_paths(*paths):
+    lines = "".join(f"path = {path}\n" for path in paths)
+    return f"[session s]\n{lines}[disk d]\nsession = s\ndevice = vol"
+
+
+@case(HOST)
+def priorities_are_set_and_reset(t):
+    machine = Machine()
+    _, first, second = machine.session()
+    machine.disk()
+
+    def applied(*paths):
+        machine.write(with_paths(*paths))
+        machine("config", "apply", "--no-map")
+        return [int((path / "priority").read_text()) for path in (first, second)]
+
+    # A line that never had a priority leaves one alone that was set by hand.
+    fill(first, {"priority": 9})
+    assert applied("192.0.2.1", "2001:db8::1 priority=3") == [9, 3]
+    assert applied("192.0.2.1 priority=1", SECOND) == [1, 0]
+    # A standby that is about to be removed stays one until then.
+    assert applied(SECOND) == [1, 0]
+
+    (second / "priority").unlink()
+    machine.write(with_paths("192.0.2.1 priority=5", "2001:db8::1 priority=6"))
+    assert ":3: the loaded modules have no priority" in machine.error(
+        Status.FAILED, "config", "apply")
+    assert int((first / "priority").read_text()) == 1
+
+
+@case(HOST)
+def paths_join_in_order_of_priority(t):
+    """This plays the kernel. Each path has its priority before the next is asked for."""
+    machine, third = Machine(), "ip:192.0.2.4@ip:192.0.2.3"
+    session, *paths = machine.session(paths=[FIRST, SECOND, third])
+    for directory in *paths, session:
+        shutil.move(directory, t.tmp)
+    machine.write(with_paths(f"{third} priority=3", f"{SECOND} priority=2", f"{FIRST} priority=1"))
+    fill(machine.sys / "module/rnbd_client", {})
+    seen = []
+
+    def joins(path):
+        seen.append([int((up / "priority").read_text()) for up in paths if up.exists()])
+        if not session.exists():
+            (t.tmp / "s/add_path").unlink()
+            (t.tmp / "s/add_path").symlink_to(requests)
+            shutil.move(t.tmp / "s", session)
+            machine.disk()
+        shutil.move(t.tmp / path.name, path)
+
+    requests = fill(machine.sys / "class/rnbd-client/ctl", {}) / "map_device"
+    with answered(requests, *(partial(joins, path) for path in paths)) as written:
+        machine("config", "apply")
+    assert f" path={FIRST} device_path" in written[0] and written[1:] == [SECOND, third], written
+    assert seen == [[], [1], [1, 2]] and (paths[2] / "priority").read_text() == "3", seen
 
 
 @case(HOST)

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The lines "path = ..." of a [session], and which of the kernel's paths they mean. */
+#include "path.h"
+
+const char *path_addresses(char addresses[PATH_NAME_SIZE], const struct entry *path)
+{
+	set_text(addresses, strcspn(path->value, " ") + 1, path->value);
+	return addresses;
+}
+
+/* Returns NULL if the line gives none. */
+const char *path_priority(const struct entry *path)
+{
+	return after(strchrnul(path->value, ' '), PRIORITY_OPTION);
+}
+
+static bool comes_before(const struct entry *a, const struct entry *b)
+{
+	return (atoi(path_priority(a) ?: "0") - atoi(path_priority(b) ?: "0") ?: a - b) < 0;
+}
+
+/* Returns the first path by priority and then by line, or the one after @previous; or NULL. */
+const struct entry *path_next(const struct section *session, const struct entry *previous)
+{
+	const struct entry *path, *next = NULL;
+
+	for_each_value(path, session, "path")
+		if ((!previous || comes_before(previous, path)) &&
+		    (!next || comes_before(path, next)))
+			next = path;
+	return next;
+}
+
+/* The kernel's @name for a path always has a source, and never a scope. */
+bool path_is(const struct entry *path, const char *name)
+{
+	char addresses[PATH_NAME_SIZE], *scope, *end;
+
+	path_addresses(addresses, path);
+	while ((scope = strchr(addresses, '%'))) {
+		end = strchrnul(scope, '@');
+		memmove(scope, end, strlen(end) + 1);
+	}
+	return streq(addresses, name) || streq(addresses, after(strchrnul(name, '@'), "@") ?: "");
+}
+
+/* Returns the line for the kernel's path, or NULL. One with a source wins. @session may be NULL. */
+const struct entry *path_find(const struct section *session, const char *name)
+{
+	const struct entry *path, *found = NULL;
+
+	if (session)
+		for_each_value(path, session, "path")
+			if (path_is(path, name) && (!found || strchr(path->value, '@')))
+				found = path;
+	return found;
+}
