@@ -39,13 +39,17 @@ struct patient {
 
 struct sample sample_take(void)
 {
-	return (struct sample){ sessions_read(NULL), ports_read() };
+	struct sample sample = { .sessions = sessions_read(NULL), .ports = ports_read() };
+
+	sample.fabrics = fabrics_read(&sample.ports, &sample.sessions);
+	return sample;
 }
 
 void sample_free(struct sample *sample)
 {
 	sessions_free(&sample->sessions);
 	free(sample->ports.of);
+	free(sample->fabrics);
 }
 
 static struct drop about(const struct patient *patient, struct drop evidence)
@@ -68,7 +72,7 @@ static void diagnose(const struct patient *patient, const char *cause, const cha
 	findings_add_present(patient->findings, patient->side, &evidence);
 }
 
-/* Returns a path of the session that is much faster than @path, or NULL. */
+/* Returns a path of the session that is much faster than @path, or NULL. A standby may be slow. */
 static const struct path *faster_path(const struct session *session, const struct path *path)
 {
 	const struct path *other;
@@ -80,7 +84,8 @@ static const struct path *faster_path(const struct session *session, const struc
 	for_each_path(other, session) {
 		theirs = other->stats[STAT_ROUND_TRIP_NS];
 		if (other->stats[STAT_UP] && theirs != UNKNOWN && ours / SLOW_FACTOR > theirs &&
-		    ours - theirs > SLOW_MARGIN_NS)
+		    ours - theirs > SLOW_MARGIN_NS &&
+		    other->stats[STAT_PRIORITY] >= path->stats[STAT_PRIORITY])
 			return other;
 	}
 	return NULL;
@@ -128,19 +133,21 @@ static void examine_up_path(const struct patient *patient, const struct session 
 			 faster->name);
 }
 
-static void examine_loss(const struct patient *patient, const struct port *before,
-			 const struct port *now)
+static void examine_fabric(const struct patient *patient, const struct sample *before,
+			   const struct sample *now)
 {
-	static const char * const signs[] = { "sq_num_oos", "rq_num_oos" };
-	long long earlier, rise;
+	const struct port *earlier = port_of_path(&before->ports, patient->path);
+	const struct port *port = port_of_path(&now->ports, patient->path);
+	const struct sign *sign;
+	long long rise;
 	size_t i;
 
-	for (i = 0; before && i < ARRAY_SIZE(signs); i++) {
-		earlier = port_count(before, signs[i]);
-		rise = port_count(now, signs[i]) - earlier;
-		if (earlier != UNKNOWN && rise > 0)
-			diagnose(patient, "packet_loss", "%s of %s/%lld has just risen by %lld",
-				 signs[i], now->device, now->number, rise);
+	for (i = 0; earlier && port && i < NR_AILMENTS; i++) {
+		sign = fabric_sign(&before->fabrics[earlier - before->ports.of],
+				   &now->fabrics[port - now->ports.of], i, &rise);
+		if (sign)
+			diagnose(patient, ailments[i].cause, "%s of %s/%lld has just risen by %lld",
+				 sign->name, port->device, port->number, rise);
 	}
 }
 
@@ -161,8 +168,7 @@ static void examine_path(const struct patient *patient, const struct sample *bef
 	else
 		examine_up_path(patient, sessions_find(&before->sessions, patient->side,
 						       patient->session->label));
-	if (port)
-		examine_loss(patient, port_of_path(&before->ports, path), port);
+	examine_fabric(patient, before, now);
 }
 
 /* A client's request may instead be stuck on a silent path, which has its own finding. */

@@ -3,12 +3,14 @@
 #ifndef RTRSCTL_DOCTOR_EXAMINE_H
 #define RTRSCTL_DOCTOR_EXAMINE_H
 
+#include "fabric.h"
 #include "finding.h"
 #include "kernel/port.h"
 
 struct sample {
 	struct sessions sessions;
 	struct ports ports;
+	struct fabric *fabrics;
 };
 
 struct sample sample_take(void);

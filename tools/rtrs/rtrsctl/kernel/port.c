@@ -3,14 +3,15 @@
  * The ports of this machine's RDMA devices, and their error counters.
  *
  * RTRS's own count is preferred, since the device's includes its other users.
- * The names are mlx4's, which therefore needs no alias.
+ * Those that ib_stats only borrows from the device are read from the device, so
+ * that their source says so. The names are mlx4's, which therefore needs no alias.
  */
 #include "port.h"
 #include "util/file.h"
 
 #define DEVICES "/sys/class/infiniband"
 
-/* The aliases are mlx5's and rxe's. */
+/* The aliases are those of mlx5 and bnxt_re, rxe, bnxt_re up to Linux 6.12, and irdma. */
 const struct counter counters[NR_COUNTERS] = {
 	{ "sq_num_lle", "local length errors in sending", {} },
 	{ "rq_num_lle", "local length errors in receiving", { "resp_local_length_error" } },
@@ -34,11 +35,13 @@ const struct counter counters[NR_COUNTERS] = {
 	  { "req_rnr_retries_exceeded", "retry_rnr_exceeded_err" } },
 	{ "num_cqovf", "completion queue overflows", {} },
 	{ "sq_num_rnr", "receiver-not-ready NAKs received",
-	  { "rnr_nak_retry_err", "rcvd_rnr_err" } },
-	{ "rq_num_rnr", "receiver-not-ready NAKs sent", { "out_of_buffer", "send_rnr_err" } },
-	{ "sq_num_oos", "out-of-sequence NAKs received", { "packet_seq_err", "rcvd_seq_err" } },
+	  { "rnr_nak_retry_err", "rcvd_rnr_err", "rnr_naks_rcvd", "RNR received" } },
+	{ "rq_num_rnr", "receiver-not-ready NAKs sent",
+	  { "out_of_buffer", "send_rnr_err", "rx_out_of_buffer", "RNR sent" } },
+	{ "sq_num_oos", "out-of-sequence NAKs received",
+	  { "packet_seq_err", "rcvd_seq_err", "seq_err_naks_rcvd", "Nak Sequence Error" } },
 	{ "rq_num_oos", "requests received out of sequence",
-	  { "out_of_sequence", "out_of_seq_request" } },
+	  { "out_of_sequence", "out_of_seq_request", "oos_drop_count" } },
 	{ "rq_num_mce", "bad multicast packets", {} },
 	{ "rq_num_udsdprd", "UD packets that found no receive", {} },
 	{ "rq_num_ucsdprd", "UC packets that found no receive", {} },
@@ -54,10 +57,11 @@ static void take_readings(struct port *port, const char *source, char *dir)
 	bool of_device = streq(source, "device");
 	size_t i, n;
 
-	for (i = 0; i < NR_COUNTERS; i++) {
+	for (i = 0; i < (of_device ? NR_COUNTERS : FIRST_OF_DEVICE); i++) {
 		const struct counter *counter = &counters[i];
 		const char * const names[] = {
 			counter->name, counter->aliases[0], counter->aliases[1],
+			counter->aliases[2], counter->aliases[3],
 		};
 		struct reading *reading = &port->readings[i];
 
@@ -141,6 +145,31 @@ long long port_count(const struct port *port, const char *name)
 		if (streq(counters[i].name, name))
 			return port->readings[i].value;
 	return UNKNOWN;
+}
+
+/* Reads a file of the port's hw_counters now. */
+long long port_hw_count(const struct port *port, const char *name)
+{
+	char *dir = format(DEVICES "/%s/ports/%lld/hw_counters", port->device, port->number);
+	long long count = file_number(dir, name);
+
+	free(dir);
+	return count;
+}
+
+/* The name is empty if there is none, as on InfiniBand, where the read fails with EINVAL. */
+const char *port_netdev(char name[WORD_SIZE], const struct port *port)
+{
+	char *dir = format(DEVICES "/%s/ports/%lld", port->device, port->number), path[PATH_MAX];
+	FILE *file = fopen(file_path(path, dir, "gid_attrs/ndevs/0"), "re");
+
+	if (!file || !fgets(name, WORD_SIZE, file))
+		*name = '\0';
+	*strchrnul(name, '\n') = '\0';
+	if (file)
+		fclose(file);
+	free(dir);
+	return name;
 }
 
 /* What a path does not count by itself comes from its @port, if that is not NULL. */

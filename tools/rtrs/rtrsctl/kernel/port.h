@@ -7,10 +7,13 @@
 
 #define NR_COUNTERS 28
 
+/* From this one on, only a device can count them. */
+#define FIRST_OF_DEVICE 19
+
 struct counter {
 	const char *name;
 	const char *meaning;
-	const char *aliases[2];
+	const char *aliases[4];
 };
 
 extern const struct counter counters[NR_COUNTERS];
@@ -47,6 +50,8 @@ struct ports ports_read(void);
 const struct port *port_of_path(const struct ports *ports, const struct path *path);
 bool port_is_up(const struct port *port);
 long long port_count(const struct port *port, const char *name);
+long long port_hw_count(const struct port *port, const char *name);
+const char *port_netdev(char name[WORD_SIZE], const struct port *port);
 struct reading path_reading(const struct path *path, const struct port *port, size_t counter);
 
 #endif /* RTRSCTL_KERNEL_PORT_H */

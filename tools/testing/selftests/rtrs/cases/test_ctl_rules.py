@@ -94,6 +94,16 @@ def a_moment_is_no_fault(t):
 
 
 @case(HOST)
+def a_standby_may_be_slow(t):
+    ctl = Sysroot()
+    _, fast, slow = ctl.session()
+    fill(slow, {"cur_latency": "30000000 ns", "priority": 1})
+    assert not verdict(ctl)
+    fill(fast, {"priority": 2})
+    assert verdict(ctl) == [("now", "slow_path", "client", SECOND)]
+
+
+@case(HOST)
 def faults_of_a_session_or_machine(t):
     ctl = Sysroot()
     client, first, second = ctl.session()
