@@ -21,7 +21,7 @@ include-dir = $(DESTDIR)$(PREFIX)/include/rtrs
 data-dir = $(DESTDIR)$(PREFIX)/share/rtrs
 state-dir = $(DESTDIR)/var/lib/rnbd
 
-lab-goals := demo shell test lint soak coverage bench profile
+lab-goals := demo shell test lint soak coverage bench profile hardware
 
 .PHONY: modules tools all clean install install-modules install-headers install-tools \
 	uninstall deb htmldocs install-in-tree help $(lab-goals)
@@ -108,4 +108,6 @@ help:
 	@echo 'make coverage    the tests of the debug kernel, and the lines that they run'
 	@echo 'make bench       compare with mainline RTRS and NVMe over RDMA'
 	@echo 'make profile     show where the instructions of an I/O go'
+	@echo 'make hardware CLIENT=host SERVER=host ADDRESS=ip'
+	@echo '                 test and measure between two real machines, and write a report'
 	@echo 'See Documentation/infiniband/rtrs/testing.rst.'

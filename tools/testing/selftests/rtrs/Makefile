@@ -9,8 +9,11 @@ option = $(if $($2),$1='$($2)')
 stack = $(call option,--stack,STACK)
 cases = $(stack) $(call option,--name,T) $(call option,--kernel,K) \
 	$(if $(LEAKS),--leaks) $(if $(LIST),--list) $(if $(V),--verbose)
+measured = $(call option,--subjects,S) $(call option,--rows,R) $(call option,--client,CLIENT) \
+	$(call option,--server,SERVER) $(call option,--address,ADDRESS) \
+	$(call option,--kdir,KDIR) $(call option,--seconds,TIME)
 
-.PHONY: test lint soak coverage demo shell bench profile packages
+.PHONY: test lint soak coverage demo shell bench profile hardware packages
 
 test: packages
 	@$(python) run_tests.py $(cases)
@@ -28,10 +31,10 @@ demo shell: packages
 	@$(python) $@.py $(stack) $(call option,--kernel,K)
 
 bench: packages
-	@$(python) -m bench $(call option,--subjects,S) $(call option,--rows,R) \
-		$(call option,--json,JSON) $(call option,--client,CLIENT) \
-		$(call option,--server,SERVER) $(call option,--address,ADDRESS) \
-		$(call option,--kdir,KDIR) $(call option,--seconds,TIME)
+	@$(python) -m bench $(measured) $(call option,--json,JSON)
+
+hardware: packages
+	@$(python) -m bench.hardware $(measured) $(call option,--report,REPORT)
 
 profile: packages
 	@$(python) -m bench.profile $(call option,--subjects,S) $(call option,--rows,R)

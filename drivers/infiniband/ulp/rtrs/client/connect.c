@@ -72,6 +72,8 @@ static bool rtrs_clt_may_create(struct rtrs_clt_path *path)
 /* The server has accepted the control connection, on which we made @offer. */
 static int rtrs_clt_agree(struct rtrs_clt_path *path, unsigned int offer)
 {
+	u32 conns = path->terms.conns;
+
 	if (!rtrs_clt_auth_narrow(path, BIT(path->terms.protocol)))
 		return -EACCES;
 	path->known = true;
@@ -81,13 +83,13 @@ static int rtrs_clt_agree(struct rtrs_clt_path *path, unsigned int offer)
 			       rtrs_protocol_name(path->terms.protocol));
 		return -EPROTONOSUPPORT;
 	}
-	if (path->terms.conns) {
+	if (conns) {
 		if (!rtrs_protocol_has(path->terms.protocol, RTRS_ON_DEMAND) ||
-		    path->terms.conns < RTRS_FIRST_CONNS || path->terms.conns > path->core.nr_conns) {
-			rtrs_path_violation(&path->core, "a number of connections that was not offered");
+		    conns < RTRS_FIRST_CONNS || conns > path->core.nr_conns) {
+			rtrs_path_violation(&path->core, "connections that were not offered");
 			return -ECONNRESET;
 		}
-		path->core.nr_conns = path->terms.conns;
+		path->core.nr_conns = conns;
 		path->core.on_demand = true;
 	}
 	path->io = rtrs_clt_ios[path->terms.protocol];
@@ -96,13 +98,14 @@ static int rtrs_clt_agree(struct rtrs_clt_path *path, unsigned int offer)
 
 static int rtrs_clt_connect_control(struct rtrs_clt_path *path)
 {
-	u32 nr_conns = min_t(u32, 1 + nr_cpu_ids, READ_ONCE(rtrs_clt_sess_of(path)->max_connections));
+	u32 most = READ_ONCE(rtrs_clt_sess_of(path)->max_connections);
 	struct rtrs_path *core = &path->core;
 	struct rtrs_clt_conn *conn;
 	unsigned int offer;
 	int err;
 
-	conn = rtrs_path_alloc_conns(core, nr_conns) ? NULL : rtrs_clt_conn_alloc(0);
+	err = rtrs_path_alloc_conns(core, min(1 + nr_cpu_ids, most));
+	conn = err ? NULL : rtrs_clt_conn_alloc(0);
 	if (!conn)
 		return rtrs_path_lacks(core, -ENOMEM, "a connection");
 	rtrs_conn_init(&conn->core, core, 0);
@@ -246,7 +249,8 @@ static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 	rtrs_for_each_conn(core, cid, conn)
 		rtrs_clt_conn_settle(to_clt_conn(conn));
 
-	err = err ?: rtrs_regions_get(path) ?: rtrs_clt_publish(path);
+	err = err ?: rtrs_clt_check_attempt(core) ?: rtrs_regions_get(path) ?:
+	      rtrs_staging_reserve(path) ?: rtrs_clt_publish(path);
 	if (err)
 		return err;
 
@@ -290,6 +294,7 @@ int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms)
 void rtrs_clt_connect_undo(struct rtrs_clt_path *path)
 {
 	rtrs_regions_put(path);
+	rtrs_staging_release(path);
 	if (path->priv && path->io->path_exit)
 		path->io->path_exit(path);
 	kvfree(path->priv);

@@ -65,10 +65,13 @@ static void rtrs_demand_open(struct work_struct *work)
 	struct rtrs_clt_conn *conn = container_of(work, struct rtrs_clt_conn, errand);
 	struct rtrs_conn *core = &conn->core;
 	struct rtrs_path *path = core->path;
+	/* The CM allocates under locks that a reconnect needs. */
+	unsigned int noio = memalloc_noio_save();
 
 	if (rtrs_clt_prepare_conns(&core, 1) || rtrs_clt_dial_conns(&core, 1) ||
 	    rtrs_clt_conn_start(conn, conn->io))
 		rtrs_conn_dismiss(core);
+	memalloc_noio_restore(noio);
 	if (rtrs_demand_enter(conn))
 		rtrs_path_put(path);
 	else
@@ -80,9 +83,9 @@ static void rtrs_demand_close(struct work_struct *work)
 	struct rtrs_clt_conn *conn = container_of(work, struct rtrs_clt_conn, errand);
 	struct rtrs_path *path = conn->core.path;
 
-	/* A disconnect of ours could overtake the message, and cost the path. */
-	wait_event_idle_timeout(path->wait,
-				rtrs_conn_is(&conn->core, LOST) || !rtrs_clt_conn_is_current(conn),
+	/* A disconnect of ours could overtake the message, and cost the path or its goodbye. */
+	wait_event_idle_timeout(path->wait, rtrs_conn_is(&conn->core, LOST) ||
+				(!rtrs_clt_conn_is_current(conn) && !READ_ONCE(path->goodbye)),
 				msecs_to_jiffies(READ_ONCE(path->sess->heartbeat_timeout_ms)));
 	scoped_guard(spinlock_irq, &path->sess->lock)
 		rtrs_demand_release(conn);

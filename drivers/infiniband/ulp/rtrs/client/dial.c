@@ -342,6 +342,7 @@ int rtrs_clt_conn_start(struct rtrs_clt_conn *conn, const struct rtrs_clt_io *io
 void rtrs_clt_conn_discard(struct rtrs_clt_conn *conn)
 {
 	struct rtrs_path *path = conn->core.path;
+	unsigned int noio = memalloc_noio_save();
 
 	rtrs_conn_dismiss(&conn->core);
 	flush_work(&conn->call);
@@ -350,6 +351,7 @@ void rtrs_clt_conn_discard(struct rtrs_clt_conn *conn)
 	rtrs_conn_destroy(&conn->core);
 	rtrs_conn_free(&conn->core);
 	rtrs_path_put(path);
+	memalloc_noio_restore(noio);
 }
 
 static void rtrs_clt_conn_expire(struct work_struct *work)
@@ -368,8 +370,9 @@ void rtrs_clt_conn_settle(struct rtrs_clt_conn *conn)
 
 	scoped_guard(spinlock_irq, &conn->core.lock) {
 		guard(spinlock)(&path->sess->lock);
-		unanswered = conn->cm_event == RDMA_CM_EVENT_ROUTE_RESOLVED ||
-			     conn->cm_event == RDMA_CM_EVENT_ADDR_CHANGE;
+		unanswered = !conn->core.connected &&
+			     (conn->cm_event == RDMA_CM_EVENT_ROUTE_RESOLVED ||
+			      conn->cm_event == RDMA_CM_EVENT_ADDR_CHANGE);
 		if (unanswered) {
 			WRITE_ONCE(conn->core.standing, RTRS_CONN_LOST);
 			WRITE_ONCE(path->conns[conn->core.cid], NULL);
@@ -437,7 +440,7 @@ void rtrs_clt_conn_assign(struct rtrs_clt_conn *conn, struct rtrs_clt_path *path
 			  bool create)
 {
 	rtrs_conn_init(&conn->core, &path->core, cid);
-	conn->shape = rtrs_conn_only_fetches(&conn->core) ? rtrs_fetch_shape : path->io->shape(path);
+	conn->shape = conn->core.fetches ? rtrs_fetch_shape : path->io->shape(path);
 	conn->attempt = path->core.recon_cnt;
 	rtrs_clt_conn_address(conn, BIT(path->terms.protocol), create);
 }

@@ -5,6 +5,8 @@
  * A region takes only a list without gaps. The user's has none, but bounce buffers do not keep
  * an entry's offset in its page, nor take long entries. Such data is staged: it is copied
  * through whole pages of our own. So is a write whose pages the device might keep.
+ *
+ * A path that may need that has spare pages for one request, so it goes on with no memory.
  */
 #include <linux/gfp.h>
 
@@ -13,6 +15,7 @@
 #include "request.h"
 
 struct rtrs_staging {
+	bool spare;
 	u32 count;
 	struct scatterlist sg[];
 };
@@ -29,45 +32,94 @@ static struct scatterlist *rtrs_clt_req_list(const struct rtrs_clt_req *req)
 
 static int rtrs_clt_req_entries(const struct rtrs_clt_req *req)
 {
-	return unlikely(req->staging) ? req->staging->count : req->sg_cnt;
+	return unlikely(req->staging) ? DIV_ROUND_UP(req->len, PAGE_SIZE) : req->sg_cnt;
 }
 
 static void rtrs_staging_copy(struct rtrs_clt_req *req)
 {
 	u32 i, offset;
 
-	for (i = 0, offset = 0; i < req->staging->count; i++, offset += PAGE_SIZE)
+	for (i = 0, offset = 0; offset < req->len; i++, offset += PAGE_SIZE)
 		sg_copy_buffer(req->sg, req->sg_cnt, sg_virt(&req->staging->sg[i]),
 			       min_t(u32, req->len - offset, PAGE_SIZE), offset, req->dir == WRITE);
 }
 
-static void rtrs_staging_free(struct rtrs_clt_req *req)
+static void rtrs_staging_free(struct rtrs_staging *staging)
 {
-	while (req->staging->count)
-		put_page(sg_page(&req->staging->sg[--req->staging->count]));
-	kfree(req->staging);
-	req->staging = NULL;
+	while (staging && staging->count)
+		put_page(sg_page(&staging->sg[--staging->count]));
+	kfree(staging);
 }
 
 /* The pages are zeroed, since a server may leave a read's unwritten. */
-static bool rtrs_staging_make(struct rtrs_clt_req *req)
+static struct rtrs_staging *rtrs_staging_alloc(u32 len, gfp_t gfp)
 {
-	u32 count = DIV_ROUND_UP(req->len, PAGE_SIZE);
-	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;
-	struct rtrs_staging *staging;
+	u32 count = DIV_ROUND_UP(len, PAGE_SIZE);
+	struct rtrs_staging *staging = kzalloc(struct_size(staging, sg, count), gfp);
 	struct page *page;
 
-	staging = kzalloc(struct_size(staging, sg, count), gfp);
 	if (!staging)
-		return false;
-	req->staging = staging;
+		return NULL;
 	sg_init_table(staging->sg, count);
 	while (staging->count < count && (page = alloc_page(gfp | __GFP_ZERO)))
 		sg_set_page(&staging->sg[staging->count++], page, PAGE_SIZE, 0);
+	if (staging->count == count)
+		return staging;
+	rtrs_staging_free(staging);
+	return NULL;
+}
 
-	if (staging->count < count)
-		rtrs_staging_free(req);
-	else if (req->dir == WRITE)
+/* For an attempt that has its terms. On failure the path is dropped. */
+int rtrs_staging_reserve(struct rtrs_clt_path *path)
+{
+	struct ib_device *ib = path->core.port->dev->ib;
+
+	if (!rtrs_quirk_lends_read_pages(ib) && rtrs_dma_longest(ib) == SIZE_MAX)
+		return 0;
+	path->spare = rtrs_staging_alloc(min_t(u32, path->terms.max_io_size,
+					       RTRS_MAX_SEGMENTS * PAGE_SIZE), GFP_KERNEL);
+	if (!path->spare)
+		return rtrs_path_lacks(&path->core, -ENOMEM, "spare pages");
+	path->spare->spare = true;
+	return 0;
+}
+
+/* The path's requests have been taken back. */
+void rtrs_staging_release(struct rtrs_clt_path *path)
+{
+	rtrs_staging_free(path->spare);
+	path->spare = NULL;
+}
+
+static void rtrs_staging_put(struct rtrs_clt_path *path, struct rtrs_staging *staging)
+{
+	if (staging->spare)
+		xchg(&path->spare, staging);
+	else
+		rtrs_staging_free(staging);
+}
+
+static struct rtrs_staging *rtrs_staging_borrow(struct rtrs_clt_path *path, u32 len)
+{
+	struct rtrs_staging *staging = xchg(&path->spare, NULL);
+	u32 i;
+
+	for (i = 0; staging && i * PAGE_SIZE < len; i++) {
+		/* TCP may still have a page. */
+		if (i == staging->count || page_count(sg_page(&staging->sg[i])) != 1) {
+			rtrs_staging_put(path, staging);
+			return NULL;
+		}
+	}
+	return staging;
+}
+
+/* The emergency reserves are left to the network, which must bring the reply. */
+static bool rtrs_staging_make(struct rtrs_clt_path *path, struct rtrs_clt_req *req)
+{
+	req->staging = rtrs_staging_alloc(req->len, GFP_NOWAIT | __GFP_NOMEMALLOC | __GFP_NOWARN) ?:
+		       rtrs_staging_borrow(path, req->len);
+	if (req->staging && req->dir == WRITE)
 		rtrs_staging_copy(req);
 	return req->staging;
 }
@@ -91,7 +143,8 @@ static void rtrs_clt_req_undo(struct rtrs_clt_conn *conn, struct rtrs_clt_req *r
 		return;
 	if (has_data)
 		rtrs_staging_copy(req);
-	rtrs_staging_free(req);
+	rtrs_staging_put(rtrs_clt_path_of(conn), req->staging);
+	req->staging = NULL;
 }
 
 void rtrs_clt_req_unmap(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
@@ -121,13 +174,15 @@ static bool rtrs_clt_req_has_gaps(const struct rtrs_clt_req *req)
 static int rtrs_clt_req_map_whole(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
 	if (likely(req->dir == READ || !rtrs_quirk_lends_read_pages(conn->core.ib))) {
+		unsigned long short_since = conn->core.short_since;
 		int err = rtrs_clt_req_map(conn, req);
 
 		if (likely(err ? err != -EINVAL : !rtrs_clt_req_has_gaps(req)))
 			return err;
 		rtrs_clt_req_undo(conn, req, false);
+		conn->core.short_since = short_since;
 	}
-	if (!rtrs_staging_make(req))
+	if (!rtrs_staging_make(rtrs_clt_path_of(conn), req))
 		return rtrs_dma_wait(&conn->core, "pages to copy a request through");
 	return rtrs_clt_req_map(conn, req);
 }

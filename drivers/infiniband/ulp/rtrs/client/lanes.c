@@ -86,7 +86,7 @@ void rtrs_lanes_begin(struct rtrs_clt_path *path)
 	unsigned int cpu;
 
 	for_each_possible_cpu(cpu)
-		*per_cpu_ptr(path->lanes, cpu) = (struct rtrs_lane){};
+		memset(per_cpu_ptr(path->lanes, cpu), 0, sizeof(struct rtrs_lane));
 	bitmap_zero(path->demand.claimed, RTRS_MAX_CONNS + 1);
 	bitmap_set(path->demand.claimed, 0, RTRS_FIRST_CONNS);
 	path->demand.retry_at = get_jiffies_64();

@@ -42,7 +42,8 @@ static int __init rtrs_clt_create_wqs(void)
 	rtrs_clt_report_wq = alloc_workqueue("rtrs-report", flags, 0);
 	rtrs_clt_call_wq = alloc_workqueue("rtrs-call", flags, WQ_UNBOUND_MAX_ACTIVE);
 	rtrs_clt_conns_wq = alloc_workqueue("rtrs-conns", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
-	if (!rtrs_clt_reconnect_wq || !rtrs_clt_report_wq || !rtrs_clt_call_wq || !rtrs_clt_conns_wq)
+	if (!rtrs_clt_reconnect_wq || !rtrs_clt_report_wq || !rtrs_clt_call_wq ||
+	    !rtrs_clt_conns_wq)
 		return -ENOMEM;
 	return 0;
 }

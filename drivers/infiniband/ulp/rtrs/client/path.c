@@ -10,7 +10,6 @@
 #include "path.h"
 #include "request.h"
 
-/* This can take minutes on siw, whose rdma_connect() waits for TCP and cannot be aborted. */
 static void rtrs_clt_path_wait_idle(struct rtrs_clt_path *path)
 {
 	wait_event_idle(path->core.wait, !rtrs_state_in_teardown(rtrs_path_state(&path->core)));

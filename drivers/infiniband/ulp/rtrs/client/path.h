@@ -36,6 +36,7 @@ struct rtrs_migrations {
  * @mrs: one for each tag
  * @nr_mrs: how many
  * @has_regions: this attempt has those; otherwise they may be parked
+ * @spare: pages to stage one request in, unless a request has them; see expose.c
  * @lanes: for each CPU
  * @demand: its connections that come and go
  * @priv: the protocol's own, for this attempt; it is freed with kvfree()
@@ -69,6 +70,7 @@ struct rtrs_clt_path {
 	struct rtrs_mr *mrs;
 	u32 nr_mrs;
 	bool has_regions;
+	struct rtrs_staging *spare;
 	struct rtrs_lane __percpu *lanes;
 	struct rtrs_demand demand;
 	void *priv;

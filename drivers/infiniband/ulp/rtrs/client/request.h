@@ -208,7 +208,9 @@ int rtrs_clt_conn_start(struct rtrs_clt_conn *conn, const struct rtrs_clt_io *io
 void rtrs_clt_conn_settle(struct rtrs_clt_conn *conn);
 void rtrs_clt_conn_discard(struct rtrs_clt_conn *conn);
 
-/* expose.c; all need the connection's lock */
+/* expose.c; all that take a connection need its lock */
+int rtrs_staging_reserve(struct rtrs_clt_path *path);
+void rtrs_staging_release(struct rtrs_clt_path *path);
 int rtrs_clt_req_map(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
 int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
 void rtrs_clt_req_unmap(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);

@@ -28,8 +28,8 @@ int rtrs_policy_print(int policy, char *page);
 #define RTRS_UNMEASURED_US	USEC_PER_SEC
 /* Above any policy's cost, so that a suspect path is chosen only if all are. */
 #define RTRS_SUSPECT_COST	BIT_ULL(63)
-/* Likewise, but below that: a standby path is better than a suspect one. */
-#define RTRS_PRIORITY_SHIFT	55
+/* Of each step of priority. All of them stay below that: a standby is better than a suspect. */
+#define RTRS_PRIORITY_COST	BIT_ULL(54)
 
 static inline u64 rtrs_path_cost(const struct rtrs_clt_path *path, enum rtrs_policy policy,
 				 u32 last)
@@ -60,9 +60,9 @@ static inline struct rtrs_clt_path *rtrs_select_path(struct list_head *paths,
 	u64 lowest = U64_MAX;
 
 	list_for_each_entry_rcu(path, paths, core.node) {
-		u64 cost = rtrs_path_cost(path, policy, last);
+		u64 cost = min(rtrs_path_cost(path, policy, last), RTRS_PRIORITY_COST - 1);
 
-		cost += (u64)READ_ONCE(path->priority) << RTRS_PRIORITY_SHIFT;
+		cost += READ_ONCE(path->priority) * RTRS_PRIORITY_COST;
 		if (unlikely(READ_ONCE(path->core.suspect)))
 			cost += RTRS_SUSPECT_COST;
 		if (cost < lowest && rtrs_path_is_up(&path->core)) {

@@ -331,11 +331,11 @@ EXPORT_SYMBOL_NS(rtrs_clt_request, "RTRS");
 static int rtrs_clt_poll_path(struct rtrs_clt_path *path, unsigned int index)
 {
 	struct rtrs_conn *own = &rtrs_clt_io_conn(path, raw_smp_processor_id())->core;
-	int handled = 0;
+	struct rtrs_conn *asked = own;
 
-	if (index < nr_cpu_ids && cpu_possible(index) && &rtrs_clt_io_conn(path, index)->core != own)
-		handled = rtrs_conn_poll(&rtrs_clt_io_conn(path, index)->core);
-	return handled ?: rtrs_conn_poll(own);
+	if (index < nr_cpu_ids && cpu_possible(index))
+		asked = &rtrs_clt_io_conn(path, index)->core;
+	return (asked != own ? rtrs_conn_poll(asked) : 0) ?: rtrs_conn_poll(own);
 }
 
 /**

@@ -52,7 +52,8 @@ static int priority_store(struct rtrs_path *path, const char *text, size_t len)
 	int value;
 
 	if (rtrs_text_to_int(text, len, &value) || value < 0 || value > U8_MAX) {
-		rtrs_path_refuse_text(path, "priority", text, len, "expected a number from 0 to 255");
+		rtrs_path_refuse_text(path, "priority", text, len,
+				      "expected a number from 0 to 255");
 		return -EINVAL;
 	}
 	WRITE_ONCE(to_clt_path(path)->priority, value);

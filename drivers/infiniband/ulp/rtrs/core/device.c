@@ -26,11 +26,27 @@ static struct rtrs_port *rtrs_dev_port(struct rtrs_dev *dev, u32 num)
 	return &dev->ports[num - rdma_start_port(dev->ib)];
 }
 
+static void rtrs_port_note(const struct rtrs_port *port, const char *news)
+{
+	struct rtrs_ident who = { .side = "core", .sess = "-", .ends = "<-,-,0>" };
+	struct ib_device *ib = port->dev->ib;
+	char what[IB_DEVICE_NAME_MAX + 48];
+
+	who.transport = rtrs_transport_bit(ib, port->num);
+	snprintf(what, sizeof(what), "%s/%u %s", dev_name(&ib->dev), port->num, news);
+	rtrs_trace(port_event, &who, what, 0);
+}
+
 static void rtrs_port_measure(struct work_struct *work)
 {
 	struct rtrs_port *port = container_of(work, struct rtrs_port, measure);
+	u32 rate = rtrs_link_rate(port->dev->ib, port->num);
+	char news[32];
 
-	WRITE_ONCE(port->rate, rtrs_link_rate(port->dev->ib, port->num));
+	if (xchg(&port->rate, rate) == rate)
+		return;
+	snprintf(news, sizeof(news), "rate %u Mbit/s", rate);
+	rtrs_port_note(port, news);
 }
 
 static struct rtrs_dev *rtrs_dev_find(const struct ib_device *ib)
@@ -47,14 +63,18 @@ static struct rtrs_dev *rtrs_dev_find(const struct ib_device *ib)
 static struct rtrs_domain *rtrs_domain_get(struct rtrs_path *path, struct rtrs_dev *dev)
 {
 	struct rtrs_domain *domain = path->parked.domain;
+	unsigned int noio;
 	struct ib_pd *pd;
 
 	if (domain && domain->dev == dev) {
 		refcount_inc(&domain->refs);
 		return domain;
 	}
+	/* Reclaim may be waiting for a client's path, which needs the mutex to reconnect. */
+	noio = memalloc_noio_save();
 	domain = kzalloc_obj(*domain);
 	pd = domain ? ib_alloc_pd(dev->ib, 0) : ERR_PTR(-ENOMEM);
+	memalloc_noio_restore(noio);
 	if (IS_ERR(pd)) {
 		kfree(domain);
 		return ERR_CAST(pd);
@@ -165,9 +185,7 @@ void rtrs_dev_detach(struct rtrs_path *path)
 
 static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *event)
 {
-	struct rtrs_ident who = { .side = "core", .sess = "-", .ends = "<-,-,0>" };
 	struct rtrs_dev *dev = container_of(handler, struct rtrs_dev, events);
-	char what[IB_DEVICE_NAME_MAX + 48];
 	unsigned int num;
 
 	/* Asking for the new rate here would invert the core's lock order. */
@@ -180,10 +198,7 @@ static void rtrs_dev_event(struct ib_event_handler *handler, struct ib_event *ev
 	    event->event != IB_EVENT_CLIENT_REREGISTER)
 		return;
 
-	who.transport = rtrs_transport_bit(event->device, event->element.port_num);
-	snprintf(what, sizeof(what), "%s/%u %s", dev_name(&event->device->dev),
-		 event->element.port_num, ib_event_msg(event->event));
-	rtrs_trace(port_event, &who, what, 0);
+	rtrs_port_note(rtrs_dev_port(dev, event->element.port_num), ib_event_msg(event->event));
 	rtrs_link_port_event(event->device, event->element.port_num,
 			     event->event == IB_EVENT_PORT_ERR ? RTRS_LINK_LOST :
 								 RTRS_LINK_CHANGED);

@@ -20,8 +20,8 @@ struct rdma_cm_id;
 /* The name of each, its number on the wire, and its traits. The highest in common is used. */
 #define RTRS_PROTOCOLS(P, ...)									\
 	P(v2, 0, RTRS_NEEDS_IMMEDIATE, __VA_ARGS__)						\
-	P(native, 1, RTRS_AT_MOST_ONCE | RTRS_RESUMES | RTRS_PINGS_EACH_CONN | RTRS_PROVES_KEYS | \
-		     RTRS_FETCHES | RTRS_ON_DEMAND, __VA_ARGS__)					\
+	P(native, 1, RTRS_AT_MOST_ONCE | RTRS_RESUMES | RTRS_PINGS_EACH_CONN |			\
+		     RTRS_PROVES_KEYS | RTRS_FETCHES | RTRS_ON_DEMAND, __VA_ARGS__)		\
 	/* end */
 
 /* What a peer speaks whose connect messages have no extension. */

@@ -25,7 +25,7 @@ static void rtrs_path_say_goodbye(struct rtrs_path *path)
 
 	rtrs_conn_send_notice(path->conns[0]);
 	wait_event_timeout(path->wait, !READ_ONCE(path->goodbye), msecs_to_jiffies(ms));
-	WRITE_ONCE(path->goodbye, RTRS_REASON_NONE);
+	rtrs_path_goodbye_done(path);
 }
 
 static void rtrs_path_teardown(struct work_struct *work)

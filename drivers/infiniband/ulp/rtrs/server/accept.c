@@ -86,7 +86,7 @@ static struct rtrs_srv_path *rtrs_srv_join_path(struct rtrs_path *path, struct r
 		return rtrs_turn_away(caller, RTRS_REASON_BAD_CONNECT,
 				      "the connection exists, or does not fit its path");
 	if (caller->req.cid < path->nr_conns &&
-	    !rtrs_quota_admits_conn(to_srv_sess(path->sess), caller->req.cid, &caller->refusal))
+	    !rtrs_quota_admits_conn(path, caller->req.cid, &caller->refusal))
 		return NULL;
 	if (!rtrs_path_hold(path, path->on_demand ? RTRS_PATH_UP : RTRS_PATH_CONNECTING))
 		return rtrs_turn_away(caller, RTRS_REASON_STALE_ATTEMPT, "the path was dropped");

@@ -77,7 +77,8 @@ static int rtrs_srv_let_in(struct rtrs_srv_path *path)
 		return rtrs_srv_decline(path, why.reason, 0, why.detail);
 
 	rtrs_ticket_key_make(&path->auth.ticket_key, &path->auth.transcript,
-			     path->auth.key ? rtrs_key_hmac(path->auth.key) : NULL, &path->core.uuid);
+			     path->auth.key ? rtrs_key_hmac(path->auth.key) : NULL,
+			     &path->core.uuid);
 	if (*path->auth.identity)
 		rtrs_review_keys_later();
 	return 0;

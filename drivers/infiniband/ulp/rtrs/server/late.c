@@ -51,7 +51,7 @@ struct rtrs_srv_path *rtrs_srv_path_of_ticket(struct rtrs_srv_sess *sess,
 /* No request is left that would be answered there. */
 static void rtrs_srv_late_free(struct work_struct *work)
 {
-	struct rtrs_srv_conn *conn = container_of(work, struct rtrs_srv_conn, retire);
+	struct rtrs_srv_conn *conn = container_of(work, struct rtrs_srv_conn, release);
 	struct rtrs_srv_path *path = to_srv_path(conn->core.path);
 
 	rtrs_srv_queues_exit(conn);
@@ -61,14 +61,13 @@ static void rtrs_srv_late_free(struct work_struct *work)
 
 static void rtrs_srv_late_close(struct work_struct *work)
 {
-	struct rtrs_srv_conn *conn = container_of(work, struct rtrs_srv_conn, retire);
+	struct rtrs_srv_conn *conn = container_of(work, struct rtrs_srv_conn, close.work);
 	struct rtrs_path *path = conn->core.path;
 	unsigned int noio = memalloc_noio_save();
 
 	/* The accept runs in the CM's handler, and may not have ended yet. */
 	rdma_lock_handler(conn->core.cm_id);
 	rdma_unlock_handler(conn->core.cm_id);
-	synchronize_rcu();
 	rtrs_conn_stop(&conn->core);
 	rtrs_conn_drain(&conn->core);
 	rtrs_srv_sess_of(conn)->io->conn_drained(conn);
@@ -77,8 +76,6 @@ static void rtrs_srv_late_close(struct work_struct *work)
 	rtrs_quota_remove_conn(conn);
 	rtrs_path_unhold(path);
 	memalloc_noio_restore(noio);
-
-	INIT_WORK(&conn->retire, rtrs_srv_late_free);
 	rtrs_srv_conn_put(conn);
 }
 
@@ -88,13 +85,14 @@ static void rtrs_srv_late_retire(struct rtrs_srv_conn *conn)
 	WRITE_ONCE(conn->core.standing, RTRS_CONN_LOST);
 	conn->retired = true;
 	conn->core.path->holds++;
-	queue_work(rtrs_wq, &conn->retire);
+	queue_rcu_work(rtrs_wq, &conn->close);
 }
 
 /* The client does not use its path without the first connection for I/O. */
 void rtrs_srv_late_init(struct rtrs_srv_conn *conn)
 {
-	INIT_WORK(&conn->retire, rtrs_srv_late_close);
+	INIT_RCU_WORK(&conn->close, rtrs_srv_late_close);
+	INIT_WORK(&conn->release, rtrs_srv_late_free);
 	conn->core.may_leave = conn->core.cid >= RTRS_FIRST_CONNS;
 	if (conn->core.may_leave)
 		conn->core.standing = RTRS_CONN_ON_TRIAL;

@@ -71,6 +71,8 @@ static int __init rtrs_srv_init(void)
 static void __exit rtrs_srv_exit(void)
 {
 	rtrs_review_exit();
+	/* What has closed a late connection may not have returned yet. */
+	flush_workqueue(rtrs_wq);
 	rtrs_srv_destroy_wqs();
 	rtrs_pool_exit();
 	rtrs_srv_sysfs_exit();

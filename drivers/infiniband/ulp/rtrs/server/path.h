@@ -56,7 +56,8 @@ struct rtrs_srv_path {
  * @posted: requests that wait for a completion
  * @run: calls the user
  * @flush: posts what was left to gather
- * @retire: closes it while its path stays up, and later frees it
+ * @close: closes it while its path stays up
+ * @release: then frees it
  * @retired: it is not in its path, whose release therefore does not free it
  * @accepted: it has its queue pair and its receives
  * @reads: RDMA reads that the client answers at once
@@ -71,7 +72,8 @@ struct rtrs_srv_conn {
 	struct list_head posted;
 	struct work_struct run;
 	struct work_struct flush;
-	struct work_struct retire;
+	struct rcu_work close;
+	struct work_struct release;
 	bool retired;
 	bool accepted;
 	u8 reads;
@@ -130,7 +132,7 @@ static inline void rtrs_srv_conn_put(struct rtrs_srv_conn *conn)
 	if (!refcount_dec_and_test(&conn->refs))
 		return;
 	if (conn->retired)
-		queue_work(rtrs_srv_release_wq, &conn->retire);
+		queue_work(rtrs_srv_release_wq, &conn->release);
 	else
 		rtrs_srv_path_put(path);
 }

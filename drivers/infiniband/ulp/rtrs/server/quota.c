@@ -51,12 +51,15 @@ static bool rtrs_quota_admits_handshake(struct rtrs_srv_policy *policy,
 			   own, all);
 }
 
-static bool rtrs_quota_admits_bytes(struct rtrs_srv_policy *policy, u64 bytes,
+static bool rtrs_quota_admits_bytes(struct rtrs_srv_policy *policy, u64 bytes, bool optional,
 				    struct rtrs_drop *why)
 {
 	u64 limit = (u64)READ_ONCE(policy->memory_limit_mb.value) * SZ_1M ?:
 		    (u64)totalram_pages() * PAGE_SIZE / 2;
 
+	/* What a path can do without must not take the room of one that is coming back. */
+	if (optional)
+		limit -= limit / 4;
 	return atomic_long_read(&policy->usage.bytes) + bytes <= limit ||
 	       rtrs_refuse(why, RTRS_REASON_MEMORY_LIMIT,
 			   "%llu KiB more would exceed memory_limit_mb", bytes / SZ_1K);
@@ -88,13 +91,16 @@ bool rtrs_quota_admits_path(struct rtrs_srv_sess *sess, const struct sockaddr_st
 		return rtrs_refuse(why, RTRS_REASON_TOO_MANY_CONNECTIONS,
 				   "the path's %u exceed max_connections", nr_conns);
 	return rtrs_quota_admits_handshake(policy, source, why) &&
-	       rtrs_quota_admits_bytes(policy, bytes, why);
+	       rtrs_quota_admits_bytes(policy, bytes, false, why);
 }
 
 /* Other paths may have taken the room that this one's first request found. */
-bool rtrs_quota_admits_conn(struct rtrs_srv_sess *sess, u32 cid, struct rtrs_drop *why)
+bool rtrs_quota_admits_conn(const struct rtrs_path *path, u32 cid, struct rtrs_drop *why)
 {
-	return rtrs_quota_admits_bytes(sess->policy, rtrs_conn_bytes(sess, cid), why);
+	struct rtrs_srv_sess *sess = to_srv_sess(path->sess);
+
+	return rtrs_quota_admits_bytes(sess->policy, rtrs_conn_bytes(sess, cid),
+				       path->on_demand && cid >= RTRS_FIRST_CONNS, why);
 }
 
 static void rtrs_quota_charge(struct rtrs_srv_path *path, long bytes)

@@ -25,7 +25,7 @@ bool rtrs_quota_admits_member(struct rtrs_srv_sess *sess, unsigned int members,
 			      struct rtrs_drop *why);
 bool rtrs_quota_admits_path(struct rtrs_srv_sess *sess, const struct sockaddr_storage *source,
 			    u32 nr_conns, struct rtrs_drop *why);
-bool rtrs_quota_admits_conn(struct rtrs_srv_sess *sess, u32 cid, struct rtrs_drop *why);
+bool rtrs_quota_admits_conn(const struct rtrs_path *path, u32 cid, struct rtrs_drop *why);
 
 void rtrs_quota_path_begin(struct rtrs_srv_path *path);
 void rtrs_quota_add_conn(struct rtrs_srv_conn *conn);

@@ -139,6 +139,26 @@ static void a_suspect_path_is_the_last_resort(struct kunit *test)
 	}
 }
 
+static void a_standby_serves_only_while_no_better_path_works(struct kunit *test)
+{
+	struct fixture *f = three_paths(test);
+	int policy;
+
+	f->path[0].priority = U8_MAX;
+	f->path[1].priority = 1;
+	measure(&f->path[2], INT_MAX, S64_MAX);
+	f->path[2].core.heartbeat.trip.mean_us = U32_MAX;
+	for (policy = 0; policy < RTRS_NR_POLICIES; policy++) {
+		f->path[1].core.state = RTRS_PATH_UP;
+		f->path[2].core.suspect = false;
+		KUNIT_EXPECT_EQ(test, choose(f, policy, THIRD), THIRD);
+		f->path[2].core.suspect = true;
+		KUNIT_EXPECT_EQ(test, choose(f, policy, THIRD), SECOND);
+		f->path[1].core.state = RTRS_PATH_DOWN;
+		KUNIT_EXPECT_EQ(test, choose(f, policy, THIRD), FIRST);
+	}
+}
+
 static void only_a_path_that_is_up_is_chosen(struct kunit *test)
 {
 	struct fixture *f = three_paths(test);
@@ -178,6 +198,7 @@ static struct kunit_case rtrs_select_cases[] = {
 	KUNIT_CASE(a_path_not_yet_measured_counts_as_fastest),
 	KUNIT_CASE(service_time_weighs_the_queue_by_the_round_trip),
 	KUNIT_CASE(a_suspect_path_is_the_last_resort),
+	KUNIT_CASE(a_standby_serves_only_while_no_better_path_works),
 	KUNIT_CASE(only_a_path_that_is_up_is_chosen),
 	KUNIT_CASE(no_path_is_up),
 	{}

@@ -14,10 +14,11 @@ from lab.slots import SLOTS
 from lab.tour import exiting_on_failure
 
 from . import recovery
-from .bed import Bed, real_bed
+from .bed import real_bed
 from .chart import chart
 from .emulated import emulated
-from .rows import MEMORY_ROWS, SPEED_ROWS, Figures, Memory, Row, Speed, in_order, parse_row
+from .rows import (MEMORY_ROWS, SPEED_ROWS, Figures, Memory, Row, Speed, in_order, parse_row,
+                   time_rows)
 from .subjects import DEFAULT_SUBJECTS, Subject, parse_subject
 from .table import Results, add_ratios, render
 
@@ -26,26 +27,13 @@ GROUPS = {"speed": SPEED_ROWS, "memory": MEMORY_ROWS, "recovery": tuple(recovery
 
 def count(subject: Subject, rows: list[Row]) -> dict[str, Figures]:
     figures = {}
-    for cpus in sorted({row.cpus for row in rows}):
-        with emulated(subject, cpus) as counts:
+    for cpus in sorted({(row.cpus, row.possible_cpus) for row in rows}):
+        with emulated(subject, *cpus) as counts:
             devices: dict[object, str] = {}
-            for row in (row for row in rows if row.cpus == cpus):
+            for row in (row for row in rows if (row.cpus, row.possible_cpus) == cpus):
                 with step(f"{subject.name}: {row.name}"):
                     figures[row.name] = (row.measure(subject) if isinstance(row, Memory) else
                                          row.count(subject, row.prepare(subject, devices), counts))
-    return figures
-
-
-def time(subject: Subject, rows: list[Speed], bed: Bed, seconds: int) -> dict[str, Figures]:
-    figures = {}
-    devices: dict[object, str] = {}
-    try:
-        subject.load(bed)
-        for row in rows:
-            with step(f"{subject.name}: {row.name}"):
-                figures[row.name] = row.time(subject, row.prepare(subject, devices), seconds)
-    finally:
-        subject.unload()
     return figures
 
 
@@ -67,7 +55,7 @@ def between_machines(subjects: list[Subject], names: list[str],
     if len(rows) < len(names) or not (args.client and args.server and args.address):
         raise ValueError("real machines need CLIENT, SERVER and ADDRESS, and plain rows of speed")
     with real_bed(args.client, args.server, str(args.address), args.kdir) as bed:
-        return {subject.name: time(subject, rows, bed, args.seconds) for subject in subjects}
+        return {subject.name: time_rows(subject, rows, bed, args.seconds) for subject in subjects}
 
 
 def main() -> None:

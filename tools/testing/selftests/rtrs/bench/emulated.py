@@ -18,9 +18,9 @@ KERNEL = "6.12"
 
 
 @contextmanager
-def emulated(subject: Subject, cpus: int) -> Iterator[Counts]:
+def emulated(subject: Subject, cpus: int, possible_cpus: int = 0) -> Iterator[Counts]:
     """Load a subject in a new guest, so that none inherits another's memory."""
-    kernel, counts = get_kernel(KERNEL), Counts(cpus)
+    kernel, counts = get_kernel(KERNEL), Counts(cpus, possible_cpus)
     if subject.stack:
         get_stack(kernel, subject.stack)
     with booted(kernel, SINGLE, counts.machine) as rig, showing_logs(rig, "bench"):

@@ -3,6 +3,7 @@
 
 import math
 import random
+import re
 import statistics
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from typing import Any
 from lab import OURS, PAIR, Machine, Variant, null_disk, ram_disk, say, wait_for
 from lab.errors import Timeout
 from lab.exports import Export
-from lab.fio import Fio
+from lab.fio import UNTIL_STOPPED, Fio
 from lab.guest import Params
 from lab.host import step
 from lab.kernel import get_kernel
@@ -40,6 +41,7 @@ SMALL: Params = {"bsrange": "4k-8k"}
 SHORT_OUTAGE, LONG_OUTAGE = 5, 40
 SLOW_MS = 30
 RECONNECTS = 50
+BUSY_CPUS = 8
 
 
 def _is_ours(rig: Rig) -> bool:
@@ -176,6 +178,38 @@ def _reconnect_under_swap(rig: Rig) -> float | None:
     return max(Swapper(rig).reconnect(RECONNECTS)) if _is_ours(rig) else None
 
 
+def _connect_despite_loss(rig: Rig) -> float:
+    """The median time that a path takes to connect, with 1% loss each way."""
+    link, seconds = rig.links[0], []
+    disk = rig.map(paths=[link])
+    link.lose(1)
+    for _ in _trials(rig):
+        rig.client.write(f"{disk.client_path(link)}/disconnect", 1)
+        start = time.monotonic()
+        rig.client.write_errno(f"{disk.client_path(link)}/reconnect", 1)
+        _await_state(disk, link, "connected")
+        seconds.append(time.monotonic() - start)
+    return statistics.median(seconds)
+
+
+def _own_connections(rig: Rig) -> float | None:
+    """From the first request of the last CPU to become busy, until each has its connection."""
+    if not _is_ours(rig):
+        return None
+    link, tracing = rig.links[0], "/sys/kernel/tracing"
+    disk = rig.map(paths=[link], backing=null_disk(rig.server, size=1024, irqmode=0))
+    for event in ("req_submit", "connection"):
+        rig.client.write(f"{tracing}/events/rtrs/rtrs_{event}/enable", 1)
+    fio = Fio(rig.client, disk.dev, rw="randread", bs="4k", iodepth=8, numjobs=BUSY_CPUS,
+              cpus_allowed=f"0-{BUSY_CPUS - 1}", cpus_allowed_policy="split", **UNTIL_STOPPED)
+    rig.client.wait_for(f"{disk.client_path(link)}/connections", str(1 + BUSY_CPUS))
+    fio.stop()
+    trace = rig.client.read(f"{tracing}/trace")
+    events = re.findall(r"\[(\d+)\] \S+ +([\d.]+): rtrs_(\w+):", trace)
+    began = {cpu: float(at) for cpu, at, name in reversed(events) if name == "req_submit"}
+    return max(float(at) for _, at, name in events if name == "connection") - max(began.values())
+
+
 def _slow_path_share(rig: Rig) -> float:
     """IOPS with a healthy path and a slow one, over those of the healthy one alone."""
     alone, both = (rig.map(name, links, null_disk(rig.server, size=1024, irqmode=0))
@@ -212,6 +246,8 @@ ROWS = {
     "reconnect-swap": Recovery(SECONDS, _reconnect_under_swap, machine=SMALL_MACHINE),
     "failback-cut": Recovery(SECONDS, _failback(Link.cut, SHORT_OUTAGE), RUNS),
     "failback-carrier": Recovery(SECONDS, _failback(Link.unplug, LONG_OUTAGE)),
+    "connect-lossy": Recovery(SECONDS, _connect_despite_loss, machine=Machine(possible_cpus=128)),
+    "own-connections": Recovery(SECONDS, _own_connections, FEW_RUNS, Machine(cpus=BUSY_CPUS)),
     "timer-overrun": Recovery(SECONDS, _timer_overrun),
     "slow-path": Recovery(SHARE, _slow_path_share, RUNS),
 }

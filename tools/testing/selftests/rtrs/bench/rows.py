@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from lab import OURS
+from lab import MAINLINE, OURS
 from lab.fio import fio_command, fio_report
 from lab.guest import Params
+from lab.host import step
 
-from .bed import Host
+from .bed import Bed, Host
 from .counts import Counts, Function, Profile
 from .subjects import Subject
 
@@ -19,7 +20,7 @@ SPEED_ROWS = (
     *(f"{size}-{way}-qd{depth}" for size, depth in (("512", 32), ("16k", 8), ("64k", 8))
       for way in ("read", "write")),
     "4k-mix-qd32", "4k-read-qd1-poll", "4k-read-qd32-poll")
-MEMORY_ROWS = ("memory-1cpu", "memory-8cpu")
+MEMORY_ROWS = ("memory-1cpu", "memory-8cpu", "memory-1of128cpu")
 
 PATTERNS: dict[str, Params] = {"read": {"rw": "randread"}, "write": {"rw": "randwrite"},
                                "mix": {"rw": "randrw", "rwmixread": 70}}
@@ -64,6 +65,7 @@ class Speed:
     paths: int
     idle: int
     cpus: int = 1
+    possible_cpus: int = 0
 
     @property
     def scaling(self) -> bool:
@@ -118,6 +120,19 @@ class Speed:
                 for function, instructions in extra.most_common()}
 
 
+def time_rows(subject: Subject, rows: list[Speed], bed: Bed, seconds: int) -> dict[str, Figures]:
+    figures = {}
+    devices: dict[object, str] = {}
+    try:
+        subject.load(bed)
+        for row in rows:
+            with step(f"{subject.name}: {row.name}"):
+                figures[row.name] = row.time(subject, row.prepare(subject, devices), seconds)
+    finally:
+        subject.unload()
+    return figures
+
+
 def _idle_free_mib(host: Host) -> float:
     """Free memory, with the pages that wait on the CPUs' own lists."""
     zones = host.run(f"sleep {IDLE_SECONDS}\necho 3 >/proc/sys/vm/drop_caches\nsleep 1\n"
@@ -132,10 +147,13 @@ class Memory:
 
     name: str
     cpus: int
+    possible_cpus: int
 
     def measure(self, subject: Subject) -> Figures:
         subject.connect(subject.new_disk())
-        disks = [subject.new_disk() for _ in range(FURTHER_SESSIONS)]
+        # More of mainline's would not fit.
+        count = 2 if self.possible_cpus and subject.stack == MAINLINE else FURTHER_SESSIONS
+        disks = [subject.new_disk() for _ in range(count)]
         before = _idle_free_mib(subject.bed.server)
         for disk in disks:
             subject.connect(disk)
@@ -154,11 +172,11 @@ def in_order(rows: list[Row], subject: Subject) -> list[Row]:
 
 def parse_row(name: str) -> Row:
     number = r"([1-9]\d*)"
-    if match := re.fullmatch(f"memory-{number}cpu", name):
-        return Memory(name, int(match[1]))
+    if match := re.fullmatch(f"memory-{number}(?:of{number})?cpu", name):
+        return Memory(name, int(match[1]), int(match[2] or 0))
     if match := re.fullmatch(rf"{number}(k?)-({'|'.join(PATTERNS)})-qd{number}(-poll)?"
                              rf"(?:-([1-9]\d?)paths)?(?:-{number}idle)?", name):
         return Speed(name, int(match[1]) * (1024 if match[2] else 1), match[3], int(match[4]),
                      bool(match[5]), int(match[6] or 1), int(match[7] or 0))
     raise ValueError(f"{name}: a row is like 4k-read-qd32, 512-mix-qd1-poll, 4k-read-qd1-8paths, "
-                     "4k-read-qd1-200idle or memory-1cpu")
+                     "4k-read-qd1-200idle, memory-1cpu or memory-1of128cpu")

@@ -45,9 +45,9 @@ class Subject(ABC):
         host.run(script)
         self._undo.callback(host.run, undo)
 
-    def new_disk(self) -> str:
-        """One that does nothing, so that the transport is what costs."""
-        disk = null_disk(self.bed.server, size=1024, irqmode=0)
+    def new_disk(self, **attributes: object) -> str:
+        """By default one that does nothing, so that the transport is what costs."""
+        disk = null_disk(self.bed.server, **{"size": 1024, "irqmode": 0, **attributes})
         self._undo.callback(self.bed.server.run, f"rmdir {NULL_BLK}/{disk.removeprefix('/dev/')}")
         return disk
 

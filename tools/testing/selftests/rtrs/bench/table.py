@@ -6,12 +6,10 @@ from collections.abc import Callable
 from lab import MAINLINE
 
 from . import recovery
-from .rows import EVENTS, Figures, parse_row
+from .rows import EVENTS, Figures
 
 # By row, and then by subject.
 Results = dict[str, dict[str, Figures]]
-
-PROJECTED_CPUS = 128
 
 
 def add_ratios(results: Results) -> None:
@@ -56,28 +54,11 @@ def _recovery(results: Results) -> str:
                                  for name, row in results.items() if name in recovery.ROWS})
 
 
-def _projection(results: Results) -> str:
-    """Memory as a line through the fewest and the most CPUs that were measured."""
-    rows = {parse_row(name).cpus: row for name, row in results.items()
-            if any("mib" in figures for figures in row.values())}
-    if len(rows) < 2:
-        return ""
-    few, many = min(rows), max(rows)
-    text = f"Projected to {PROJECTED_CPUS} CPUs\n"
-    for subject, figures in rows[few].items():
-        each = (rows[many][subject]["mib"] - figures["mib"]) / (many - few)
-        base = figures["mib"] - few * each
-        text += (f"{subject}: {base:.1f} + {each:.2f} x CPUs = "
-                 f"{base + PROJECTED_CPUS * each:.0f} MiB\n")
-    return text
-
-
 def render(results: Results, speed: str) -> str:
     tables = [_table(results, speed, "iops", "{:,.0f}".format),
               _table(results, "Against mainline", "ratio", "{:.2f}x".format),
               *(_table(results, f"{event.capitalize()} per I/O", event, "{:.1f}".format)
                 for event in EVENTS),
               _table(results, "MiB per idle session", "mib", "{:.1f}".format),
-              _projection(results),
               _recovery(results)]
     return "\n".join(filter(None, tables))

@@ -194,6 +194,17 @@ def impostors(t):
                       server_plays, t, peer, scenario, reason)
 
 
+@quick_case(SINGLE, [ANY_PROTOCOL])
+def tickets(t):
+    """A connection joins a path only with a ticket from its handshake, and each is good once."""
+    configure(t, "server", require_auth=0)
+    add_key(t, "server", "owner:1")
+    with BadClient(t, "/dev/any").session("native", "tickets"):
+        pass
+    drops = counts(t.server, f"{SERVER}/drops")
+    assert (drops["bad_connect"], drops["stale_attempt"]) == (3, 4), +drops
+
+
 @case(SINGLE, kernels=ALL_KERNELS, variants=[ANY_PROTOCOL, ANY_ON_SIW], soak=True)
 def secrets(t):
     """A key works over IPv4 and IPv6 until it is revoked, and its secret shows nowhere."""

@@ -29,7 +29,9 @@ def counts_and_memory(t):
     connections = int(t.client.read("/sys/devices/system/cpu/possible").split("-")[-1]) + 2
     assert t.server.write_errno(parameter("server", "max_paths"), 129) == errno.EINVAL
     configure(t, "server", max_sessions=1, max_paths=1, max_connections=connections - 1)
-    assert_refused(t, "too_many_connections")
+    # A native path would just get fewer.
+    with configured(t, "client", protocol="v2"):
+        assert_refused(t, "too_many_connections")
     configure(t, "server", max_connections=connections)
     native = small_disk(t, "native")
     assert usage(t, "sessions") == 1

@@ -44,7 +44,8 @@ LURK_SECONDS = 3
 # Each kind's weight. A point's fault strikes at a random one of its next STEPS.
 WEIGHTS = {"alloc": 20, "cm": 20, "dma": 6, "map": 6, "reg": 8, "recv": 12, "send": 16,
            "disconnect": 3, "reconnect": 3, "remove_path": 3, "server_disconnect": 5,
-           "new_session": 2, "cpu_offline": 1, "device_removal": 1, "server_restart": 1}
+           "connections": 8, "new_session": 2, "cpu_offline": 1, "device_removal": 1,
+           "server_restart": 1}
 STEPS = {"alloc": 48, "cm": 27, "dma": 8, "map": 8, "reg": 4, "recv": 16, "send": 12}
 
 # The links of each session, and the milliseconds for which its disk keeps a request.
@@ -157,6 +158,17 @@ class Storm:
 
     def server_disconnect(self, path):
         self._command(path, f"{path.server_dir}/disconnect")
+
+    def connections(self, path):
+        """A further connection opens, and closes again. v2.0 always has all."""
+        def has(count):
+            with suppress(OSError):
+                return self.guest.read(f"{path.client_dir}/connections") == f"{count}\n"
+
+        self.guest.write(f"{path.disk.client_dir}/connection_idle_ms", 100)
+        for count in (3, 2) if self.t.variant.name == "native" else (3,):
+            self.guest.write(f"{path.disk.client_dir}/min_connections", count)
+            await_(lambda: self._revive(path) and has(count), f"{count} connections")
 
     def new_session(self, path):
         """A whole session comes and goes amid the other faults."""

@@ -17,7 +17,7 @@ FEATURES = {
     "err": (0x1, "async_error path_drop refuse"),
     "err_ext": (0x2, "wc_error"),
     "cm": (0x8, "path_up path_drop refuse resume"),
-    "cm_ext": (0x10, "cm_event handshake path_state sess_state"),
+    "cm_ext": (0x10, "cm_event handshake connection path_state sess_state"),
     "cm_ext_p": (0x20, "heartbeat reconnect_timer"),
     "act_bnd": (0x80, "port_event suspect resume failover failback"),
     "act_bnd_ext": (0x100, "req_failover path_choice srv_repeat"),
@@ -43,7 +43,7 @@ BITS |= {
 # What a native session on a sound device does not raise when it loses a path.
 NOT_CAUSED = {"async_error", "port_event", "mr_localinv", "suspect", "resume", "sess_state"}
 # These come by a timer or by luck, so only their own feature's bit waits for them.
-OCCASIONAL = {"heartbeat", "mr_dereg", "srv_repeat"}
+OCCASIONAL = {"connection", "heartbeat", "mr_dereg", "srv_repeat"}
 
 OTHER_TRANSPORT = {RXE: "rdma_iw", SIW: "rdma_ib"}
 

@@ -96,7 +96,7 @@ def requests_have_one_door_to_the_life_cycle(t):
 def every_work_item_is_listed(t):
     for source, text in ((SOURCE, section("Work items")), (ROOT / RNBD, section("RNBD"))):
         found = {name for file in source.rglob("*.c") if file.parent.name != "tests"
-                 for name in re.findall(r"(?:INIT|DECLARE)_(?:DELAYED_)?WORK\(.*, (\w+)\);",
+                 for name in re.findall(r"(?:INIT|DECLARE)_(?:DELAYED_|RCU_)?WORK\(.*, (\w+)\);",
                                         file.read_text())}
         listed = set(re.findall(r"^``(\w+)``  +[a-z]", text, re.M))
         assert found and found == listed, found ^ listed

@@ -14,8 +14,8 @@ from bench import recovery
 from bench.table import render
 from diagnostics import StallingDisk, events, read_trace, start_trace
 from injection import Point
-from lab import (HOST, PAIR, SINGLE, SOURCE, SUITE, Fio, Machine, case, host, null_disk, say,
-                 scratch, wait_for)
+from lab import (HOST, PAIR, ROOT, SINGLE, SOURCE, SUITE, Fio, Machine, case, host, null_disk,
+                 say, scratch, wait_for)
 from paths import paths_of, stats
 from variants import NATIVE, NEAR, V2, quick_case, shallow
 
@@ -215,5 +215,22 @@ def between_two_machines(t):
         assert "rtrs_core" not in guest.modules()
         assert not guest.exists("/sys/kernel/config/n*/*/bench*") and not guest.exists("/dev/disk*")
     # The peers' pooled completion queues go only with the devices.
+    for end in t.links[0].ends:
+        end.delete_device()
+
+
+@case(PAIR, kernels=["6.12"], load=None, soak=True, alone=True)
+def first_run_on_hardware(t):
+    report = scratch() / "report.txt"
+    with ssh_to_guests(t) as programs:
+        say(host.run("env", f"PATH={programs}:{os.environ['PATH']}", "make", "-C", ROOT, "hardware",
+                     "CLIENT=client", "SERVER=server", f"KDIR={t.kernel.build}",
+                     f"ADDRESS={','.join(link.server.ip4 for link in t.links)}", "R=4k-read-qd32",
+                     "TIME=3", f"REPORT={report}").stdout)
+    text = report.read_text()
+    assert text.count("== ok: native: ") == text.count("== ok: v2: ") == 8, text
+    assert all(words in text for words in ("rxe0/ports/1/rate", "Against mainline", "nvme")), text
+    for guest in t.guests:
+        assert "rtrs_core" not in guest.modules() and not guest.exists("/dev/disk*")
     for end in t.links[0].ends:
         end.delete_device()

@@ -67,6 +67,13 @@ def check_resources(guest: Guest, before: Resources) -> Resources:
     return now
 
 
+def check_mappings(guest: Guest) -> None:
+    """With no strict adapter left, nothing has a bounce buffer."""
+    for file in guest.glob("/sys/kernel/debug/swiotlb/io_tlb_used"):
+        if used := int(guest.read(file)):
+            raise LabError(f"{guest.name}: left behind: {used} slots of bounce buffers")
+
+
 def _scan(guests: list[Guest]) -> None:
     for scan in [guest.start_write(KMEMLEAK, "scan") for guest in guests]:
         scan.result()

@@ -45,7 +45,7 @@ class Machine:
     """A guest's hardware, and further arguments for its kernel.
 
     With icount, its clock counts one nanosecond per instruction. Possible CPUs are those that
-    it has, and empty sockets.
+    its kernel makes room for.
     """
 
     cpus: int = 2
@@ -53,6 +53,7 @@ class Machine:
     icount: bool = False
     plugin: str = ""
     possible_cpus: int = 0
+    client_memory_mib: int = 0
     arguments: tuple[str, ...] = ()
 
 
@@ -100,10 +101,10 @@ def accelerator(machine: Machine) -> Sequence[str]:
 def _machine_options(boot: Boot, machine: Machine) -> list[str]:
     return [*accelerator(machine),
             *(["-plugin", machine.plugin] if machine.plugin else []),
-            "-smp", f"{machine.cpus},maxcpus={max(machine.cpus, machine.possible_cpus)}",
-            "-m", str(machine.memory_mib),
+            "-smp", str(machine.cpus), "-m", str(machine.memory_mib),
             "-kernel", str(boot.image), "-initrd", str(boot.initrd),
             "-append", " ".join([*COMMAND_LINE, *(() if machine.icount else THRIFT),
+                                 f"possible_cpus={machine.possible_cpus or machine.cpus}",
                                  *boot.arguments, *machine.arguments]),
             "-device", "virtio-serial-pci",
             "-device", "virtserialport,chardev=agent,nr=1",

@@ -12,6 +12,7 @@ import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import IntEnum
 from typing import Any
 
@@ -24,7 +25,7 @@ from .link import CLIENT_HOST, LINKS, RXE, SERVER_HOST, SIW, Link, mac_address
 from .qemu import Machine, Nic, Qemu, from_memory
 from .rnbd import Disk
 from .slots import guest_slots
-from .stack import MAINLINE, siw_module
+from .stack import MAINLINE, siw_module, strict_module
 from .variant import Variant
 
 
@@ -46,9 +47,11 @@ def _start_guests(kernel: Kernel, topology: Topology, machine: Machine) -> list[
     if topology == Topology.SINGLE:
         return [_start_guest("guest", kernel, machine, [])]
     cables = [socket.socketpair(type=socket.SOCK_DGRAM) for _ in range(LINKS)]
-    return [_start_guest(name, kernel, machine, [Nic(mac_address(link, host), cable[side])
-                                                 for link, cable in enumerate(cables)])
-            for side, (name, host) in enumerate((("client", CLIENT_HOST), ("server", SERVER_HOST)))]
+    client = replace(machine, memory_mib=machine.client_memory_mib or machine.memory_mib)
+    ends = (("client", CLIENT_HOST, client), ("server", SERVER_HOST, machine))
+    return [_start_guest(name, kernel, own, [Nic(mac_address(link, host), cable[side])
+                                             for link, cable in enumerate(cables)])
+            for side, (name, host, own) in enumerate(ends)]
 
 
 class Ends:
@@ -134,6 +137,9 @@ class Rig(Ends):
         """Provide a variant's RDMA devices, and choose its stacks. Loads neither."""
         self.variant = variant
         self.each(lambda guest: self._provide_devices(guest, variant.driver))
+        if variant.adapter:
+            self.each(lambda guest: guest.run(
+                f"insmod {strict_module(self.kernel)} like={variant.adapter}"))
         self.client.use_stack(variant.client)
         self.server.use_stack(variant.server)
 
@@ -190,6 +196,8 @@ class Rig(Ends):
     def _empty(self, guest: Guest) -> None:
         exports.remove_all(guest)
         guest.unload()
+        if self.variant.adapter:
+            checks.check_mappings(guest)
         if guest.exists("/sys/block/dm-*"):
             guest.run("dmsetup remove_all --noudevsync")
         rnbd.remove_disks(guest)

@@ -213,6 +213,16 @@ def siw_module(kernel: Kernel) -> Path:
 
 
 @once
+def strict_module(kernel: Kernel) -> Path:
+    """What makes the soft devices as strict as hardware."""
+    home = build_directory(kernel, "strict")
+    with locked(home):
+        refresh(home, mirror(SUITE / "strict", home),
+                lambda: make(kernel.build, f"M={home}", *STRICT, "modules"))
+        return Path(shutil.copy(home / "strict-adapter.ko", scratch()))
+
+
+@once
 def build_program(name: str | Path, *args: str) -> Path:
     """Run the Makefile in a directory, such as the suite's peer. Returns its output's."""
     build = CACHE / "build" / f"{Path(name).name}-{digest(str(SUITE / name), *args)}"

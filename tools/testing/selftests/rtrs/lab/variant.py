@@ -10,7 +10,10 @@ from .stack import MIXED, OURS
 
 @dataclass(frozen=True)
 class Variant:
-    """One way to run a case. The parameters are rtrs-client's, rtrs-server's and rtrs-core's."""
+    """One way to run a case. The parameters are rtrs-client's, rtrs-server's and rtrs-core's.
+
+    With an adapter, the driver is as strict as that one; see strict/main.c.
+    """
 
     client: str = OURS
     server: str = OURS
@@ -18,6 +21,7 @@ class Variant:
     server_params: Params = field(default_factory=dict)
     core_params: Params = field(default_factory=dict)
     driver: str = RXE
+    adapter: str = ""
     args: Params = field(default_factory=dict)
     name: str = ""
 
@@ -29,6 +33,7 @@ class Variant:
         alike = self.client == self.server in (OURS, MIXED)
         words = [] if alike else [f"{self.client}-{self.server}"]
         words += [] if self.driver == RXE else [self.driver]
+        words += [self.adapter] if self.adapter else []
         for prefix, params in (("clt.", self.client_params), ("srv.", self.server_params),
                                ("core.", self.core_params), ("", self.args)):
             words += [f"{prefix}{key}={value}" for key, value in params.items()]

@@ -18,14 +18,10 @@ static void keyed_hash(const uint8_t *secret, uint8_t pad, SHA256_CTX *hash)
 }
 
 /* HMAC, as in RFC 2104. */
-static void sign(const char *key_name, const char *role, const void *data, size_t len, uint8_t *mac)
+static void hmac(const uint8_t *secret, const char *role, const void *data, size_t len,
+		 uint8_t *mac)
 {
-	uint8_t secret[SHA256_DIGEST_LENGTH];
 	SHA256_CTX hash;
-
-	SHA256_Init(&hash);
-	SHA256_Update(&hash, key_name, strlen(key_name));
-	SHA256_Final(secret, &hash);
 
 	keyed_hash(secret, 0x36, &hash);
 	SHA256_Update(&hash, role, strlen(role));
@@ -34,6 +30,17 @@ static void sign(const char *key_name, const char *role, const void *data, size_
 	keyed_hash(secret, 0x5c, &hash);
 	SHA256_Update(&hash, mac, MAC_SIZE);
 	SHA256_Final(mac, &hash);
+}
+
+static void sign(const char *key_name, const char *role, const void *data, size_t len, uint8_t *mac)
+{
+	uint8_t secret[SHA256_DIGEST_LENGTH];
+	SHA256_CTX hash;
+
+	SHA256_Init(&hash);
+	SHA256_Update(&hash, key_name, strlen(key_name));
+	SHA256_Final(secret, &hash);
+	hmac(secret, role, data, len, mac);
 }
 
 static void note(struct handshake *shake, const void *item, uint16_t len)
@@ -80,6 +87,7 @@ void auth_make_proof(struct handshake *shake)
 {
 	const void *challenge = native_receive(shake->path, NATIVE_CHALLENGE);
 	struct native_proof *proof = &shake->proof;
+	uint8_t sum[SHA256_DIGEST_LENGTH];
 
 	expect(challenge);
 	SHA256_Init(&shake->transcript);
@@ -95,6 +103,18 @@ void auth_make_proof(struct handshake *shake)
 	sign(shake->key_name, "RTRS client proof", proof, offsetof(struct native_proof, mac),
 	     proof->mac);
 	note(shake, proof, sizeof(*proof));
+
+	digest(shake, sum);
+	sign(shake->key_name, "RTRS ticket key", sum, sizeof(sum), shake->ticket_key);
+}
+
+void auth_make_ticket(const uint8_t *key, uint32_t cid, uint32_t serial, uint8_t *ticket)
+{
+	uint32_t covered[] = { cid, serial };
+	uint8_t mac[MAC_SIZE];
+
+	hmac(key, "RTRS ticket", covered, sizeof(covered), mac);
+	memcpy(mempcpy(ticket, &serial, sizeof(serial)), mac, TICKET_MAC_SIZE);
 }
 
 void auth_send_proof(struct handshake *shake)

@@ -9,7 +9,7 @@
 #include "path.h"
 
 enum { NATIVE_CHALLENGE = 5, NATIVE_PROOF };
-enum { NATIVE_AUTH = 0x1, NONCE_SIZE = 32, MAC_SIZE = 32 };
+enum { NATIVE_AUTH = 0x1, NONCE_SIZE = 32, MAC_SIZE = 32, TICKET_MAC_SIZE = 12 };
 
 struct native_proof {
 	char key_name[64];
@@ -29,11 +29,13 @@ struct handshake {
 	struct native_hello hello;
 	struct native_proof proof;
 	SHA256_CTX transcript;
+	uint8_t ticket_key[MAC_SIZE];
 };
 
 struct handshake auth_begin(struct path *path, const char *key_name);
 void auth_send_hello(struct handshake *shake);
 void auth_make_proof(struct handshake *shake);
+void auth_make_ticket(const uint8_t *key, uint32_t cid, uint32_t serial, uint8_t *ticket);
 void auth_send_proof(struct handshake *shake);
 bool auth_take_welcome(struct handshake *shake);
 bool auth_introduce(struct handshake *shake);

@@ -195,6 +195,58 @@ static void stall(struct path *path)
 	path_await_drop(silent);
 }
 
+static void on_demand(struct path *path)
+{
+	other_session(path);
+	path->connect.flags |= CM_ON_DEMAND;
+	path->connect.cid_num = 4;
+}
+
+/* Returns a path of its own that has asked for a connection of @shake's, so that it fails alone. */
+static struct path *knock(const struct handshake *shake, const uint8_t *key, unsigned int cid,
+			  unsigned int signed_cid, uint32_t serial)
+{
+	struct path *other = path_new(shake->path->options);
+
+	other->connect = shake->connect;
+	if (key)
+		auth_make_ticket(key, signed_cid, serial, other->connect.path_uuid);
+	else
+		other->connect.flags &= ~CM_ON_DEMAND;
+	path_connect_one(other, cid);
+	return other;
+}
+
+/* An onlooker knows the path's UUID and its used tickets. None of that is of any use. */
+static void tickets(struct path *path)
+{
+	struct handshake shake = auth_begin(path, OWN_KEY);
+	uint8_t uuid[MAC_SIZE] = {};
+	struct path *late;
+
+	memcpy(uuid, path->connect.path_uuid, sizeof(path->connect.path_uuid));
+	expect(path->response.conns == path->connect.cid_num);
+	expect(knock(&shake, NULL, 1, 1, 1)->dropped);
+	expect(knock(&shake, uuid, 1, 1, 1)->dropped);
+	expect(auth_introduce(&shake));
+	expect(knock(&shake, NULL, 1, 1, 1)->dropped);
+	expect(knock(&shake, uuid, 1, 1, 1)->dropped);
+	expect(knock(&shake, shake.ticket_key, 1, 2, 1)->dropped);
+
+	late = knock(&shake, shake.ticket_key, 2, 2, 2);
+	expect(!late->dropped);
+	expect(knock(&shake, shake.ticket_key, 2, 2, 3)->dropped);
+	rdma_disconnect(late->conns[2].id);
+	path_await_drop(late);
+	expect(knock(&shake, shake.ticket_key, 2, 2, 3)->dropped);
+	expect(!knock(&shake, shake.ticket_key, 2, 2, 4)->dropped);
+
+	auth_make_ticket(shake.ticket_key, 1, 5, path->connect.path_uuid);
+	expect(path_connect_one(path, 1));
+	rnbd_greet(path);
+	path_hang_up(path);
+}
+
 const struct scenario client_auth_scenarios[] = {
 	{ "replace-with-key",	 AT_HANDSHAKE,	copy_owner,	replace },
 	{ "replace-without-key", AT_HANDSHAKE,	copy_owner,	no_key },
@@ -212,6 +264,7 @@ const struct scenario client_auth_scenarios[] = {
 	{ "unasked-proof",	 AT_HANDSHAKE,	other_session,	unasked_proof },
 	{ "short-proof",	 AT_HANDSHAKE,	other_session,	short_proof },
 	{ "endless-key-name",	 AT_HANDSHAKE,	other_session,	endless_key_name },
+	{ "tickets",		 AT_HANDSHAKE,	on_demand,	tickets },
 	{ "stall",		 AT_HANDSHAKE,	other_session,	stall },
 	{}
 };

@@ -166,7 +166,8 @@ static struct rdma_cm_id *resolve(struct path *path)
 	return id;
 }
 
-static bool connect_one(struct path *path, unsigned int cid)
+/* False if the server rejects. Either way, the path has its response. */
+bool path_connect_one(struct path *path, unsigned int cid)
 {
 	struct cm_request request = path->connect;
 	struct rdma_conn_param param = path->param;
@@ -188,11 +189,13 @@ static bool connect_one(struct path *path, unsigned int cid)
 	return !path->dropped;
 }
 
-/* False if the server rejects. Either way, the path has its response. */
+/* Likewise for all connections that come before the handshake. */
 bool path_connect(struct path *path)
 {
-	for (unsigned int cid = 0; cid < CLIENT_CONNS; cid++)
-		if (!connect_one(path, cid))
+	unsigned int count = path->connect.flags & CM_ON_DEMAND ? 1 : CLIENT_CONNS;
+
+	for (unsigned int cid = 0; cid < count; cid++)
+		if (!path_connect_one(path, cid))
 			return false;
 	return true;
 }

@@ -128,6 +128,7 @@ struct path {
 /* cm.c */
 struct path *path_new(const struct options *options);
 void path_new_uuid(uint8_t *uuid);
+bool path_connect_one(struct path *path, unsigned int cid);
 bool path_connect(struct path *path);
 struct rdma_cm_id *path_listen(const struct path *path);
 bool path_accept(struct path *path);

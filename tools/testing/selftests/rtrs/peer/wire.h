@@ -16,6 +16,7 @@ enum {
 	CM_VERSION	= 0x0200,
 	CM_EXTENSION	= 0x9e52,
 	CM_FIRST_CONN	= 0x1,
+	CM_ON_DEMAND	= 0x20,
 	CM_NEW_RKEY	= 0x2,
 	CM_V2		= 0,
 	CM_NATIVE	= 1,
@@ -47,7 +48,8 @@ struct cm_response {
 	uint16_t extension;
 	uint8_t protocol;
 	uint8_t reason;
-	uint8_t reserved[32];
+	uint16_t conns;
+	uint8_t reserved[30];
 	char hostname[64];
 };
 
