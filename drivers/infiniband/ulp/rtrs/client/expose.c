@@ -76,7 +76,7 @@ int rtrs_staging_reserve(struct rtrs_clt_path *path)
 
 	if (!rtrs_quirk_lends_read_pages(ib) && rtrs_dma_longest(ib) == SIZE_MAX)
 		return 0;
-	path->spare = rtrs_staging_alloc(min_t(u32, path->terms.max_io_size,
+	path->spare = rtrs_staging_alloc(min_t(u32, rtrs_clt_chunk_size(path),
 					       RTRS_MAX_SEGMENTS * PAGE_SIZE), GFP_KERNEL);
 	if (!path->spare)
 		return rtrs_path_lacks(&path->core, -ENOMEM, "spare pages");
@@ -156,7 +156,7 @@ void rtrs_clt_req_unmap(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 			  req->dir == READ && !(req->awaits & RTRS_AWAIT_REPLY) && !req->status);
 }
 
-static bool rtrs_clt_req_has_gaps(const struct rtrs_clt_req *req)
+static bool rtrs_clt_req_suits(const struct rtrs_clt_req *req, const struct rtrs_mr *mr)
 {
 	struct scatterlist *sg;
 	u64 end = 0;
@@ -165,19 +165,21 @@ static bool rtrs_clt_req_has_gaps(const struct rtrs_clt_req *req)
 	for_each_sg(req->sg, sg, req->nents, i) {
 		if (i && sg_dma_address(sg) != end &&
 		    !IS_ALIGNED(sg_dma_address(sg) | end, RTRS_MR_PAGE_SIZE))
-			return true;
+			return false;
 		end = sg_dma_address(sg) + sg_dma_len(sg);
 	}
-	return false;
+	return (sg_dma_address(req->sg) & (RTRS_MR_PAGE_SIZE - 1)) + req->len <=
+	       mr->pages * RTRS_MR_PAGE_SIZE;
 }
 
-static int rtrs_clt_req_map_whole(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+static int rtrs_clt_req_map_whole(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+				  const struct rtrs_mr *mr)
 {
 	if (likely(req->dir == READ || !rtrs_quirk_lends_read_pages(conn->core.ib))) {
 		unsigned long short_since = conn->core.short_since;
 		int err = rtrs_clt_req_map(conn, req);
 
-		if (likely(err ? err != -EINVAL : !rtrs_clt_req_has_gaps(req)))
+		if (likely(err ? err != -EINVAL : rtrs_clt_req_suits(req, mr)))
 			return err;
 		rtrs_clt_req_undo(conn, req, false);
 		conn->core.short_since = short_since;
@@ -218,7 +220,7 @@ int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 		mod_delayed_work(rtrs_wq, &conn->core.retry, 0);
 		return -EAGAIN;
 	}
-	err = rtrs_clt_req_map_whole(conn, req);
+	err = rtrs_clt_req_map_whole(conn, req, mr);
 	if (!err && unlikely(sleeps)) {
 		spin_unlock_irq(&conn->core.lock);
 		err = rtrs_clt_req_fill_region(conn, req, mr);

@@ -37,8 +37,9 @@ void rtrs_regions_free(struct rtrs_clt_path *path)
 int rtrs_regions_get(struct rtrs_clt_path *path)
 {
 	struct rtrs_domain *own = path->core.domain, *parked_on = rtrs_dev_unpark(&path->core);
-	/* A region must hold the largest request, which may begin in the middle of a page. */
-	u32 pages = min3(DIV_ROUND_UP(rtrs_clt_chunk_size(path), RTRS_MR_PAGE_SIZE) + 1,
+	/* The largest request may begin in the middle of a page. What is larger still is staged. */
+	u32 pages = min3(max(DIV_ROUND_UP(path->terms.max_io_size, RTRS_MR_PAGE_SIZE) + 1,
+			     DIV_ROUND_UP(rtrs_clt_chunk_size(path), RTRS_MR_PAGE_SIZE)),
 			 RTRS_MAX_SEGMENTS + 1U, own->dev->ib->attrs.max_fast_reg_page_list_len);
 	u32 tag, depth = min_not_zero((u32)path->terms.queue_depth,
 				      READ_ONCE(rtrs_clt_sess_of(path)->permits.depth));

@@ -71,7 +71,7 @@ static u32 raisable(void)
 
 static void infiniband_shows_just_what_can_rise(struct kunit *test)
 {
-	KUNIT_EXPECT_EQ(test, hweight32(raisable()), RTRS_NR_COUNTERS);
+	KUNIT_EXPECT_EQ(test, hweight32(raisable()), RTRS_FIRST_BORROWED);
 	KUNIT_EXPECT_EQ(test, rtrs_counters_measurable(RDMA_DRIVER_MLX5, RDMA_TRANSPORT_IB),
 			raisable());
 }

@@ -28,11 +28,10 @@ class Profile:
 class Counts:
     """A machine whose clock counts instructions, and whose code can be watched."""
 
-    def __init__(self, cpus: int, possible_cpus: int) -> None:
+    def __init__(self, cpus: int) -> None:
         self._table = scratch() / "counts"
         plugin = f"{build_program('bench/plugin') / 'count.so'},table={self._table}"
-        self.machine = Machine(cpus=cpus, possible_cpus=possible_cpus, memory_mib=3072,
-                               icount=True, plugin=plugin)
+        self.machine = Machine(cpus=cpus, memory_mib=3072, icount=True, plugin=plugin)
         self._functions: dict[int, Function] = {}
         self._starts: list[int] = []
 

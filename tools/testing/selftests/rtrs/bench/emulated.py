@@ -3,6 +3,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from lab import SINGLE
 from lab.kernel import get_kernel
@@ -20,10 +21,13 @@ KERNEL = "6.12"
 @contextmanager
 def emulated(subject: Subject, cpus: int, possible_cpus: int = 0) -> Iterator[Counts]:
     """Load a subject in a new guest, so that none inherits another's memory."""
-    kernel, counts = get_kernel(KERNEL), Counts(cpus, possible_cpus)
+    kernel, counts = get_kernel(KERNEL), Counts(cpus)
+    # Counting is slow with so many CPUs, and only memory is measured there.
+    machine = counts.machine if not possible_cpus else replace(
+        counts.machine, possible_cpus=possible_cpus, icount=False, plugin="")
     if subject.stack:
         get_stack(kernel, subject.stack)
-    with booted(kernel, SINGLE, counts.machine) as rig, showing_logs(rig, "bench"):
+    with booted(kernel, SINGLE, machine) as rig, showing_logs(rig, "bench"):
         host = GuestHost(rig.client)
         # Whether fio gets a huge page is luck, and changes the segments of a request.
         host.run("echo never >/sys/kernel/mm/transparent_hugepage/enabled\n"

@@ -205,6 +205,14 @@ def tickets(t):
     assert (drops["bad_connect"], drops["stale_attempt"]) == (3, 4), +drops
 
 
+@quick_case(SINGLE, [ANY_PROTOCOL])
+def lean_control_connection(t):
+    configure(t, "server", require_auth=0)
+    add_key(t, "server", "owner:1")
+    assert BadClient(t, "/dev/any").play("native", "long-lean-read") == {"protocol_error": 1}
+    assert "too much inline data" in t.server.read(f"{SERVER}/recent_drops")
+
+
 @case(SINGLE, kernels=ALL_KERNELS, variants=[ANY_PROTOCOL, ANY_ON_SIW], soak=True)
 def secrets(t):
     """A key works over IPv4 and IPv6 until it is revoked, and its secret shows nowhere."""

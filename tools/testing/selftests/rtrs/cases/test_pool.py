@@ -185,8 +185,14 @@ def fragmented(t):
     """A server that has only single pages free still takes the largest requests."""
     disk = t.map("s", t.links[:1], ram_disk(t.server, 4))
     size = largest_request(disk)
-    t.server.insmod("fragmenter")
-    t.defer(t.server.rmmod, "fragmenter")
-    for zone in t.server.read("/proc/buddyinfo").splitlines():
-        assert not any(map(int, zone.split()[4 + 5:])), zone
+
+    def in_pieces():
+        """Whatever the kernel frees meanwhile can leave a large block, so this may take tries."""
+        if "fragmenter" in t.server.modules():
+            t.server.rmmod("fragmenter")
+        t.server.insmod("fragmenter")
+        return not any(int(count) for zone in t.server.read("/proc/buddyinfo").splitlines()
+                       for count in zone.split()[4 + 5:])
+
+    wait_for(in_pieces, "no block of 128 KiB to be free", 60)
     assert t.verify(disk, bs=size, bsrange=f"{size}-{size}", size=16 * size)["read"]["io_bytes"]

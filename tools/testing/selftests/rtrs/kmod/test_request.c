@@ -105,6 +105,8 @@ static void request_limits(struct test_client *clt)
 	expect_longest_message(clt, (struct shape) { .dir = READ, .len = 1 }, READ_HEADER(1));
 	expect_longest_message(clt, (struct shape) { .dir = READ, .len = most },
 			       READ_HEADER(most / PAGE_SIZE));
+	/* It fits the chunk, but spans one page more than that has. */
+	expect_carried(clt, (struct shape) { .usr_len = 8, .len = most + 1024, .offset = 3584 });
 	for (excess.dir = READ; excess.dir <= WRITE; excess.dir++) {
 		expect_result(clt, excess, -EMSGSIZE);
 		expect_gaps_harmless(clt, excess.dir);

@@ -44,8 +44,8 @@ CABLE_MBIT = 1000
 class Machine:
     """A guest's hardware, and further arguments for its kernel.
 
-    With icount, its clock counts one nanosecond per instruction. Possible CPUs are those that
-    its kernel makes room for.
+    With icount, its clock counts one nanosecond per instruction. If it has more possible CPUs,
+    the others stay offline.
     """
 
     cpus: int = 2
@@ -101,11 +101,10 @@ def accelerator(machine: Machine) -> Sequence[str]:
 def _machine_options(boot: Boot, machine: Machine) -> list[str]:
     return [*accelerator(machine),
             *(["-plugin", machine.plugin] if machine.plugin else []),
-            "-smp", str(machine.cpus), "-m", str(machine.memory_mib),
+            "-smp", str(machine.possible_cpus or machine.cpus), "-m", str(machine.memory_mib),
             "-kernel", str(boot.image), "-initrd", str(boot.initrd),
             "-append", " ".join([*COMMAND_LINE, *(() if machine.icount else THRIFT),
-                                 f"possible_cpus={machine.possible_cpus or machine.cpus}",
-                                 *boot.arguments, *machine.arguments]),
+                                 f"maxcpus={machine.cpus}", *boot.arguments, *machine.arguments]),
             "-device", "virtio-serial-pci",
             "-device", "virtserialport,chardev=agent,nr=1",
             "-device", "virtconsole,chardev=terminal,nr=0",

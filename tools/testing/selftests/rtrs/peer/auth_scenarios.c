@@ -247,6 +247,19 @@ static void tickets(struct path *path)
 	path_hang_up(path);
 }
 
+/* The reply would not fit a message of the control connection. */
+static void long_lean_read(struct path *path)
+{
+	struct handshake shake = auth_begin(path, OWN_KEY);
+	struct request req;
+
+	expect(auth_introduce(&shake));
+	req = rnbd_greeting(path);
+	req.conn = path->conns;
+	req.len = 8192;
+	path->protocol->submit(&req);
+}
+
 const struct scenario client_auth_scenarios[] = {
 	{ "replace-with-key",	 AT_HANDSHAKE,	copy_owner,	replace },
 	{ "replace-without-key", AT_HANDSHAKE,	copy_owner,	no_key },
@@ -265,6 +278,7 @@ const struct scenario client_auth_scenarios[] = {
 	{ "short-proof",	 AT_HANDSHAKE,	other_session,	short_proof },
 	{ "endless-key-name",	 AT_HANDSHAKE,	other_session,	endless_key_name },
 	{ "tickets",		 AT_HANDSHAKE,	on_demand,	tickets },
+	{ "long-lean-read",	 AT_HANDSHAKE,	on_demand,	long_lean_read },
 	{ "stall",		 AT_HANDSHAKE,	other_session,	stall },
 	{}
 };

@@ -111,7 +111,8 @@ static void rtrs_native_offer_fetch_conn(struct rtrs_clt_path *path)
 
 static int rtrs_native_prepare(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
-	if (req->len > (req->dir == READ ? RTRS_INLINE_READ_MAX : RTRS_NATIVE_INLINE_MAX))
+	if (req->len > chan_of(conn)->inline_max ||
+	    (req->dir == READ && req->len > RTRS_INLINE_READ_MAX))
 		return rtrs_clt_req_expose(conn, req);
 	if (req->dir == READ || !req->len)
 		return 0;

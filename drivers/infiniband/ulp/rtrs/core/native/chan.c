@@ -26,20 +26,26 @@
 #define RTRS_CHAN_CONTROL_SIZE \
 	(sizeof(struct rtrs_native_wire_header) + sizeof(struct rtrs_native_wire_notice))
 
+static_assert(RTRS_SEND_MAX_BYTES + RTRS_NATIVE_LEAN_INLINE <= RTRS_NATIVE_LEAN_SIZE);
+
 int rtrs_chan_init(struct rtrs_chan *chan, struct rtrs_conn *conn)
 {
+	bool lean = !conn->cid && conn->path->on_demand;
+
 	chan->conn = conn;
+	chan->msg_size = lean ? RTRS_NATIVE_LEAN_SIZE : RTRS_NATIVE_MSG_SIZE;
+	chan->inline_max = lean ? RTRS_NATIVE_LEAN_INLINE : RTRS_NATIVE_INLINE_MAX;
 	chan->limit = RTRS_NATIVE_MIN_CREDITS;
 	chan->granted = RTRS_NATIVE_MIN_CREDITS;
 	chan->grantable = RTRS_NATIVE_MIN_CREDITS;
 	chan->recvs = RTRS_NATIVE_MIN_CREDITS;
-	return rtrs_recv_add(conn, chan->recvs, RTRS_NATIVE_MSG_SIZE, GFP_KERNEL);
+	return rtrs_recv_add(conn, chan->recvs, chan->msg_size, GFP_KERNEL);
 }
 EXPORT_SYMBOL_GPL(rtrs_chan_init);
 
 static bool rtrs_chan_resize(struct rtrs_chan *chan, long change)
 {
-	if (chan->charge && !chan->charge(chan->conn, change * RTRS_NATIVE_MSG_SIZE))
+	if (chan->charge && !chan->charge(chan->conn, change * chan->msg_size))
 		return false;
 	chan->recvs += change;
 	return true;
@@ -56,7 +62,7 @@ EXPORT_SYMBOL_GPL(rtrs_chan_exit);
 /* Adds the receive that has been counted. Without memory, the peer does without it. */
 static void rtrs_chan_grow(struct rtrs_chan *chan)
 {
-	int err = rtrs_recv_add(chan->conn, 1, RTRS_NATIVE_MSG_SIZE, GFP_NOWAIT | __GFP_NOWARN);
+	int err = rtrs_recv_add(chan->conn, 1, chan->msg_size, GFP_NOWAIT | __GFP_NOWARN);
 	unsigned long flags;
 
 	spin_lock_irqsave(&chan->conn->lock, flags);
@@ -196,7 +202,7 @@ void *rtrs_chan_add_record(struct rtrs_chan *chan, struct rtrs_outgoing *out, u3
 	void *record = (void *)(out->header + 1) + out->records_len;
 
 	if (sizeof(*out->header) + out->records_len + size > RTRS_SEND_MAX_BYTES ||
-	    out->len + size + data_len > RTRS_NATIVE_MSG_SIZE ||
+	    out->len + size + data_len > chan->msg_size ||
 	    out->wr->num_sge + sges > min_t(u32, sq->max_sge, RTRS_CHAN_MAX_SGE) ||
 	    out->post.wrs + wrs + 1 > sq->free.wrs)
 		return NULL;

@@ -30,6 +30,8 @@
  * @granted: what we have granted the peer
  * @grantable: receives posted so far
  * @recvs: how many receives there are
+ * @msg_size: of the receives at both ends
+ * @inline_max: the most data that a request or a reply carries in its message
  * @to_return: credits that we are about to give up
  * @busy: records have been sent since the last tick
  * @grant_now: tell the peer of all it may have, though it is not short
@@ -46,6 +48,8 @@ struct rtrs_chan {
 	u32 granted;
 	u32 grantable;
 	u32 recvs;
+	u32 msg_size;
+	u32 inline_max;
 	u32 to_return;
 	bool busy;
 	bool grant_now;

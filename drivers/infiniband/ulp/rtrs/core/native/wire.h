@@ -17,8 +17,10 @@
 #include "../limits.h"
 #include "../protocol.h"
 
-#define RTRS_NATIVE_MSG_SIZE	SZ_32K	/* of every receive buffer */
+#define RTRS_NATIVE_MSG_SIZE	SZ_32K	/* of a receive buffer */
 #define RTRS_NATIVE_INLINE_MAX	SZ_16K	/* data that travels in a request or a reply */
+#define RTRS_NATIVE_LEAN_SIZE	SZ_8K	/* both, on connection 0 if the others come on demand */
+#define RTRS_NATIVE_LEAN_INLINE	SZ_2K
 #define RTRS_NATIVE_KEPT_MAX	SZ_4K	/* reply data that is kept for an admin read */
 #define RTRS_NATIVE_MIN_CREDITS	6	/* what each end starts with, and may keep */
 #define RTRS_NATIVE_RESERVE	2	/* credits that only control messages may use */

@@ -75,6 +75,8 @@ static const char *rtrs_native_check(struct rtrs_srv_conn *conn,
 		return "slot out of range";
 	if (record->len > sess->chunk_size - record->usr_len)
 		return "request too long";
+	if (!(record->flags & RTRS_NATIVE_REGION) && record->len > chan_of(conn)->inline_max)
+		return "too much inline data for the connection";
 	if ((record->flags & pull) == pull && !rtrs_native_can_fetch(conn))
 		return "write by region on a connection without RDMA reads";
 	return NULL;
