@@ -49,6 +49,10 @@
 #define IB_EVENT_DEVICE_SPEED_CHANGE IB_EVENT_CLIENT_REREGISTER
 #endif
 
+#ifndef HAVE_BD_MAPPING
+#define bd_mapping bd_inode->i_mapping
+#endif
+
 #ifndef HAVE_INIT_FS
 #define scoped_with_init_fs()
 #endif

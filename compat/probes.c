@@ -71,6 +71,11 @@ PROBE(bdev_rot(NULL))
 PROBE(blk_mode_t mode = BLK_OPEN_READ)
 #endif
 
+#ifdef PROBE_BD_MAPPING
+#include <linux/blkdev.h>
+PROBE(((struct block_device *)1)->bd_mapping = NULL)
+#endif
+
 #ifdef PROBE_BDEV_HANDLE
 #include <linux/blkdev.h>
 PROBE(bdev_release(bdev_open_by_dev(0, 0, NULL, NULL)))

@@ -132,6 +132,7 @@ struct rnbd_leg {
 /**
  * struct rnbd_reserve - pages that a disk keeps while it is swapped to
  * @wanted: it is
+ * @opened: the jiffies when the disk was last opened for writing, perhaps by swapon
  * @lock: guards the next two
  * @blocks: of pages, each with its order as its private data
  * @pages: in all
@@ -139,6 +140,7 @@ struct rnbd_leg {
  */
 struct rnbd_reserve {
 	bool wanted;
+	unsigned long opened;
 	spinlock_t lock;	/* see above */
 	struct list_head blocks;
 	unsigned long pages;
@@ -375,6 +377,7 @@ int rnbd_disk_ask(struct rnbd_disk *disk, enum rnbd_wish wish);
 
 /* reserve.c */
 void rnbd_reserve_init(struct rnbd_reserve *reserve);
+void rnbd_reserve_opened(struct rnbd_reserve *reserve);
 void rnbd_reserve_want(struct rnbd_reserve *reserve, bool wanted);
 bool rnbd_reserve_feed(struct rnbd_reserve *reserve);
 void rnbd_reserve_exit(struct rnbd_reserve *reserve);

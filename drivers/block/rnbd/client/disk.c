@@ -43,7 +43,12 @@ static int rnbd_disk_open(struct gendisk *gd, blk_mode_t mode)
 
 	if (READ_ONCE(disk->unmapping))
 		return -ENXIO;
-	return mode & BLK_OPEN_WRITE && disk->open.mode == RNBD_MODE_RO ? -EPERM : 0;
+	if (!(mode & BLK_OPEN_WRITE))
+		return 0;
+	if (disk->open.mode == RNBD_MODE_RO)
+		return -EPERM;
+	rnbd_reserve_opened(&disk->reserve);
+	return 0;
 }
 
 static void rnbd_disk_release(struct gendisk *gd)

@@ -9,6 +9,9 @@
  * So the disk keeps some pages, and frees them while it is in trouble and memory is short.
  * It does so a little at a time. A program that takes the first portion soon waits for the
  * disk, and leaves the next ones to those who can bring that back.
+ *
+ * By the first swap request memory is already short. So the disk looks for swapon after each
+ * open. Swap on a device or a file above it shows only in the requests.
  */
 #include <linux/mm.h>
 #include <linux/vmstat.h>
@@ -18,6 +21,22 @@
 /* A connection needs blocks of order 3. These also go straight back to the zone's free lists. */
 #define RNBD_RESERVE_ORDER	(PAGE_ALLOC_COSTLY_ORDER + 1)
 #define RNBD_PORTION_PAGES	(SZ_1M / PAGE_SIZE)
+
+/* How long swapon may take, and how often to look meanwhile. */
+#define RNBD_SWAPON_TIME	(2 * HZ)
+#define RNBD_RESERVE_ROUND	(HZ / 50)
+
+static bool rnbd_is_swap(struct gendisk *gd)
+{
+	struct block_device *part;
+	unsigned long number;
+
+	guard(rcu)();
+	xa_for_each(&gd->part_tbl, number, part)
+		if (IS_SWAPFILE(part->bd_mapping->host))
+			return true;
+	return false;
+}
 
 static unsigned long rnbd_reserve_goal(struct rnbd_reserve *reserve)
 {
@@ -82,8 +101,13 @@ static void rnbd_reserve_tend(struct work_struct *work)
 	struct rnbd_reserve *reserve = &disk->reserve;
 	unsigned int order = RNBD_RESERVE_ORDER;
 
-	if (!READ_ONCE(reserve->wanted))
+	if (!READ_ONCE(reserve->wanted) && rnbd_is_swap(disk->gd))
+		WRITE_ONCE(reserve->wanted, true);
+	if (!READ_ONCE(reserve->wanted)) {
 		rnbd_reserve_empty(reserve);
+		if (jiffies - READ_ONCE(reserve->opened) < RNBD_SWAPON_TIME)
+			queue_delayed_work(rnbd_clt_wq, &reserve->tend, RNBD_RESERVE_ROUND);
+	}
 	while (READ_ONCE(reserve->pages) < rnbd_reserve_goal(reserve)) {
 		/* The judge calls again when the trouble is over. */
 		if (READ_ONCE(disk->troubled))
@@ -91,11 +115,17 @@ static void rnbd_reserve_tend(struct work_struct *work)
 		if (rnbd_reserve_grow(reserve, order))
 			continue;
 		if (!order) {
-			queue_delayed_work(rnbd_clt_wq, &reserve->tend, HZ / 50);
+			queue_delayed_work(rnbd_clt_wq, &reserve->tend, RNBD_RESERVE_ROUND);
 			return;
 		}
 		order = 0;
 	}
+}
+
+void rnbd_reserve_opened(struct rnbd_reserve *reserve)
+{
+	WRITE_ONCE(reserve->opened, jiffies);
+	queue_delayed_work(rnbd_clt_wq, &reserve->tend, RNBD_RESERVE_ROUND);
 }
 
 /* Any context. */

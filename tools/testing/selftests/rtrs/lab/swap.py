@@ -28,6 +28,10 @@ class Swapper:
         self._export = Export(rig.server, "swap", ram_disk(rig.server, SWAP_MIB, discard=0))
         self.disk = rig.map("swap", rig.links[:1], "swap")
         self._mark = client.mark()
+        # Soft-RoCE and the network card need memory for each packet, as an adapter does not.
+        # On so small a machine, one refill of a CPU's own list of free pages takes all of that.
+        client.write("/proc/sys/vm/percpu_pagelist_high_fraction", 1024)
+        client.write("/proc/sys/vm/min_free_kbytes", 8192)
         client.run(f"cp {build_program('load')}/hog /run\nmkswap {self.disk.dev}\n"
                    f"mkdir -p {BALLAST}\nmount -t ramfs ballast {BALLAST}\n"
                    "echo 3 >/proc/sys/vm/drop_caches")
