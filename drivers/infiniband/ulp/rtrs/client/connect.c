@@ -149,6 +149,18 @@ static int rtrs_clt_connect_batch(struct rtrs_clt_path *path, u32 first, u32 end
 	return err;
 }
 
+/* A path that was writing does not come back without its fetch connection. */
+static int rtrs_clt_connect_first(struct rtrs_clt_path *path)
+{
+	u32 cid = path->core.nr_conns;
+	int err = rtrs_clt_connect_batch(path, 1, RTRS_FIRST_CONNS);
+
+	if (!err && path->terms.fetch_conn &&
+	    (path->demand.wants_fetch_conn || path->demand.keeps_fetch_conn))
+		err = rtrs_clt_connect_batch(path, cid, cid + 1);
+	return err;
+}
+
 static int rtrs_clt_connect_all(struct rtrs_clt_path *path)
 {
 	u32 cid, end = path->core.nr_conns + path->terms.fetch_conn;
@@ -243,7 +255,7 @@ static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 	u32 cid;
 
 	if (!err && core->on_demand)
-		err = rtrs_clt_handshake(path) ?: rtrs_clt_connect_batch(path, 1, RTRS_FIRST_CONNS);
+		err = rtrs_clt_handshake(path) ?: rtrs_clt_connect_first(path);
 	else if (!err)
 		err = rtrs_clt_connect_all(path) ?: rtrs_clt_handshake(path);
 	rtrs_for_each_conn(core, cid, conn)

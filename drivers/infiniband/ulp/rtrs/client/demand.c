@@ -144,14 +144,36 @@ struct rtrs_review {
 	bool again;
 };
 
+/* Only the server knows that no read is about to be posted there, so it is the one to close. */
+static void rtrs_demand_review_fetch(struct rtrs_clt_path *path, struct rtrs_clt_conn *fetch,
+				     u32 idle_ms)
+{
+	struct rtrs_conn *conn, *control = path->core.conns[0];
+	u32 cid;
+
+	rtrs_for_each_conn(&path->core, cid, conn) {
+		if (READ_ONCE(to_clt_conn(conn)->wrote))
+			fetch->busy_at = jiffies;
+		WRITE_ONCE(to_clt_conn(conn)->wrote, false);
+	}
+	if (rtrs_conn_is(&fetch->core, LOST)) {
+		rtrs_demand_take_out(fetch);
+	} else if (!READ_ONCE(path->demand.keeps_fetch_conn) &&
+		   jiffies - fetch->busy_at > msecs_to_jiffies(idle_ms)) {
+		guard(spinlock_irq)(&control->lock);
+		if (path->io->leave(to_clt_conn(control)))
+			control->ops->send(control);
+	}
+}
+
 /* Under RCU, with the path up. */
 static void rtrs_demand_shrink(struct rtrs_clt_path *path, struct rtrs_review *review)
 {
 	u32 cid, idle_ms = READ_ONCE(rtrs_clt_sess_of(path)->connection_idle_ms);
 	struct rtrs_conn *core = rtrs_fetch_conn(&path->core);
 
-	if (core && rtrs_conn_is(core, LOST))
-		rtrs_demand_take_out(to_clt_conn(core));
+	if (core)
+		rtrs_demand_review_fetch(path, to_clt_conn(core), idle_ms);
 
 	path->demand.retiring = false;
 	for (cid = path->core.nr_conns - 1; cid >= RTRS_FIRST_CONNS; cid--) {
@@ -221,7 +243,8 @@ static void rtrs_demand_grow(struct rtrs_clt_path *path, struct rtrs_review *rev
 	unsigned int i, cpu;
 
 	if (READ_ONCE(path->demand.wants_fetch_conn)) {
-		rtrs_demand_begin(path, 0, true);
+		if (!test_bit(READ_ONCE(path->core.nr_conns), path->demand.claimed))
+			rtrs_demand_begin(path, 0, true);
 		review->again = true;
 	}
 	for_each_possible_cpu(cpu) {
@@ -294,7 +317,7 @@ void rtrs_clt_conn_lost(struct rtrs_conn *core, const struct rtrs_drop *why)
 		return;
 	if (conn->entered)
 		rtrs_demand_review(rtrs_clt_path_of(conn));
-	else
+	if (!conn->entered || (core->fetches && why->reason != RTRS_REASON_PEER_DISCONNECT))
 		pr_notice_ratelimited("rtrs: client %s %s: goes on without connection %u: %s: %s\n",
 				      core->path->who.sess, core->path->who.ends, core->cid,
 				      rtrs_reason_name(why->reason), why->detail);

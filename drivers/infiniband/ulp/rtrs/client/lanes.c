@@ -30,6 +30,25 @@ void rtrs_lane_borrowed(struct rtrs_clt_path *path, struct rtrs_lane *lane)
 	}
 }
 
+/*
+ * The server wants a fetch connection for large writes. Without one it reads each packet on
+ * its own, and rxe spoils such a read if we have no memory for the packet. So any write asks
+ * for the connection, and a path that cleans memory keeps it. The caller holds the lock.
+ */
+void rtrs_demand_note_write(struct rtrs_clt_conn *conn)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
+	struct rtrs_demand *demand = &path->demand;
+
+	WRITE_ONCE(conn->wrote, true);
+	if (unlikely(current->flags & PF_MEMALLOC) && !READ_ONCE(demand->keeps_fetch_conn))
+		WRITE_ONCE(demand->keeps_fetch_conn, true);
+	if (READ_ONCE(demand->wants_fetch_conn))
+		return;
+	WRITE_ONCE(demand->wants_fetch_conn, true);
+	rtrs_demand_review(path);
+}
+
 static struct rtrs_clt_conn *rtrs_usable_conn(struct rtrs_path *path, u32 cid)
 {
 	struct rtrs_conn *conn = rtrs_path_conn(path, cid);
@@ -83,6 +102,7 @@ void rtrs_lanes_map(struct rtrs_clt_path *path, bool may_wish)
 /* The path has its first connections, and is about to come up. */
 void rtrs_lanes_begin(struct rtrs_clt_path *path)
 {
+	struct rtrs_conn *fetch = path->core.on_demand ? rtrs_fetch_conn(&path->core) : NULL;
 	unsigned int cpu;
 
 	for_each_possible_cpu(cpu)
@@ -90,6 +110,12 @@ void rtrs_lanes_begin(struct rtrs_clt_path *path)
 	bitmap_zero(path->demand.claimed, RTRS_MAX_CONNS + 1);
 	bitmap_set(path->demand.claimed, 0, RTRS_FIRST_CONNS);
 	path->demand.retry_at = get_jiffies_64();
-	path->demand.wants_fetch_conn = false;
+	path->demand.wants_fetch_conn = fetch;
+	if (fetch) {
+		guard(spinlock_irq)(&path->core.sess->lock);
+		__set_bit(fetch->cid, path->demand.claimed);
+		to_clt_conn(fetch)->entered = true;
+		WRITE_ONCE(fetch->standing, RTRS_CONN_OPTIONAL);
+	}
 	rtrs_lanes_map(path, path->core.on_demand);
 }

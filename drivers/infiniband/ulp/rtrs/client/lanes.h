@@ -42,7 +42,8 @@ struct rtrs_lane {
  * @review: opens and closes them
  * @claimed: a bit for each number that is in use, from a connection's start to its end
  * @retry_at: the jiffies before which none is opened, since one has failed
- * @wants_fetch_conn: a large write has found none; cleared at that one's end
+ * @wants_fetch_conn: there has been a write; cleared at that connection's end
+ * @keeps_fetch_conn: reclaim has written, so the path does not let it go
  * @retiring: a connection is no longer chosen; for @review alone
  */
 struct rtrs_demand {
@@ -50,6 +51,7 @@ struct rtrs_demand {
 	DECLARE_BITMAP(claimed, RTRS_MAX_CONNS + 1);
 	u64 retry_at;
 	bool wants_fetch_conn;
+	bool keeps_fetch_conn;
 	bool retiring;
 };
 
@@ -57,6 +59,7 @@ struct rtrs_demand {
 void rtrs_lanes_begin(struct rtrs_clt_path *path);
 void rtrs_lanes_map(struct rtrs_clt_path *path, bool may_wish);
 void rtrs_lane_borrowed(struct rtrs_clt_path *path, struct rtrs_lane *lane);
+void rtrs_demand_note_write(struct rtrs_clt_conn *conn);
 void rtrs_demand_review(struct rtrs_clt_path *path);
 
 /* demand.c */

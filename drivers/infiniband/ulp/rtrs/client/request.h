@@ -77,6 +77,7 @@ struct rtrs_clt_req {
  * @invalidating: requests whose invalidation is not yet posted
  * @nr_reqs: on those lists
  * @used: a request has come since the watch last looked
+ * @wrote: likewise for a write and the review, if the server wants a fetch connection
  * @requests: that have come so far
  * @cpu: the one that it was made for
  * @silence: the watch's own
@@ -102,6 +103,7 @@ struct rtrs_clt_conn {
 	struct list_head invalidating;
 	u32 nr_reqs;
 	bool used;
+	bool wrote;
 	u32 requests;
 	unsigned int cpu;
 	struct rtrs_silence silence;
@@ -134,7 +136,8 @@ struct rtrs_clt_conn {
  * @prove: with %RTRS_PROVES_KEYS; returns false if there is no room to send the proof.
  *	Called under the lock of the control connection.
  * @leave: with %RTRS_ON_DEMAND; returns whether the next send can and will tell the server that
- *	we are done with the connection. Called under its lock.
+ *	we are done with the connection; on number 0, with the fetch connection. Called under
+ *	its lock.
  * @prepare: maps or exposes a request's data, or returns -EAGAIN. Called under the lock.
  * @defer: optional; returns true if it sees to it that the newest waiting request
  *	is sent soon, with others. Called under the lock.

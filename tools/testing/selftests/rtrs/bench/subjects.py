@@ -47,7 +47,7 @@ class Subject(ABC):
 
     def new_disk(self, **attributes: object) -> str:
         """By default one that does nothing, so that the transport is what costs."""
-        disk = null_disk(self.bed.server, **{"size": 1024, "irqmode": 0, **attributes})
+        disk = null_disk(self.bed.server, irqmode=0, **(attributes or {"size": 1024}))
         self._undo.callback(self.bed.server.run, f"rmdir {NULL_BLK}/{disk.removeprefix('/dev/')}")
         return disk
 

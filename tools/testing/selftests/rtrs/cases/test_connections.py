@@ -50,16 +50,20 @@ def load_each_cpu(t, disk, cpus, **options):
 
 @case(SINGLE, kernels=["6.12"], machine=BIG_HOST, variants=[NATIVE])
 def idle_on_a_big_host(t):
-    """Large writes bring soft-RoCE's fetch connection, which must go again too."""
+    """Writes bring soft-RoCE's fetch connection, which must go again too."""
     assert t.client.read("/sys/devices/system/cpu/possible") == "0-127\n"
     before = queue_pairs(t)
     disk, path = one_path(t)
     assert queue_pairs(t) - before == 4
     round_trip(disk, 1)
     wait_for(lambda: queue_pairs(t) - before == 6, "the fetch connection")
+    t.client.write(f"{path.client_dir}/reconnect", 1)
+    assert rdma_resources(t.client)["rxe0", "qp"] >= 6, "it comes back with its path"
+    outage = path.outage
+    t.client.write(f"{disk.client_dir}/connection_idle_ms", 100)
     wait_for(lambda: queue_pairs(t) - before == 4, "the fetch connection to go")
     round_trip(disk, 1)
-    assert path.outage is None, path.outage
+    assert path.outage == outage and path.reconnects == 1, path.outage
 
 
 @case(SINGLE, kernels=["6.12"], machine=BIG_HOST, variants=shallow([V2]))
@@ -82,8 +86,8 @@ def follow_the_load(t):
     idle = usage(t, "memory_bytes")
     fio = load_each_cpu(t, disk, CPUS)
     await_connections(path, 1 + CPUS)
-    opened = [event.fields for event in events(read_trace(t.client)) if event.side == "client"]
-    assert len(opened) == CPUS - 1 and all("opened" in text for text in opened), opened
+    seen = {event.fields for event in events(read_trace(t.client)) if event.side == "client"}
+    assert seen >= {f"{number}: opened" for number in range(2, 1 + CPUS)}, seen
     assert fio.stop()["read"]["io_bytes"]
 
     t.client.write(f"{disk.client_dir}/connection_idle_ms", 100)

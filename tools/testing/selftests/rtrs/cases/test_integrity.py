@@ -4,10 +4,11 @@
 import time
 from dataclasses import replace
 
-from lab import PAIR, RELEASED, VERIFY, Fio, Machine, Variant, case, ram_disk, say, wait_for
+from lab import (PAIR, RELEASED, VERIFY, Fio, Machine, Variant, case, ram_disk, rdma_resources, say,
+                 wait_for)
 from paths import paths_of
 from variants import NATIVE, NATIVE_ON_SIW, quick_case, shallow
-from workloads import largest_request
+from workloads import largest_request, round_trip
 
 FAULTS = {
     "late-acks": lambda link, sender: link.delay_acknowledgements("2ms 2ms", sender),
@@ -81,6 +82,9 @@ def large_packets_vanish(t):
     disk = t.map()
     first, _ = paths_of(t, disk)
     t.client.write(f"{disk.client_dir}/mpath_policy", "round-robin")
+    before = rdma_resources(t.server)["rxe0", "qp"]
+    round_trip(disk)
+    wait_for(lambda: rdma_resources(t.server)["rxe0", "qp"] > before, "the fetch connection")
     first.link.lose_large_packets(first.link.client)
     t.verify(disk, size="256k", bsrange="64k-64k")
     assert wait_for(lambda: first.outage, "the drop") == "peer_disconnect"

@@ -42,16 +42,11 @@ module_param(firmware_ms, uint, 0644);
 MODULE_PARM_DESC(firmware_ms, "The time that each of those takes");
 
 static struct platform_device *bus;
-static struct ib_device_ops rxe_ops, siw_ops;
-
-static struct ib_device_ops *saved_ops(const struct ib_device *ib)
-{
-	return ib->ops.driver_id == RDMA_DRIVER_RXE ? &rxe_ops : &siw_ops;
-}
+static typeof_member(struct ib_device, ops) saved[2];
 
 const struct ib_device_ops *soft_ops(const struct ib_device *ib)
 {
-	return saved_ops(ib);
+	return &saved[ib->ops.driver_id == RDMA_DRIVER_SIW];
 }
 
 int firmware_command(void)
@@ -101,13 +96,13 @@ static int strict_add(struct ib_device *ib)
 	attrs->max_fast_reg_page_list_len = min(attrs->max_fast_reg_page_list_len, profile->pages);
 	attrs->vendor_id = profile->vendor ?: attrs->vendor_id;
 
-	*saved_ops(ib) = ib->ops;
+	saved[ib->ops.driver_id == RDMA_DRIVER_SIW] = ib->ops;
 	ib->ops.alloc_mr = strict_alloc_mr;
 	ib->ops.dereg_mr = strict_dereg_mr;
 	ib->ops.map_mr_sg = strict_map_mr_sg;
 	if (ib->ops.iw_create_listen)
 		ib->ops.iw_create_listen = strict_listen;
-	watch_queues(&ib->ops);
+	watch_queues(ib);
 	ib->dma_device = &bus->dev;
 	return 0;
 }

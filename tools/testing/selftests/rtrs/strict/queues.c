@@ -217,13 +217,13 @@ static int strict_poll_cq(struct ib_cq *cq, int entries, struct ib_wc *wc)
 	return count;
 }
 
-void watch_queues(struct ib_device_ops *ops)
+void watch_queues(struct ib_device *ib)
 {
-	ops->create_cq = strict_create_cq;
-	ops->poll_cq = strict_poll_cq;
-	ops->create_qp = strict_create_qp;
-	ops->modify_qp = strict_modify_qp;
-	ops->destroy_qp = strict_destroy_qp;
-	ops->post_send = strict_post_send;
-	ops->post_recv = strict_post_recv;
+	ib->ops.create_cq = strict_create_cq;
+	ib->ops.poll_cq = strict_poll_cq;
+	ib->ops.create_qp = strict_create_qp;
+	ib->ops.modify_qp = strict_modify_qp;
+	ib->ops.destroy_qp = strict_destroy_qp;
+	ib->ops.post_send = strict_post_send;
+	ib->ops.post_recv = strict_post_recv;
 }

@@ -40,6 +40,6 @@ const struct ib_device_ops *soft_ops(const struct ib_device *ib);
 int firmware_command(void);
 
 /* queues.c */
-void watch_queues(struct ib_device_ops *ops);
+void watch_queues(struct ib_device *ib);
 
 #endif /* STRICT_H */

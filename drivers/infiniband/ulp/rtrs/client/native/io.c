@@ -99,18 +99,10 @@ static bool rtrs_native_leave(struct rtrs_clt_conn *conn)
 	return chan_of(conn)->leaving;
 }
 
-/* The server will read a write's data. Until it has its connection for that, it is slower. */
-static void rtrs_native_offer_fetch_conn(struct rtrs_clt_path *path)
-{
-	if (!path->terms.fetch_conn || rtrs_fetch_conn(&path->core) ||
-	    READ_ONCE(path->demand.wants_fetch_conn))
-		return;
-	WRITE_ONCE(path->demand.wants_fetch_conn, true);
-	rtrs_demand_review(path);
-}
-
 static int rtrs_native_prepare(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
+	if (req->dir == WRITE && rtrs_clt_path_of(conn)->terms.fetch_conn)
+		rtrs_demand_note_write(conn);
 	if (req->len > chan_of(conn)->inline_max ||
 	    (req->dir == READ && req->len > RTRS_INLINE_READ_MAX))
 		return rtrs_clt_req_expose(conn, req);
@@ -231,8 +223,6 @@ static bool rtrs_native_add_request(struct rtrs_clt_conn *conn, struct rtrs_outg
 	rtrs_clt_req_posted(conn, req, &out->post, size);
 	if (req->mr)
 		rtrs_native_register(conn, &out->post, req);
-	if (req->mr && req->dir == WRITE)
-		rtrs_native_offer_fetch_conn(rtrs_clt_path_of(conn));
 	for_each_sg(req->sg, sg, sges, i)
 		rtrs_chan_add_data(chan_of(conn), out, sg_dma_address(sg), sg_dma_len(sg));
 	return true;

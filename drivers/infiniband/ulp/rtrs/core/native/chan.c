@@ -100,6 +100,8 @@ static const char *rtrs_chan_account(struct rtrs_chan *chan, struct rtrs_recv *r
 			rtrs_conn_dismiss(conn);
 			return NULL;
 		}
+		if ((msg->flags & RTRS_NATIVE_LEAVE) && !conn->cid && chan->release_fetch_conn)
+			chan->release_fetch_conn(conn->path);
 		if (rtrs_native_notice_decode(&notice, msg)) {
 			conn->path->sess->side->notice(conn->path, &notice);
 			if (notice.goodbye)

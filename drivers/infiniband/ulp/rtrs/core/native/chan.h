@@ -24,6 +24,7 @@
  * @conn: the connection
  * @charge: optional; is asked before receives beyond the minimum are added,
  *	and told, with a negative size, when they go
+ * @release_fetch_conn: optional; the peer no longer needs that connection
  * @sent: messages so far; all the counts wrap
  * @limit: what the peer has granted us
  * @received: messages so far
@@ -42,6 +43,7 @@
 struct rtrs_chan {
 	struct rtrs_conn *conn;
 	bool (*charge)(struct rtrs_conn *conn, long bytes);
+	void (*release_fetch_conn)(struct rtrs_path *path);
 	u32 sent;
 	u32 limit;
 	u32 received;

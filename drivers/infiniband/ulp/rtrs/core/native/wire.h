@@ -45,7 +45,7 @@ enum rtrs_native_type {
 #define RTRS_NATIVE_MORE	BIT(2)	/* the sender would like more credits */
 #define RTRS_NATIVE_RETURN	BIT(3)	/* the sender gives this credit up */
 #define RTRS_NATIVE_NOTICE	BIT(4)	/* this control message has a notice */
-#define RTRS_NATIVE_LEAVE	BIT(5)	/* the client is done with this connection */
+#define RTRS_NATIVE_LEAVE	BIT(5)	/* the client is done with a connection */
 
 /* Flags of a request. Unknown ones are an error. */
 #define RTRS_NATIVE_WRITE	BIT(0)

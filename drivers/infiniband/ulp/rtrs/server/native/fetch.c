@@ -10,7 +10,7 @@
  * A connection normally fetches for itself. Where acknowledgments spoil reads (see
  * quirks.h), the path has a fetch connection, which carries nothing else. While the
  * client has made none, the data is read a packet at a time. One that has come on demand
- * is closed from here, since only we know that no read is about to be posted.
+ * is closed from here when the client asks, since only we know that no read is due.
  *
  * A reply invalidates the client's key, and travels apart from the fetch connection.
  * If it overtook a read that the device has repeated, rxe would fail the client's queue
@@ -30,8 +30,6 @@
 
 /* Less than the device's timeout. */
 #define RTRS_FETCH_QUICK	(HZ / 4)
-
-#define RTRS_FETCH_IDLE_TIME	(10 * HZ)
 
 #define RTRS_FETCH_ROUND_MS	500
 /* About as long as an adapter retries. */
@@ -86,7 +84,7 @@ static void rtrs_native_mark_end(struct rtrs_srv_conn *conn, struct rtrs_native_
 	struct rtrs_srv_req *req = &nreq->req;
 	u32 packet = fetch_of(conn)->packet;
 
-	nreq->mark = packet && nreq->wanted > packet ? get_random_u64() : 0;
+	nreq->mark = packet && nreq->wanted >= sizeof(nreq->mark) ? get_random_u64() : 0;
 	if (nreq->mark)
 		memcpy(req->data + req->len - sizeof(nreq->mark), &nreq->mark, sizeof(nreq->mark));
 }
@@ -207,7 +205,6 @@ static bool rtrs_native_next_fetch(struct rtrs_srv_conn *conn)
 	list_move_tail(&req->node, &conn->posted);
 	fetch->req = to_native_req(req);
 	fetch->asked = 0;
-	fetch->used = jiffies;
 	fetch->req->since = jiffies;
 	fetch->req->alone = !fetch->bytes;
 	fetch->bytes += fetch->req->wanted;
@@ -299,7 +296,6 @@ void rtrs_native_fetch_init(struct rtrs_srv_conn *conn)
 {
 	if (!rtrs_quirk_acks_spoil_reads(conn->core.ib))
 		return;
-	fetch_of(conn)->used = jiffies;
 	INIT_DELAYED_WORK(&fetch_of(conn)->watch, rtrs_native_fetch_round);
 	fetch_of(conn)->packet = max(ib_mtu_enum_to_int(conn->core.cm_id->route.path_rec->mtu),
 				     ib_mtu_enum_to_int(IB_MTU_256));
@@ -326,17 +322,24 @@ static void rtrs_native_fetch_more(struct rtrs_conn *core)
 	rtrs_native_fetch(to_srv_conn(core));
 }
 
-static void rtrs_native_fetch_tick(struct rtrs_conn *core)
+/* The client asks again if the connection is in use. The caller holds another's lock. */
+void rtrs_native_release_fetch_conn(struct rtrs_path *path)
 {
-	struct rtrs_srv_conn *conn = to_srv_conn(core);
+	struct rtrs_srv_conn *conn;
+	struct rtrs_conn *core;
 
-	if (core->may_leave && list_empty(&conn->to_fetch) && list_empty(&conn->posted) &&
-	    list_empty(&conn->held) && jiffies - fetch_of(conn)->used > RTRS_FETCH_IDLE_TIME)
+	guard(rcu)();
+	core = rtrs_fetch_conn(path);
+	if (!core || !core->may_leave)
+		return;
+	conn = to_srv_conn(core);
+	spin_lock_nested(&core->lock, SINGLE_DEPTH_NESTING);
+	if (list_empty(&conn->to_fetch) && list_empty(&conn->posted) && list_empty(&conn->held))
 		rtrs_conn_dismiss(core);
+	spin_unlock(&core->lock);
 }
 
 /* It has no receives. */
 const struct rtrs_conn_ops rtrs_native_fetch_ops = {
 	.send = rtrs_native_fetch_more,
-	.tick = rtrs_native_fetch_tick,
 };

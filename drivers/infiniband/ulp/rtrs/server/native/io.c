@@ -75,6 +75,7 @@ static int rtrs_native_conn_init(struct rtrs_srv_conn *conn)
 	INIT_LIST_HEAD(&native_conn(conn)->inbox);
 	INIT_DELAYED_WORK(&native_conn(conn)->intake, rtrs_native_intake);
 	chan_of(conn)->charge = rtrs_native_charge;
+	chan_of(conn)->release_fetch_conn = rtrs_native_release_fetch_conn;
 
 	return rtrs_chan_init(chan_of(conn), &conn->core) ?:
 	       conn->core.iwarp ? rtrs_native_sinks_create(conn) : 0;

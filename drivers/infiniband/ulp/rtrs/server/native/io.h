@@ -71,7 +71,6 @@ struct rtrs_native_req {
  * @packet: the most data in a packet, if the device needs the rest; or else 0
  * @watch: notices reads that never complete
  * @heard: rtrs_path_heard() at its last round
- * @used: the jiffies when it last began to read
  * @stuck_ms: for which the client has been heard since a read last completed
  */
 struct rtrs_fetch {
@@ -85,7 +84,6 @@ struct rtrs_fetch {
 	u32 packet;
 	struct delayed_work watch;
 	u32 heard;
-	unsigned long used;
 	u32 stuck_ms;
 };
 
@@ -178,6 +176,7 @@ extern const struct rtrs_conn_ops rtrs_native_fetch_ops;
 void rtrs_native_fetch_init(struct rtrs_srv_conn *conn);
 void rtrs_native_fetch_exit(struct rtrs_srv_conn *conn);
 int rtrs_native_sinks_create(struct rtrs_srv_conn *conn);
+void rtrs_native_release_fetch_conn(struct rtrs_path *path);
 bool rtrs_native_can_fetch(struct rtrs_srv_conn *conn);
 void rtrs_native_want_data(struct rtrs_srv_conn *conn, struct rtrs_srv_req *req);
 void rtrs_native_fetch(struct rtrs_srv_conn *conn);
