@@ -229,6 +229,7 @@ static bool rtrs_demand_begin(struct rtrs_clt_path *path, unsigned int cpu, bool
 	rtrs_clt_conn_assign(conn, path, cid, false);
 	rtrs_conn_share_device(&conn->core);
 	conn->core.standing = RTRS_CONN_OPTIONAL;
+	conn->core.gfp = RTRS_GFP_MAY_FAIL;
 	conn->io = path->io;
 	rtrs_path_get(core);
 	INIT_WORK(&conn->errand, rtrs_demand_open);

@@ -99,6 +99,7 @@ void rtrs_conn_init(struct rtrs_conn *conn, struct rtrs_path *path, u32 cid)
 	INIT_WORK(&conn->shut, rtrs_conn_shut);
 	conn->path = path;
 	conn->cid = cid;
+	conn->gfp = GFP_KERNEL;
 	conn->fetches = cid == path->nr_conns;
 }
 EXPORT_SYMBOL_GPL(rtrs_conn_init);

@@ -34,6 +34,9 @@ struct rtrs_conn_shape {
 	u32 send_sge;
 };
 
+/* For a connection that is not worth the OOM killer, which fragmented memory would call. */
+#define RTRS_GFP_MAY_FAIL (GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
 /**
  * enum rtrs_standing - what a connection's failure means
  * @RTRS_CONN_VITAL: its path is dropped
@@ -63,6 +66,7 @@ enum rtrs_standing {
  * @fetches: it carries only the server's RDMA reads
  * @cid: its number in the path; 0 is the control connection
  * @vector: for its completions, modulo the number that the device has
+ * @gfp: for its ring and its first receives, which need contiguous pages
  * @lkey: for all memory that is mapped for the device
  * @path: its path
  * @ops: its protocol; set before the first receive is posted
@@ -95,6 +99,7 @@ struct rtrs_conn {
 	bool fetches;
 	u32 cid;
 	u32 vector;
+	gfp_t gfp;
 	u32 lkey;
 	struct rtrs_path *path;
 	const struct rtrs_conn_ops *ops;

@@ -83,7 +83,7 @@ int rtrs_send_init(struct rtrs_conn *conn, u32 depth, u32 max_sge)
 	sq->max_sge = max_sge;
 	sq->quiet.done = rtrs_quiet_done;
 
-	sq->signals = kzalloc_objs(*sq->signals, depth);
+	sq->signals = kvzalloc_objs(*sq->signals, depth);
 	if (!sq->signals)
 		return -ENOMEM;
 	for (i = 0; i < depth; i++) {
@@ -97,7 +97,7 @@ int rtrs_send_init(struct rtrs_conn *conn, u32 depth, u32 max_sge)
 /* For a connection that sends messages. */
 int rtrs_send_add_ring(struct rtrs_conn *conn)
 {
-	void *ring = kzalloc_node(RTRS_RING_SIZE, GFP_KERNEL, ibdev_to_node(conn->ib));
+	void *ring = kzalloc_node(RTRS_RING_SIZE, conn->gfp, ibdev_to_node(conn->ib));
 	struct rtrs_sq *sq = &conn->sq;
 
 	if (!ring)
@@ -118,7 +118,7 @@ void rtrs_send_free(struct rtrs_conn *conn)
 	if (sq->ring)
 		ib_dma_unmap_single(conn->ib, sq->ring_dma, RTRS_RING_SIZE, DMA_TO_DEVICE);
 	kfree(sq->ring);
-	kfree(sq->signals);
+	kvfree(sq->signals);
 }
 
 /* Returns whether @wrs work requests may be posted now. */

@@ -117,6 +117,7 @@ struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid)
 	rtrs_srv_queues_init(conn);
 	conn->core.ops = &io->conn_ops;
 	rtrs_conn_init(&conn->core, &path->core, cid);
+	conn->core.gfp = RTRS_GFP_MAY_FAIL;
 	/* The client counts on one CPU here serving the same connection of each of its paths. */
 	conn->core.vector = path->core.sess->id + cid;
 	rtrs_quota_add_conn(conn);

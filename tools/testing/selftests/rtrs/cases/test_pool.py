@@ -179,7 +179,7 @@ def many_sessions(t):
             f"sessions, {lowest} under load, {rested} idle again, {available_mib(t.server)} after")
 
 
-@case(PAIR, kernels=["6.12"], machine=Machine(memory_mib=512), soak=True,
+@case(PAIR, kernels=["6.12"], machine=Machine(memory_mib=512), soak=True, timeout=120,
       variants=[Variant(server_params={"sess_queue_depth": DEPTH}, name="auto")])
 def fragmented(t):
     """A server that has only single pages free still takes the largest requests."""
@@ -195,4 +195,8 @@ def fragmented(t):
                        for count in zone.split()[4 + 5:])
 
     wait_for(in_pieces, "no block of 128 KiB to be free", 60)
-    assert t.verify(disk, bs=size, bsrange=f"{size}-{size}", size=16 * size)["read"]["io_bytes"]
+    # The server must do without a further connection, and kill nobody for one.
+    t.client.write(f"{disk.client_dir}/min_connections", 3)
+    assert t.verify(disk, bs=size, bsrange=f"{size}-{size}", size=32 * size)["read"]["io_bytes"]
+    assert paths_of(t, disk)[0].outage is None
+    assert not any("oom-killer" in line for line in t.server.dmesg())

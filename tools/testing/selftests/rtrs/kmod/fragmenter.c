@@ -5,34 +5,27 @@
 
 static LIST_HEAD(pinned);
 
-static void give_back(unsigned long pfn_mask)
-{
-	struct page *page, *next;
-
-	list_for_each_entry_safe(page, next, &pinned, lru) {
-		if (page_to_pfn(page) & pfn_mask)
-			continue;
-		list_del(&page->lru);
-		__free_page(page);
-	}
-}
-
 static int __init fragmenter_init(void)
 {
-	gfp_t gfp = GFP_KERNEL | __GFP_MEMALLOC | __GFP_NORETRY | __GFP_NOWARN;
-	struct page *page;
-
 	/* The kernel's own reserves are where the last large blocks would be. */
-	while ((page = alloc_page(gfp)))
-		list_add(&page->lru, &pinned);
-	give_back(1);
+	gfp_t gfp = GFP_KERNEL | __GFP_MEMALLOC | __GFP_NORETRY | __GFP_NOWARN;
+	struct page *pair;
+
+	while ((pair = alloc_pages(gfp, 1))) {
+		split_page(pair, 1);
+		list_add(&pair->lru, &pinned);
+		__free_page(pair + 1);
+	}
 	return 0;
 }
 module_init(fragmenter_init);
 
 static void __exit fragmenter_exit(void)
 {
-	give_back(0);
+	struct page *page, *next;
+
+	list_for_each_entry_safe(page, next, &pinned, lru)
+		__free_page(page);
 }
 module_exit(fragmenter_exit);
 

@@ -95,14 +95,14 @@ class Link:
         self.ends = [self.server] if client is server else [self.client, self.server]
         self._cures: dict[tuple[str, str], Callable[[], object]] = {}
 
-    def set_up_script(self, end: End) -> str:
+    def set_up_script(self, end: End, dummy: bool = False) -> str:
         """The commands that configure one end."""
         dev = f"dev {end.netdev}"
         ip = [f"link set {dev} mtu {MTU} up",
               f"address add {end.ip4}/24 {dev}",
               f"address add {end.ip6}/64 {dev} nodad"]
         if self.client is self.server:
-            return _batch("ip", [f"link add {end.netdev} type dummy", *ip])
+            return _batch("ip", [f"link add {end.netdev} type dummy"] * dummy + ip)
         return (_batch("ip", ip) + self.neighbours_script(end) +
                 _batch("tc", [f"qdisc add {dev} {NETEM}", f"qdisc add {dev} ingress"]))
 

@@ -44,9 +44,13 @@ def _start_guest(name: str, kernel: Kernel, machine: Machine, nics: Sequence[Nic
 
 
 def _start_guests(kernel: Kernel, topology: Topology, machine: Machine) -> list[Guest]:
-    if topology == Topology.SINGLE:
+    if topology == Topology.SINGLE and not machine.icount:
         return [_start_guest("guest", kernel, machine, [])]
     cables = [socket.socketpair(type=socket.SOCK_DGRAM) for _ in range(LINKS)]
+    # A measured link has a speed, as real ones do. Its traffic never leaves the guest.
+    if topology == Topology.SINGLE:
+        return [_start_guest("guest", kernel, machine, [
+            Nic(mac_address(link, SERVER_HOST), cable[0]) for link, cable in enumerate(cables)])]
     client = replace(machine, memory_mib=machine.client_memory_mib or machine.memory_mib)
     ends = (("client", CLIENT_HOST, client), ("server", SERVER_HOST, machine))
     return [_start_guest(name, kernel, own, [Nic(mac_address(link, host), cable[side])
@@ -98,6 +102,7 @@ class Rig(Ends):
 
     def __init__(self, kernel: Kernel, topology: Topology, machine: Machine) -> None:
         self.kernel = kernel
+        self._has_cards = topology == Topology.PAIR or machine.icount
         super().__init__(_start_guests(kernel, topology, machine))
         self.links = [Link(index, self.client, self.server) for index in range(LINKS)]
         self.variant = Variant()
@@ -111,15 +116,14 @@ class Rig(Ends):
 
     def _set_up(self, guest: Guest) -> None:
         guest.mark()  # Returns once the guest has booted.
-        network = ("dummy numdummies=0" if self.client is self.server
-                   else "-a virtio_net cls_matchall act_gact")
+        network = "-a virtio_net cls_matchall act_gact" if self._has_cards else "dummy numdummies=0"
         guest.run(f"hostname {guest.name}\n"
                   "echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad\n"
                   "ifconfig lo up\n"
                   f"modprobe {network}\n"
                   "modprobe -qa crc32_pclmul crc32c_intel libcrc32c || :\n"
                   "modprobe -a rdma_rxe rdma_ucm ext4\n" +
-                  "".join(link.set_up_script(end)
+                  "".join(link.set_up_script(end, dummy=not self._has_cards)
                           for link in self.links for end in link.ends if end.guest is guest))
         self._provide_devices(guest, RXE)
 

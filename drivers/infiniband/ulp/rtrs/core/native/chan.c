@@ -39,7 +39,7 @@ int rtrs_chan_init(struct rtrs_chan *chan, struct rtrs_conn *conn)
 	chan->granted = RTRS_NATIVE_MIN_CREDITS;
 	chan->grantable = RTRS_NATIVE_MIN_CREDITS;
 	chan->recvs = RTRS_NATIVE_MIN_CREDITS;
-	return rtrs_recv_add(conn, chan->recvs, chan->msg_size, GFP_KERNEL);
+	return rtrs_recv_add(conn, chan->recvs, chan->msg_size, conn->gfp);
 }
 EXPORT_SYMBOL_GPL(rtrs_chan_init);
 
