@@ -53,11 +53,12 @@ class Session:
         self.native = self.client.run(f"cat {self.directory}/protocol") == "native\n"
         self.paths = self.client.run(f"ls {self.directory}/paths").split()
 
-    def verify(self, beside: str = "", **options: object) -> None:
+    def verify(self, beside: str = ":", **options: object) -> None:
         """Write and check data, while a script runs on the client."""
         job: Params = {**VERIFY, "bsrange": "512-512k", "time_based": 1,
                        "runtime": self._seconds, **options}
-        output = self.client.run(f"{fio_command(self.device, job)} &\n{beside}\nwait $!")
+        # In a shell of its own, or the signal of fio's end would interrupt a write to sysfs.
+        output = self.client.run(f"{fio_command(self.device, job)} &\n({beside})\nwait $!")
         if not fio_report(output)["read"]["io_bytes"]:
             raise LabError("fio has checked nothing")
 

@@ -183,6 +183,8 @@ def many_sessions(t):
       variants=[Variant(server_params={"sess_queue_depth": DEPTH}, name="auto")])
 def fragmented(t):
     """A server that has only single pages free still takes the largest requests."""
+    # Soft-RoCE itself needs two pages for a packet of 4 KiB.
+    t.links[0].set_mtu(1500)
     disk = t.map("s", t.links[:1], ram_disk(t.server, 4))
     size = largest_request(disk)
 
