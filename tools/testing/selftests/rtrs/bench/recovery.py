@@ -64,6 +64,12 @@ def _await_traffic(disk: Disk, link: Link, requests: int) -> None:
     wait_for(lambda: completed() >= goal, f"traffic on {link.path()}", PATIENCE)
 
 
+def _await_both(rig: Rig, disk: Disk) -> None:
+    """Or a trial would also time the return of the last one's path."""
+    for link in rig.links:
+        _await_state(disk, link, "connected")
+
+
 def _longest(report: dict[str, Any]) -> float:
     return float(max(report[way]["lat_ns"]["max"] for way in ("read", "write")) / 1e9)
 
@@ -78,6 +84,7 @@ def _stall(to: Callable[[Link], End | None]) -> Callable[[Rig], float]:
         disk = rig.map()
         fio = rig.start_load(disk, **SMALL)
         for link in _trials(rig):
+            _await_both(rig, disk)
             _await_traffic(disk, link, 50)
             link.cut(to(link))
             _await_state(disk, link, "disconnected")
@@ -92,7 +99,7 @@ def _stall_after_idle(rig: Rig) -> float:
     # Whichever path the policy prefers, the I/O must meet the dead one.
     rig.client.write(f"{disk.client_dir}/mpath_policy", "round-robin")
     for link in _trials(rig):
-        _await_state(disk, link, "connected")
+        _await_both(rig, disk)
         link.cut()
         longest = max(longest, _longest(rig.verify(disk, size="64k", **SMALL)))
         _await_state(disk, link, "disconnected")
