@@ -101,8 +101,10 @@ static void rnbd_reserve_tend(struct work_struct *work)
 	struct rnbd_reserve *reserve = &disk->reserve;
 	unsigned int order = RNBD_RESERVE_ORDER;
 
-	if (!READ_ONCE(reserve->wanted) && rnbd_is_swap(disk->gd))
-		WRITE_ONCE(reserve->wanted, true);
+	/* The last close takes the lock too, after swapoff. */
+	scoped_guard(spinlock_irq, &disk->lock)
+		if (rnbd_is_swap(disk->gd))
+			WRITE_ONCE(reserve->wanted, true);
 	if (!READ_ONCE(reserve->wanted)) {
 		rnbd_reserve_empty(reserve);
 		if (jiffies - READ_ONCE(reserve->opened) < RNBD_SWAPON_TIME)

@@ -149,15 +149,21 @@ static int rtrs_clt_connect_batch(struct rtrs_clt_path *path, u32 first, u32 end
 	return err;
 }
 
-/* A path that was writing does not come back without its fetch connection. */
+/* A path that was writing comes back with its fetch connection, unless that has just failed. */
 static int rtrs_clt_connect_first(struct rtrs_clt_path *path)
 {
+	struct rtrs_demand *demand = &path->demand;
 	u32 cid = path->core.nr_conns;
 	int err = rtrs_clt_connect_batch(path, 1, RTRS_FIRST_CONNS);
 
-	if (!err && path->terms.fetch_conn &&
-	    (path->demand.wants_fetch_conn || path->demand.keeps_fetch_conn))
-		err = rtrs_clt_connect_batch(path, cid, cid + 1);
+	if (err || !path->terms.fetch_conn ||
+	    !(demand->wants_fetch_conn || demand->keeps_fetch_conn))
+		return err;
+	err = rtrs_clt_connect_batch(path, cid, cid + 1);
+	if (err) {
+		demand->wants_fetch_conn = false;
+		demand->keeps_fetch_conn = false;
+	}
 	return err;
 }
 

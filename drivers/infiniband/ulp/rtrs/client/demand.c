@@ -172,8 +172,10 @@ static void rtrs_demand_shrink(struct rtrs_clt_path *path, struct rtrs_review *r
 	u32 cid, idle_ms = READ_ONCE(rtrs_clt_sess_of(path)->connection_idle_ms);
 	struct rtrs_conn *core = rtrs_fetch_conn(&path->core);
 
-	if (core)
+	if (core) {
 		rtrs_demand_review_fetch(path, to_clt_conn(core), idle_ms);
+		review->again = true;
+	}
 
 	path->demand.retiring = false;
 	for (cid = path->core.nr_conns - 1; cid >= RTRS_FIRST_CONNS; cid--) {

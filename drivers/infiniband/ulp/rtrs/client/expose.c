@@ -110,6 +110,7 @@ static struct rtrs_staging *rtrs_staging_borrow(struct rtrs_clt_path *path, u32 
 			rtrs_staging_put(path, staging);
 			return NULL;
 		}
+		clear_page(sg_virt(&staging->sg[i]));
 	}
 	return staging;
 }
