@@ -251,8 +251,12 @@ def assert_failed(write):
 
 
 def assert_superseded(t):
-    """The server had not heard of the old path's end when the client came back."""
-    assert [reason for _, _, reason in recent_drops(t.server)] == ["superseded"]
+    """The server had not heard of the old path's end when the client came back.
+
+    The write's request for a fetch connection is as late as the write, and is refused.
+    """
+    drops = [(session, reason) for session, _, reason in recent_drops(t.server)]
+    assert [drop for drop in drops if drop != ("-", "stale_attempt")] == [("s", "superseded")]
 
 
 def overtake_failed_write(t, come_back):
