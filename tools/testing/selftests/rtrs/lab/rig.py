@@ -100,6 +100,8 @@ class Ends:
 class Rig(Ends):
     """The guests, and what a test does with both of them. The caller holds their slots."""
 
+    _has_cards = True
+
     def __init__(self, kernel: Kernel, topology: Topology, machine: Machine) -> None:
         self.kernel = kernel
         self._has_cards = topology == Topology.PAIR or machine.icount
