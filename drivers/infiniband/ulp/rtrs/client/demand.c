@@ -320,7 +320,8 @@ void rtrs_clt_conn_lost(struct rtrs_conn *core, const struct rtrs_drop *why)
 		return;
 	if (conn->entered)
 		rtrs_demand_review(rtrs_clt_path_of(conn));
-	if (!conn->entered || (core->fetches && why->reason != RTRS_REASON_PEER_DISCONNECT))
+	if (!conn->entered ||
+	    (rtrs_conn_only_fetches(core) && why->reason != RTRS_REASON_PEER_DISCONNECT))
 		pr_notice_ratelimited("rtrs: client %s %s: goes on without connection %u: %s: %s\n",
 				      core->path->who.sess, core->path->who.ends, core->cid,
 				      rtrs_reason_name(why->reason), why->detail);

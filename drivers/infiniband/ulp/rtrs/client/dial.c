@@ -440,7 +440,8 @@ void rtrs_clt_conn_assign(struct rtrs_clt_conn *conn, struct rtrs_clt_path *path
 			  bool create)
 {
 	rtrs_conn_init(&conn->core, &path->core, cid);
-	conn->shape = conn->core.fetches ? rtrs_fetch_shape : path->io->shape(path);
+	conn->shape = rtrs_conn_only_fetches(&conn->core) ? rtrs_fetch_shape :
+							    path->io->shape(path);
 	conn->attempt = path->core.recon_cnt;
 	rtrs_clt_conn_address(conn, BIT(path->terms.protocol), create);
 }

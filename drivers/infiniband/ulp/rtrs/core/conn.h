@@ -180,7 +180,6 @@ void rtrs_conn_async_event(struct ib_event *event, void *context);
 void rtrs_conn_note(struct rtrs_conn *conn, const char *what);
 bool rtrs_conn_pass_trial(struct rtrs_conn *conn);
 void rtrs_conn_dismiss(struct rtrs_conn *conn);
-void rtrs_conn_fail_for(struct rtrs_conn *conn, const struct rtrs_drop *why);
 __printf(4, 5)
 void rtrs_conn_fail(struct rtrs_conn *conn, enum rtrs_reason reason, int err, const char *fmt, ...);
 

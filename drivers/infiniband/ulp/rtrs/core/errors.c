@@ -41,7 +41,7 @@ static void rtrs_conn_lose(struct rtrs_conn *conn, const struct rtrs_drop *why)
 }
 
 /* Drops the path, or loses the connection alone if the path can do without it. Any context. */
-void rtrs_conn_fail_for(struct rtrs_conn *conn, const struct rtrs_drop *why)
+static void rtrs_conn_fail_for(struct rtrs_conn *conn, const struct rtrs_drop *why)
 {
 	guard(spinlock_irqsave)(&conn->path->sess->lock);
 	if (conn->standing == RTRS_CONN_VITAL)
@@ -49,7 +49,6 @@ void rtrs_conn_fail_for(struct rtrs_conn *conn, const struct rtrs_drop *why)
 	else
 		rtrs_conn_lose(conn, why);
 }
-EXPORT_SYMBOL_GPL(rtrs_conn_fail_for);
 
 void rtrs_conn_fail(struct rtrs_conn *conn, enum rtrs_reason reason, int err, const char *fmt, ...)
 {
@@ -61,9 +60,8 @@ void rtrs_conn_fail(struct rtrs_conn *conn, enum rtrs_reason reason, int err, co
 	    (rtrs_conn_is(conn, VITAL) && !rtrs_state_active(rtrs_path_state(conn->path))))
 		return;
 
-	rtrs_drop_init(&why, reason, err, "");
 	va_start(args, fmt);
-	vsnprintf(why.detail, sizeof(why.detail), fmt, args);
+	rtrs_drop_vinit(&why, reason, err, fmt, args);
 	va_end(args);
 	rtrs_conn_fail_for(conn, &why);
 }

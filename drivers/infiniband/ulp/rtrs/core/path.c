@@ -181,9 +181,8 @@ void rtrs_path_fail(struct rtrs_path *path, enum rtrs_reason reason, int err, co
 	if (!rtrs_state_active(rtrs_path_state(path)))
 		return;
 
-	rtrs_drop_init(&why, reason, err, "");
 	va_start(args, fmt);
-	vsnprintf(why.detail, sizeof(why.detail), fmt, args);
+	rtrs_drop_vinit(&why, reason, err, fmt, args);
 	va_end(args);
 	rtrs_path_fail_for(path, &why);
 }

@@ -49,14 +49,20 @@ struct rtrs_drop *rtrs_drop_init(struct rtrs_drop *drop, enum rtrs_reason reason
 }
 EXPORT_SYMBOL_GPL(rtrs_drop_init);
 
+void rtrs_drop_vinit(struct rtrs_drop *drop, enum rtrs_reason reason, int err, const char *fmt,
+		     va_list args)
+{
+	rtrs_drop_init(drop, reason, err, "");
+	vsnprintf(drop->detail, sizeof(drop->detail), fmt, args);
+}
+
 /* Fills @why, and returns false: the verdict of a function that judges a peer. */
 bool rtrs_refuse(struct rtrs_drop *why, enum rtrs_reason reason, const char *fmt, ...)
 {
 	va_list args;
 
-	rtrs_drop_init(why, reason, 0, "");
 	va_start(args, fmt);
-	vsnprintf(why->detail, sizeof(why->detail), fmt, args);
+	rtrs_drop_vinit(why, reason, 0, fmt, args);
 	va_end(args);
 	return false;
 }

@@ -4,6 +4,7 @@
 #define RTRS_CORE_DIAG_REASON_H
 
 #include <linux/atomic.h>
+#include <linux/stdarg.h>
 #include <linux/time64.h>
 
 struct rtrs_ident;
@@ -115,6 +116,9 @@ const char *rtrs_reason_name(unsigned int reason);
 int rtrs_reason_errno(enum rtrs_reason reason);
 struct rtrs_drop *rtrs_drop_init(struct rtrs_drop *drop, enum rtrs_reason reason, int err,
 				 const char *detail);
+__printf(4, 0)
+void rtrs_drop_vinit(struct rtrs_drop *drop, enum rtrs_reason reason, int err, const char *fmt,
+		     va_list args);
 __printf(3, 4)
 bool rtrs_refuse(struct rtrs_drop *why, enum rtrs_reason reason, const char *fmt, ...);
 void rtrs_drop_log(const struct rtrs_drop *drop, const struct rtrs_ident *who, const char *what);
