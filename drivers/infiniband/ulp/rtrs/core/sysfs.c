@@ -171,6 +171,13 @@ static int histogram_reset(struct rtrs_path *path)
 }
 static RTRS_PATH_ATTR(latency_histogram, 0644, .show = histogram_show, .trigger = histogram_reset);
 
+static ssize_t latency_sum_ns_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%llu\n", rtrs_histogram_sum_ns(&path->stats));
+}
+
+static RTRS_PATH_ATTR(latency_sum_ns, 0444, .show = latency_sum_ns_show);
+
 static ssize_t histogram_enable_show(struct rtrs_path *path, char *page)
 {
 	return sysfs_emit(page, "%d\n", READ_ONCE(path->stats.histogram_on));
@@ -191,6 +198,7 @@ static RTRS_PATH_ATTR(latency_histogram_enable, 0644, .show = histogram_enable_s
 static struct attribute *rtrs_stats_attrs[] = {
 	&rtrs_attr_latency_histogram.attr,
 	&rtrs_attr_latency_histogram_enable.attr,
+	&rtrs_attr_latency_sum_ns.attr,
 	NULL
 };
 ATTRIBUTE_GROUPS(rtrs_stats);

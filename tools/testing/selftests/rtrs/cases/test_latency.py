@@ -35,6 +35,9 @@ def stalled_backend(t):
     def totals():
         return [sum(histogram(t, stats).values()) for stats in both]
 
+    def sums_ms():
+        return [int(t.client.read(f"{stats}/latency_sum_ns")) / 1e6 for stats in both]
+
     def set_both(file, value):
         for stats in both:
             t.client.write(f"{stats}/{file}", value)
@@ -45,7 +48,7 @@ def stalled_backend(t):
     t.client.run(reads(disk, 5))
     assert totals() == [5, 5], totals()
     set_both("latency_histogram", 1)
-    assert totals() == [0, 0]
+    assert totals() == [0, 0] and sums_ms() == [0, 0]
 
     with backend.stalled():
         start = time.monotonic()
@@ -54,6 +57,8 @@ def stalled_backend(t):
         assert max(oldest(t, disk)) < (time.monotonic() - start) * 1000 + STALL_MS
     job.wait()
     assert oldest(t, disk) == [0, 0]
+    took_ms = (time.monotonic() - start) * 1000
+    assert all(STALL_MS < ms < took_ms + STALL_MS for ms in sums_ms()), (sums_ms(), took_ms)
     for stats in both:
         buckets = histogram(t, stats)
         assert list(buckets) == sorted(buckets) and max(buckets) == float("inf"), buckets

@@ -72,13 +72,16 @@ void rtrs_stats_reset(struct rtrs_stats *stats)
 
 void __rtrs_stats_stop_clock(struct rtrs_stats *stats, ktime_t start)
 {
+	ktime_t latency;
 	int bucket;
 
 	/* Pairs with rtrs_histogram_switch(), which allocates before it switches on. */
 	if (!start || !smp_load_acquire(&stats->histogram_on))
 		return;
-	bucket = min(fls64(ktime_us_delta(ktime_get(), start)), RTRS_HISTOGRAM_BUCKETS - 1);
+	latency = ktime_sub(ktime_get(), start);
+	bucket = min(fls64(ktime_to_us(latency)), RTRS_HISTOGRAM_BUCKETS - 1);
 	this_cpu_inc(stats->histogram->bucket[bucket]);
+	this_cpu_add(stats->histogram->sum_ns, ktime_to_ns(latency));
 }
 EXPORT_SYMBOL_GPL(__rtrs_stats_stop_clock);
 
@@ -122,6 +125,18 @@ static unsigned long rtrs_histogram_count(struct rtrs_stats *stats, int bucket)
 		for_each_possible_cpu(cpu)
 			count += READ_ONCE(per_cpu_ptr(stats->histogram, cpu)->bucket[bucket]);
 	return count;
+}
+
+u64 rtrs_histogram_sum_ns(struct rtrs_stats *stats)
+{
+	u64 sum = 0;
+	int cpu;
+
+	guard(mutex)(&rtrs_stats_mutex);
+	if (stats->histogram)
+		for_each_possible_cpu(cpu)
+			sum += READ_ONCE(per_cpu_ptr(stats->histogram, cpu)->sum_ns);
+	return sum;
 }
 
 ssize_t rtrs_histogram_show(struct rtrs_stats *stats, char *page)

@@ -21,6 +21,7 @@ struct rtrs_totals {
 
 struct rtrs_histogram {
 	unsigned long bucket[RTRS_HISTOGRAM_BUCKETS];
+	u64 sum_ns;
 };
 
 /**
@@ -81,6 +82,7 @@ void rtrs_stats_read(struct rtrs_stats *stats, struct rtrs_totals *totals);
 void rtrs_stats_reset(struct rtrs_stats *stats);
 int rtrs_histogram_switch(struct rtrs_stats *stats, bool on);
 void rtrs_histogram_reset(struct rtrs_stats *stats);
+u64 rtrs_histogram_sum_ns(struct rtrs_stats *stats);
 ssize_t rtrs_histogram_show(struct rtrs_stats *stats, char *page);
 
 #endif /* RTRS_CORE_DIAG_STATS_H */
