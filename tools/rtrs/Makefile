@@ -9,9 +9,11 @@ UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
+version := 0.2.0
 libraries := smartcols libtracefs libkeyutils
 flags = -std=gnu11 -pthread -Wall -Wextra -Wno-unused-parameter -D_GNU_SOURCE \
-	-DSYSCONFDIR='"$(SYSCONFDIR)"' -iquote rtrsctl -I../../include/uapi \
+	-DSYSCONFDIR='"$(SYSCONFDIR)"' -DVERSION='"$(version)"' \
+	-iquote rtrsctl -I../../include/uapi \
 	$(shell $(PKG_CONFIG) --cflags $(libraries))
 objects := $(patsubst rtrsctl/%.c,$(O)/%.o,$(wildcard rtrsctl/*.c rtrsctl/*/*.c))
 

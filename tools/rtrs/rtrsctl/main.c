@@ -31,7 +31,7 @@ static int print_commands(FILE *to, const char *word)
 		fprintf(to, "  %-17s %s\n", command->name, command->help);
 	}
 	if (count)
-		fprintf(to, "\nEach takes --help. See also rtrsctl(8).\n");
+		fprintf(to, "\nEach takes --help. See also --version, and rtrsctl(8).\n");
 	return count;
 }
 
@@ -54,6 +54,8 @@ static int no_command(char **words)
 {
 	if (asks_for_help(words[0]))
 		return !print_commands(stdout, NULL);
+	if (words[0] && (streq(words[0], "--version") || streq(words[0], "-V")))
+		return puts("rtrsctl " VERSION) < 0;
 	if (words[0] && asks_for_help(words[1]) && print_commands(stdout, words[0]))
 		return STATUS_OK;
 	if (print_commands(stderr, words[0]))

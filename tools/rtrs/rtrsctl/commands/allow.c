@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "config/edit.h"
 #include "config/rule.h"
 #include "kernel/setting.h"
 #include "util/file.h"
@@ -93,6 +94,27 @@ static int lock_list(void)
 	return fd;
 }
 
+/* The file gets the same change, and not the rules that others have added without saving. */
+static int write_and_save(struct names *rules, const struct names *given,
+			  int (*change)(struct names *, const char *))
+{
+	struct edit edit;
+	size_t i;
+
+	edit_begin(&edit, SERVER, SAVE_IF_ASKED);
+	edit_unset(&edit, SECTION_SERVER, "", "allow", change ? "none" : NULL);
+	for (i = 0; i < given->count; i++) {
+		if (change == remove_rule)
+			edit_unset(&edit, SECTION_SERVER, "", "allow", given->of[i]);
+		else
+			edit_set(&edit, SECTION_SERVER, "", "allow", given->of[i]);
+	}
+	/* To have no line would admit whoever has a key. */
+	if (!section_find(edit_find(&edit, SECTION_SERVER, ""), "allow", NULL))
+		edit_set(&edit, SECTION_SERVER, "", "allow", "none");
+	return edit_end(&edit, edit_check(&edit) ?: rules_write(rules));
+}
+
 /* With no @edit, the given rules are the new list. */
 static int edit_list(int (*edit)(struct names *, const char *), char **words)
 {
@@ -108,7 +130,10 @@ static int edit_list(int (*edit)(struct names *, const char *), char **words)
 				      rule_fault(given.of[i]));
 	for (i = 0; edit && !status && i < given.count; i++)
 		status = edit(&rules, given.of[i]);
-	status = status ?: rules_write(edit ? &rules : &given);
+	if (!status && edit_saves(SAVE_IF_ASKED))
+		status = write_and_save(edit ? &rules : &given, &given, edit);
+	else if (!status)
+		status = rules_write(edit ? &rules : &given);
 
 	close(lock);
 	names_free(&rules);
@@ -150,10 +175,11 @@ static int allow_set(char **words)
 
 const struct command allow_commands[] = {
 	{ "allow list", "", 0, 0, "print the server's allow list", {}, &rules_table, allow_list },
-	{ "allow add", "RULE", 1, ANY_NUMBER, "add a rule to the allow list", {}, NULL, allow_add },
+	{ "allow add", "RULE", 1, ANY_NUMBER, "add a rule to the allow list",
+	  { save_options }, NULL, allow_add },
 	{ "allow remove", "RULE", 1, ANY_NUMBER, "remove a rule from the allow list",
-	  {}, NULL, allow_remove },
+	  { save_options }, NULL, allow_remove },
 	{ "allow set", "RULE[;RULE...]|any|none", 1, ANY_NUMBER, "replace the allow list",
-	  {}, NULL, allow_set },
+	  { save_options }, NULL, allow_set },
 	{}
 };

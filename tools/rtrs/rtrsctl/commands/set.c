@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* get and set: the parameters of the modules, and the settings of a session. */
+#include "config/edit.h"
 #include "kernel/setting.h"
 #include "util/file.h"
 #include "util/table.h"
@@ -63,6 +64,59 @@ static int parse_change(const struct settings *settings, char *text, struct chan
 	return settings_find(settings, text_trim(name), &change->setting);
 }
 
+static enum section_kind section_of(const struct setting *setting)
+{
+	if (session_name)
+		return SECTION_SESSION;
+	if (streq(setting->dir, CORE_PARAMETERS))
+		return SECTION_CORE;
+	return streq(setting->dir, CLIENT->parameters) ? SECTION_CLIENT : SECTION_SERVER;
+}
+
+/* Returns NULL if the changes concern both. */
+static const struct side *side_of(const struct change *changes, size_t count)
+{
+	enum section_kind kind = section_of(changes->setting);
+
+	while (count--)
+		if (kind == SECTION_CORE || section_of(changes[count].setting) != kind)
+			return NULL;
+	return kind == SECTION_SERVER ? SERVER : CLIENT;
+}
+
+static int write_down(struct edit *edit, const struct change *change)
+{
+	enum section_kind kind = section_of(change->setting);
+	const struct field *field = field_find(kind, change->setting->file);
+	const char *name = session_name ?: "";
+
+	if (session_name && (after(change->setting->dir, SERVER->sessions) ||
+			     !edit_find(edit, kind, name)))
+		return fail(STATUS_FAILED,
+			    "only the settings of a client's [session] in rtrs.conf can be saved");
+	if (!field || field->flags & FIELD_REPEATS)
+		return fail(STATUS_FAILED, "%s cannot be saved%s", change->setting->name,
+			    field ? " in this way; use \"rtrsctl allow set --save\"" :
+				    ": rtrs.conf has no such setting");
+	if (!strcasecmp(change->value, "default") ||
+	    (streq(field->name, "require_auth") && !strcasecmp(change->value, "auto")))
+		edit_unset(edit, kind, name, field->name, NULL);
+	else
+		edit_set(edit, kind, name, field->name, change->value);
+	return edit->status;
+}
+
+static int change_and_save(struct change *changes, size_t count)
+{
+	struct edit edit;
+	int status = edit_begin(&edit, side_of(changes, count), SAVE_IF_ASKED);
+	size_t i;
+
+	for (i = 0; !status && i < count; i++)
+		status = write_down(&edit, &changes[i]);
+	return edit_end(&edit, status ?: edit_check(&edit) ?: settings_change(changes, count));
+}
+
 static int change_settings(const struct settings *settings, char **assignments)
 {
 	struct change *changes = NULL;
@@ -71,7 +125,10 @@ static int change_settings(const struct settings *settings, char **assignments)
 
 	for (; !status && *assignments; assignments++)
 		status = parse_change(settings, *assignments, APPEND(changes, count));
-	status = status ?: settings_change(changes, count);
+	if (!status && edit_saves(SAVE_IF_ASKED))
+		status = change_and_save(changes, count);
+	else if (!status)
+		status = settings_change(changes, count);
 	free(changes);
 	return status;
 }
@@ -106,6 +163,6 @@ const struct command set_commands[] = {
 	{ "get", "[NAME...]", 0, ANY_NUMBER, "print settings: policy, timeouts, limits and more",
 	  { setting_options, side_options }, &settings_table, get },
 	{ "set", "NAME=VALUE...", 1, ANY_NUMBER, "change settings, all of them or none",
-	  { setting_options, side_options }, NULL, set },
+	  { setting_options, side_options, save_options }, NULL, set },
 	{}
 };

@@ -53,7 +53,8 @@ static int take_turn(const struct side *side, pid_t *keeper)
 	if (*fd < 0)
 		*fd = open(path_of(path, side, "lock"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	if (*fd < 0)
-		return fail(STATUS_FAILED, "cannot open %s: %m", path);
+		return fail(STATUS_FAILED, "cannot open %s: %m%s", path,
+			    errno == EACCES ? "; run this as root" : "");
 	if (set_lock(side, TURN, F_WRLCK))
 		return STATUS_FAILED;
 	if (!fcntl(*fd, F_GETLK, &holder) && holder.l_type != F_UNLCK)
@@ -85,6 +86,8 @@ int applied_lock_to_keep(void)
 
 void applied_unlock(const struct side *side)
 {
+	if (locks[side - sides] < 0)
+		return;
 	set_lock(side, WORK, F_UNLCK);
 	set_lock(side, TURN, F_UNLCK);
 }

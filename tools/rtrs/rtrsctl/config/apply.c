@@ -181,13 +181,14 @@ static int check_disks(struct plan *plan)
 static int check_not_lost(const struct plan *plan)
 {
 	const char *name = plan->side->name;
+	char path[PATH_MAX];
 
 	if (config_has_side(plan->config, plan->side) ||
 	    (plan->side == CLIENT && plan->config->nr_sections))
 		return STATUS_OK;
 	return fail(STATUS_FAILED,
 		    "the %s is running, but %s %s; \"rtrsctl config stop --%s\" stops it",
-		    name, plan->config->path ?: CONFIG_FILE,
+		    name, plan->config->path ?: config_default_path(path),
 		    !plan->config->path ? "is missing" :
 		    plan->config->nr_sections ? "has no [server]" : "configures nothing", name);
 }

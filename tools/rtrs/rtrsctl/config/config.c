@@ -187,6 +187,27 @@ const struct entry *section_next(const struct section *section, const char *name
 	return NULL;
 }
 
+/*
+ * Returns a field's first entry that is about @subject; or NULL. A line of a field that
+ * repeats is about its first word, such as a grant's client, but a rule is about all of it.
+ * @section may be NULL, and so may @subject, for any entry.
+ */
+const struct entry *section_find(const struct section *section, const char *name,
+				 const char *subject)
+{
+	const char *stop = streq(name, "allow") ? "" : " ";
+	size_t length = subject ? strcspn(subject, stop) : 0;
+	const struct entry *entry;
+
+	if (section)
+		for_each_value(entry, section, name)
+			if (!subject || !(entry->field->flags & FIELD_REPEATS) ||
+			    (strcspn(entry->value, stop) == length &&
+			     !strncmp(entry->value, subject, length)))
+				return entry;
+	return NULL;
+}
+
 /* Returns a field's first value, or else its fallback, which may be NULL. */
 const char *section_value(const struct section *section, const char *name)
 {

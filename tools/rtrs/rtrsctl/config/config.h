@@ -3,10 +3,14 @@
 #ifndef RTRSCTL_CONFIG_CONFIG_H
 #define RTRSCTL_CONFIG_CONFIG_H
 
+#include <limits.h>
+
 #include "field.h"
 #include "kernel/side.h"
 
-#define CONFIG_FILE SYSCONFDIR "/rtrs/rtrs.conf"
+#define CONFIG_FILE	SYSCONFDIR "/rtrs/rtrs.conf"
+#define CONFIG_VARIABLE	"RTRS_CONFIG"
+#define MAX_FILE_BYTES	(1024 * 1024)
 
 /* A line "name = value". The value has been checked, and is in its one spelling. */
 struct entry {
@@ -53,7 +57,13 @@ extern const char * const section_kinds[NR_SECTION_KINDS];
 
 int config_read(struct config *config, const char *path);
 int config_read_default(struct config *config);
+const char *config_default_path(char path[PATH_MAX]);
+char *config_load_default(void);
+int config_parse(struct config *config, const char *text, const char *path);
+char *config_spell(enum section_kind kind, const char *name, const char *value);
+int config_check_name(enum section_kind kind, const char *name);
 int config_check(const struct config *config);
+int config_check_workable(const struct config *config);
 int config_check_sense(const struct config *config);
 int config_check_devices(const struct config *config);
 void config_free(struct config *config);
@@ -74,6 +84,8 @@ bool section_is_of(const struct section *section, const struct side *side);
 bool server_requires_auth(const struct section *server);
 const struct entry *section_next(const struct section *section, const char *name,
 				 const struct entry *previous);
+const struct entry *section_find(const struct section *section, const char *name,
+				 const char *subject);
 const char *section_value(const struct section *section, const char *name);
 void entry_first_word(char name[MAX_NAME + 1], const struct entry *entry);
 char *entry_key_file(const struct config *config, const struct entry *key);

@@ -6,7 +6,6 @@
 #include "config.h"
 #include "util/file.h"
 
-#define MAX_FILE_BYTES	(1024 * 1024)
 #define MAX_LINE_BYTES	1000
 
 /* Cuts the comment off, and turns tabs into spaces. */
@@ -51,7 +50,7 @@ static bool names_a_partition(const char *name)
 	return number && *number && !number[strspn(number, "0123456789")];
 }
 
-static int check_section_name(enum section_kind kind, const char *name)
+int config_check_name(enum section_kind kind, const char *name)
 {
 	static const char * const marks[NR_SECTION_KINDS] = {
 		[SECTION_SESSION] = SESSION_PUNCTUATION, [SECTION_DISK] = "_-",
@@ -88,7 +87,7 @@ static int read_heading(struct config *config, char *text)
 			    "[%s] is not [server], [export NAME], [session NAME], [disk NAME], [client] or [core]",
 			    word);
 	name = name ? unquote(name) : "";
-	if (check_section_name(kind, name))
+	if (config_check_name(kind, name))
 		return STATUS_FAILED;
 	earlier = config_find(config, kind, name);
 	if (earlier)
@@ -139,6 +138,28 @@ static int read_entry(struct config *config, char *text)
 	return STATUS_OK;
 }
 
+/* Returns the one spelling that a line would give this value, for the caller to free; or NULL. */
+char *config_spell(enum section_kind kind, const char *name, const char *value)
+{
+	const struct field *field = field_find(kind, name);
+	char label[LABEL_SIZE], *text, *spelt = NULL;
+	const char *c = value;
+
+	while (isascii(*c) && isprint(*c) && (*c != '#' || (c > value && c[-1] != ' ')))
+		c++;
+	text = must(strdup(value));
+	if (!field)
+		no_field(&(struct section){ .kind = kind }, name);
+	else if (*c || !*value || !streq(unquote(text), value) || c - value > MAX_LINE_BYTES / 2)
+		fail(STATUS_FAILED,
+		     "%s cannot be \"%s\": give 1 to %d printable ASCII characters, with no quotes around them and no word that begins with #",
+		     name, text_label(label, value), MAX_LINE_BYTES / 2);
+	else
+		spelt = field->parse(field, text);
+	free(text);
+	return spelt;
+}
+
 static int read_line(struct config *config, char *line)
 {
 	if (strlen(line) > MAX_LINE_BYTES)
@@ -153,64 +174,111 @@ static int read_line(struct config *config, char *line)
 	return *line == '[' ? read_heading(config, line + 1) : read_entry(config, line);
 }
 
-/* A NUL follows the text. A line ends in LF, CRLF or CR. */
-static int read_lines(struct config *config, char *text, size_t length)
+/* A line ends in LF, CRLF or CR. */
+static char *cut_line(char **text)
 {
-	const char *end = text + length;
+	char *line = *text, *ending = line + strcspn(line, "\r\n");
+
+	*text = (char *)after(ending, "\r\n") ?: *ending ? ending + 1 : NULL;
+	*ending = '\0';
+	return line;
+}
+
+/* Judges each line, but not the whole. The caller frees @config, even after a failure. */
+int config_parse(struct config *config, const char *text, const char *path)
+{
+	char *copy = must(strdup(text)), *rest = copy;
 	int status = STATUS_OK;
 
-	for (blamed.line = 1; !status && text < end; blamed.line++) {
-		char *line = text, *ending = text + strcspn(text, "\r\n");
-
-		if (!*ending && ending < end)
-			return fail(STATUS_FAILED, "there is a NUL byte; save the file as UTF-8");
-		text = ending + (after(ending, "\r\n") ? 2 : 1);
-		*ending = '\0';
-		status = read_line(config, line);
-	}
+	*config = (struct config){ .path = must(strdup(path)) };
+	blamed.file = config->path;
+	for (blamed.line = 1; !status && rest; blamed.line++)
+		status = read_line(config, cut_line(&rest));
+	blamed.line = 0;
+	free(copy);
 	return status;
 }
 
-static int read_file(struct config *config, FILE *file)
+static int refuse_nul(char *text, const char *path)
 {
-	char *text = must(calloc(MAX_FILE_BYTES + 2, 1));
-	size_t length = fread(text, 1, MAX_FILE_BYTES + 1, file);
-	int status;
+	unsigned int line;
 
+	for (line = 0; text; line++)
+		cut_line(&text);
+	return fail(STATUS_FAILED, "%s:%u: there is a NUL byte; save the file as UTF-8", path,
+		    line);
+}
+
+/* Returns the file's text, for the caller to free; or complains. */
+static char *load(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	int status = STATUS_OK;
+	size_t length;
+	char *text;
+
+	if (!file) {
+		fail(STATUS_FAILED, "cannot open %s: %m", path);
+		return NULL;
+	}
+	text = must(calloc(MAX_FILE_BYTES + 2, 1));
+	length = fread(text, 1, MAX_FILE_BYTES + 1, file);
 	if (ferror(file))
-		status = fail(STATUS_FAILED, "cannot read %s: %m", config->path);
+		status = fail(STATUS_FAILED, "cannot read %s: %m", path);
 	else if (length > MAX_FILE_BYTES)
-		status = fail(STATUS_FAILED, "%s is larger than 1 MiB", config->path);
-	else
-		status = read_lines(config, text, length);
-	free(text);
-	return status;
+		status = fail(STATUS_FAILED, "%s is larger than 1 MiB", path);
+	else if (strlen(text) < length)
+		status = refuse_nul(text, path);
+	fclose(file);
+	if (status)
+		free(text);
+	return status ? NULL : text;
 }
 
 /* The caller frees @config, even after a failure. */
 int config_read(struct config *config, const char *path)
 {
-	FILE *file = fopen(path, "re");
+	char *text = load(path);
 	int status;
 
-	*config = (struct config){ .path = must(strdup(path)) };
-	if (!file)
-		return fail(STATUS_FAILED, "cannot open %s: %m", path);
-	blamed.file = config->path;
-	status = read_file(config, file) ?: config_check(config);
+	*config = (struct config){};
+	if (!text)
+		return STATUS_FAILED;
+	status = config_parse(config, text, path) ?: config_check(config);
 	blamed.line = 0;
-	fclose(file);
+	free(text);
 	return status;
 }
 
-/* To have no file is to configure nothing. A link that leads nowhere is an error. */
-int config_read_default(struct config *config)
+const char *config_default_path(char path[PATH_MAX])
 {
-	char path[PATH_MAX];
+	const char *chosen = getenv(CONFIG_VARIABLE);
+
+	return chosen && *chosen ? chosen : file_path(path, "", &CONFIG_FILE[1]);
+}
+
+/* To have no file is to configure nothing. A link that leads nowhere is an error. */
+static bool is_absent(const char *path)
+{
 	struct stat file;
 
+	return lstat(path, &file) && errno == ENOENT;
+}
+
+int config_read_default(struct config *config)
+{
+	char buffer[PATH_MAX];
+	const char *path = config_default_path(buffer);
+
 	*config = (struct config){};
-	if (lstat(file_path(path, "", &CONFIG_FILE[1]), &file) && errno == ENOENT)
-		return STATUS_OK;
-	return config_read(config, path);
+	return is_absent(path) ? STATUS_OK : config_read(config, path);
+}
+
+/* Returns its text, for the caller to free; or complains. */
+char *config_load_default(void)
+{
+	char buffer[PATH_MAX];
+	const char *path = config_default_path(buffer);
+
+	return is_absent(path) ? must(strdup("")) : load(path);
 }

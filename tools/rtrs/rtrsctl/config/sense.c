@@ -29,16 +29,18 @@ static bool has_key_for(const struct section *server, const char *glob)
 }
 
 /* A rule without a key is not refused, since that would stand in the way of removing a key. */
-static int check_rule(const struct section *server, const struct entry *rule)
+static void note_rules(const struct section *server)
 {
-	const char *wrong = rule_fault(rule->value);
-	char *identity = rule_glob(rule->value, " identity=");
+	const struct entry *rule;
+	char *identity;
 
-	blamed.line = rule->line;
-	if (!wrong && identity && !has_key_for(server, identity))
-		note("this rule admits nobody: no key has the identity %s", identity);
-	free(identity);
-	return wrong ? fail(STATUS_FAILED, "allow = %s: %s", rule->value, wrong) : STATUS_OK;
+	for_each_value(rule, server, "allow") {
+		identity = rule_glob(rule->value, " identity=");
+		blamed.line = rule->line;
+		if (identity && !has_key_for(server, identity))
+			note("this rule admits nobody: no key has the identity %s", identity);
+		free(identity);
+	}
 }
 
 /* Without a rule that says whose a name is, RNBD gives each identity only its own. */
@@ -86,10 +88,12 @@ static int check_server(const struct section *server)
 		blamed.line = section_next(server, "protocol", NULL)->line;
 		return fail(STATUS_FAILED, "a key is required, and v2 cannot prove one");
 	}
-	for_each_value(entry, server, "allow")
-		if (check_rule(server, entry))
-			return STATUS_FAILED;
-	note_session_names(server);
+	for_each_value(entry, server, "allow") {
+		blamed.line = entry->line;
+		if (rule_fault(entry->value))
+			return fail(STATUS_FAILED, "allow = %s: %s", entry->value,
+				    rule_fault(entry->value));
+	}
 	return STATUS_OK;
 }
 
@@ -112,7 +116,7 @@ static int check_session(const struct config *config, const struct section *sess
 }
 
 /* For the chosen sides. */
-int config_check_sense(const struct config *config)
+int config_check_workable(const struct config *config)
 {
 	const struct section *section;
 	int status = STATUS_OK;
@@ -122,11 +126,25 @@ int config_check_sense(const struct config *config)
 			status = status ?: check_server(section);
 		if (section->kind == SECTION_SESSION && side_wanted(CLIENT))
 			status = status ?: check_session(config, section);
-		if (section->kind == SECTION_EXPORT && side_wanted(SERVER) && !status)
-			note_grants(config_find(config, SECTION_SERVER, ""), section);
 	}
 	blamed.line = 0;
 	return status;
+}
+
+/* The same, with a note on each line that can have no effect yet. */
+int config_check_sense(const struct config *config)
+{
+	const struct section *export, *server = config_find(config, SECTION_SERVER, "");
+	int status = config_check_workable(config);
+
+	if (status || !server || !side_wanted(SERVER))
+		return status;
+	note_rules(server);
+	note_session_names(server);
+	for_each_of_kind(export, config, SECTION_EXPORT)
+		note_grants(server, export);
+	blamed.line = 0;
+	return STATUS_OK;
 }
 
 static int check_search_path(const struct entry *entry)

@@ -6,9 +6,7 @@
  * RNBD is loaded. The server is then closed until its exports are there. So a start
  * that fails at any step lets nobody in.
  */
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "applied.h"
 #include "export.h"
@@ -168,7 +166,6 @@ int server_open(void)
 static void make_state_dir(void)
 {
 	char path[PATH_MAX];
-	int fd;
 
 	if (mkdir(file_path(path, STATE_DIR, ""), 0700)) {
 		if (errno != EEXIST)
@@ -177,11 +174,7 @@ static void make_state_dir(void)
 		return;
 	}
 	/* A power cut that took it away would take the kernel's records too. */
-	fd = open(file_path(path, STATE_DIR, ".."), O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return;
-	fsync(fd);
-	close(fd);
+	file_sync_parent(path);
 }
 
 static int load_rnbd(const struct section *server)

@@ -9,6 +9,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -178,15 +179,18 @@ int file_write(const char *dir, const char *file, const char *text)
 	return err ?: (size_t)written < strlen(text) ? E2BIG : 0;
 }
 
-static bool file_fill(int fd, const char *text)
+/* Gives @fd the owner and mode of @model, and closes it. */
+static bool fill(int fd, const char *text, const struct stat *model, int (*finish)(int fd))
 {
-	bool filled = !fchmod(fd, 0644) && dprintf(fd, "%s", text) >= 0;
+	bool filled = !fchown(fd, model->st_uid, model->st_gid) &&
+		      !fchmod(fd, model->st_mode & ACCESSPERMS) && dprintf(fd, "%s", text) >= 0 &&
+		      !(finish && finish(fd));
 
 	return !close(fd) && filled;
 }
 
-/* A reader sees the old text or the new, and never a part. */
-int file_replace(const char *path, const char *text)
+static int replace(const char *path, const char *text, const struct stat *model,
+		   int (*finish)(int fd))
 {
 	char *draft = format("%s.XXXXXX", path);
 	int status = STATUS_OK, fd = -1;
@@ -196,11 +200,46 @@ int file_replace(const char *path, const char *text)
 		status = fail(STATUS_FAILED, "cannot replace %s: it is not a regular file", path);
 	} else {
 		fd = mkstemp(draft);
-		if (fd < 0 || !file_fill(fd, text) || rename(draft, path))
+		if (fd < 0 || !fill(fd, text, model, finish) || rename(draft, path))
 			status = fail(STATUS_FAILED, "cannot write %s: %m", path);
 	}
 	if (status && fd >= 0)
 		unlink(draft);
 	free(draft);
 	return status;
+}
+
+/* A reader sees the old text or the new, and never a part. */
+int file_replace(const char *path, const char *text)
+{
+	return replace(path, text, &(struct stat){ .st_uid = -1, .st_gid = -1, .st_mode = 0644 },
+		       NULL);
+}
+
+/* Makes the entries of the directory that has @path outlast a power cut. */
+void file_sync_parent(const char *path)
+{
+	int fd = open(dirname(strdupa(path)), O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	fsync(fd);
+	close(fd);
+}
+
+/*
+ * The same as file_replace(), also across a power cut. A link is followed, and a file keeps
+ * its owner and mode. @mode is for a new one.
+ */
+int file_save(const char *path, const char *text, mode_t mode)
+{
+	struct stat model = { .st_uid = -1, .st_gid = -1, .st_mode = mode };
+	char target[PATH_MAX];
+
+	if (realpath(path, target) && !stat(target, &model))
+		path = target;
+	if (replace(path, text, &model, fsync))
+		return STATUS_FAILED;
+	file_sync_parent(path);
+	return STATUS_OK;
 }

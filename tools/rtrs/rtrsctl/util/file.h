@@ -4,6 +4,7 @@
 #define RTRSCTL_UTIL_FILE_H
 
 #include <limits.h>
+#include <sys/types.h>
 
 #include "names.h"
 
@@ -25,5 +26,7 @@ long long file_number(const char *dir, const char *file);
 
 int file_write(const char *dir, const char *file, const char *text);
 int file_replace(const char *path, const char *text);
+int file_save(const char *path, const char *text, mode_t mode);
+void file_sync_parent(const char *path);
 
 #endif /* RTRSCTL_UTIL_FILE_H */

@@ -15,7 +15,7 @@ __printf(1, 0) static void complain(const char *format, va_list args)
 	char message[4096], *c;
 	int used = 0;
 
-	if (blamed.line)
+	if (blamed.file && blamed.line)
 		used = sprintf(message, "%.1024s:%u: ", blamed.file, blamed.line);
 	vsnprintf(message + used, sizeof(message) - used, format, args);
 

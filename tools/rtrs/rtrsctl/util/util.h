@@ -37,7 +37,7 @@ enum status {
 /* The status of the latest fail(), for a command that could go on after it. */
 extern enum status last_failure;
 
-/* The line of a file that fail() blames, unless that is 0. */
+/* The line of a file that fail() blames, unless either is unset. */
 extern struct place {
 	const char *file;
 	unsigned int line;

@@ -39,7 +39,7 @@ class Admin(GuestCtl):
         t.defer(guest.run, "rm -rf /run/etc /run/modules /run/rtrs")
 
     def spawn(self, *words):
-        return self.guest.spawn("PATH=/run/modules:$PATH exec " +
+        return self.guest.spawn(f"PATH=/run/modules:$PATH RTRS_CONFIG={FILE} exec " +
                                 shlex.join(map(str, [rtrsctl(), *words])))
 
     def apply(self, text, *options):

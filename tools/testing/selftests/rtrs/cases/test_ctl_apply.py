@@ -84,6 +84,7 @@ def a_lost_file_stops_nothing(t):
                               (session(t.links), "--server", "has no [server]")):
         guest.create(FILE, text)
         assert words in admin.error(Status.FAILED, "config", "apply", side, FILE)
+    guest.run(f"rm {FILE}")
     assert "is missing" in admin.error(Status.FAILED, "config", "apply")
     assert admin.state() == before and guest.exists("/sys/class/rtrs-server/s")
     assert admin("config", "stop", "--server") == "ended the server's session s\n"
