@@ -75,7 +75,7 @@ def calls_go_one_way(t):
             if middle in reached:
                 reached |= reach[middle]
     circling = {file for file, reached in reach.items() if file in reached}
-    excused, = (part for part in section("Source layout").split("\n\n") if "circle" in part)
+    excused, = (part for part in section("Source layout").split("\n\n") if "loop" in part)
     assert circling == set(re.findall(r"``(\S+)\.c``", excused)), sorted(circling)
 
 
