@@ -25,19 +25,20 @@ static const struct table_spec rules_table = {
 	},
 };
 
-/* Takes over @text. */
-static struct names rules_parse(char *text)
+/* Takes over @text. The caller frees @rules, even after a failure. */
+static int rules_parse(struct names *rules, char *text)
 {
-	struct names rules = {};
 	char *rest = text, *rule;
+	int status = STATUS_OK;
 
+	*rules = (struct names){};
 	while ((rule = strsep(&rest, ";\n"))) {
 		rule = text_trim(rule);
 		if (*rule && strcasecmp(rule, "none") && strcasecmp(rule, ALLOW_UNSET))
-			*APPEND(rules.of, rules.count) = rule_respell(rule);
+			status = status ?: rule_look_up(rules, rule);
 	}
 	free(text);
-	return rules;
+	return status;
 }
 
 static int rules_read(struct names *rules)
@@ -45,8 +46,7 @@ static int rules_read(struct names *rules)
 	char *text;
 	int status = parameter_get(ALLOW, &text);
 
-	*rules = rules_parse(text);
-	return status;
+	return rules_parse(rules, text) ?: status;
 }
 
 static int rules_write(struct names *rules)
@@ -118,10 +118,11 @@ static int write_and_save(struct names *rules, const struct names *given,
 /* With no @edit, the given rules are the new list. */
 static int edit_list(int (*edit)(struct names *, const char *), char **words)
 {
-	struct names given = rules_parse(text_join(words, " ")), rules;
-	int lock = lock_list(), status = rules_read(&rules);
+	struct names given, rules = {};
+	int status = rules_parse(&given, text_join(words, " ")), lock = lock_list();
 	size_t i;
 
+	status = status ?: rules_read(&rules);
 	if (!status && !given.count && (edit || strcasecmp(text_trim(*words), "none")))
 		status = fail(STATUS_USAGE, "no rule was given");
 	for (i = 0; edit != remove_rule && !status && i < given.count; i++)

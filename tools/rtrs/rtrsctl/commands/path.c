@@ -2,7 +2,9 @@
 /* path, histogram and evict: steering sessions and their paths. */
 #include <stdint.h>
 
+#include "config/applied.h"
 #include "kernel/control.h"
+#include "util/interface.h"
 
 static const char *tos, *force;
 
@@ -16,15 +18,37 @@ static const struct opt drop_options[] = {
 	{}
 };
 
+/* The kernel gives a new path the session's port, and does not show which that is. */
+static int check_port(const struct session *session, int port)
+{
+	const struct section *section;
+	struct config config;
+	int status = applied_read(&config, CLIENT);
+
+	section = config_find(&config, SECTION_SESSION, session->label);
+	if (!section)
+		note("the path gets the port that %s was opened with", session->label);
+	else if (atoi(section_value(section, "port")) != port)
+		status = fail(STATUS_USAGE, "all paths of %s have port %s", session->label,
+			      section_value(section, "port"));
+	config_free(&config);
+	return status;
+}
+
 static int path_add(char **operands)
 {
 	long long value = tos ? option_value("tos", tos, UNIT_NONE, 0, UINT8_MAX) : UNKNOWN;
+	char name[PATH_NAME_SIZE];
 	struct session session;
 	int status = session_read_one(&session, CLIENT, operands[0]);
 
 	if (status)
 		return status;
-	status = control_add_path(&session, operands[1], value);
+	if (address_port(operands[1]) > 0)
+		status = check_port(&session, address_port(operands[1]));
+	if (address_parse_typed(name, operands[1]))
+		interface_note_shared_subnet(name);
+	status = status ?: control_add_path(&session, operands[1], value);
 	session_free(&session);
 	return status;
 }

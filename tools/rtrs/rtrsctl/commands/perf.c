@@ -90,10 +90,9 @@ static int perf_serve(char **operands)
 
 static int plan_session(struct rtrs_perf_connect *to, char **paths)
 {
-	int status = STATUS_OK;
+	int status, number;
 	uint32_t random;
 
-	to->port = port_number();
 	if (name && strlen(name) >= sizeof(to->name))
 		return fail(STATUS_USAGE, "the session's name is too long");
 	if (name)
@@ -103,6 +102,8 @@ static int plan_session(struct rtrs_perf_connect *to, char **paths)
 	else
 		return fail(STATUS_FAILED, "cannot get random bytes: %m");
 
+	status = address_common_port(paths, &number);
+	to->port = number ?: port_number();
 	while (!status && *paths)
 		status = address_path(to->paths[to->nr_paths++], *paths++);
 	return status;

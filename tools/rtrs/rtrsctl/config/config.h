@@ -12,11 +12,15 @@
 #define CONFIG_VARIABLE	"RTRS_CONFIG"
 #define MAX_FILE_BYTES	(1024 * 1024)
 
-/* A line "name = value". The value has been checked, and is in its one spelling. */
+/*
+ * A line "name = value". The value has been checked, and is in its one spelling.
+ * A session's port is @implied if it is only part of a path's line.
+ */
 struct entry {
 	const struct field *field;
 	char *value;
 	unsigned int line;
+	bool implied;
 };
 
 /* The name is empty if its kind has none. */

@@ -6,6 +6,8 @@
  * before it, and the file's kind of line ending. A comment goes only if it is at the
  * end of a line that goes. Between changes a draft need not pass config_check().
  */
+#include <sys/param.h>
+
 #include "draft.h"
 
 #define BLANKS	" \t"
@@ -135,13 +137,25 @@ static int add_entry(struct draft *draft, const struct section *section, const c
 	const char *line;
 
 	for_each_entry(entry, section)
-		number = entry->line;
+		number = MAX(number, entry->line);
 	for_each_value(entry, section, field)
 		number = entry->line;
 	line = line_at(draft, number);
 	return splice(draft, end_of(line), end_of(line),
 		      format("%s%.*s%s = %s", line_ending(draft), (int)strspn(line, BLANKS), line,
 			     field, value));
+}
+
+/* Gives the port a line of its own, before a path's line that has it changes. */
+static int keep_port(struct draft *draft, enum section_kind kind, const char *name,
+		     const char *field)
+{
+	const struct section *section = config_find(&draft->config, kind, name);
+	const struct entry *port = section_find(section, "port", NULL);
+
+	if (!port || !port->implied || (!streq(field, "path") && !streq(field, "port")))
+		return STATUS_OK;
+	return add_entry(draft, section, "port", port->value);
 }
 
 /*
@@ -151,10 +165,10 @@ static int add_entry(struct draft *draft, const struct section *section, const c
 int draft_set(struct draft *draft, enum section_kind kind, const char *name, const char *field,
 	      const char *value)
 {
+	int status = keep_port(draft, kind, name, field);
 	const struct section *section = config_find(&draft->config, kind, name);
-	char *spelt = config_spell(kind, field, value);
+	char *spelt = status ? NULL : config_spell(kind, field, value);
 	const struct entry *entry;
-	int status = STATUS_OK;
 
 	if (!spelt)
 		return STATUS_FAILED;
@@ -173,6 +187,8 @@ int draft_unset(struct draft *draft, enum section_kind kind, const char *name, c
 {
 	const struct entry *entry;
 
+	if (keep_port(draft, kind, name, field))
+		return STATUS_FAILED;
 	while ((entry = section_find(config_find(&draft->config, kind, name), field, subject)))
 		if (remove_line(draft, entry->line))
 			return STATUS_FAILED;

@@ -188,9 +188,9 @@ static char *parse_addresses(const struct field *field, char *text)
 {
 	char name[PATH_NAME_SIZE];
 
-	if (!address_parse_path(name, text) || !has_plain_scopes(name))
+	if (!address_parse_typed(name, text) || !has_plain_scopes(name))
 		return refuse(field, text,
-			      "expected one [SOURCE@]DESTINATION, of IP addresses or gid:GIDs");
+			      "expected one [SOURCE@]DESTINATION[:PORT], of IP addresses, host names or gid:GIDs");
 	/* To the kernel that is a source and a destination, but here it looks like a list. */
 	if (strchr(text, ','))
 		return refuse(field, text,

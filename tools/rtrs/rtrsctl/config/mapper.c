@@ -98,11 +98,12 @@ static void give_settings(const struct section *session)
 /* Returns false if no path reaches the server, so that other disks need not try. */
 static bool open_session(const struct section *session, const struct section *disk)
 {
-	char addresses[PATH_NAME_SIZE];
+	char typed[PATH_NAME_SIZE], addresses[PATH_NAME_SIZE];
 	const struct entry *path;
 
 	for_each_by_priority(path, session) {
-		if (!disk_map(disk, session, path_addresses(addresses, path)))
+		if (address_path(addresses, path_addresses(typed, path)) ||
+		    !disk_map(disk, session, addresses))
 			continue;
 		if (disk_is_mapped(disk)) {
 			give_priorities(session);
@@ -161,7 +162,7 @@ static bool remove_unlisted_paths(const struct section *session)
 	struct session live;
 	bool covered = false;
 
-	if (session_read_one(&live, CLIENT, session->name))
+	if (!paths_are_known(session) || session_read_one(&live, CLIENT, session->name))
 		return false;
 	for_each_path(path, &live)
 		covered |= path->stats[STAT_UP] && path_find(session, path->name);

@@ -31,17 +31,48 @@ const struct entry *path_next(const struct section *session, const struct entry 
 	return next;
 }
 
-/* The kernel's @name for a path always has a source, and never a scope. */
-bool path_is(const struct entry *path, const char *name)
+static void cut_scopes(char *addresses)
 {
-	char addresses[PATH_NAME_SIZE], *scope, *end;
+	char *scope, *end;
 
-	path_addresses(addresses, path);
 	while ((scope = strchr(addresses, '%'))) {
 		end = strchrnul(scope, '@');
 		memmove(scope, end, strlen(end) + 1);
 	}
-	return streq(addresses, name) || streq(addresses, after(strchrnul(name, '@'), "@") ?: "");
+}
+
+/*
+ * The kernel's @name for a path always has a source, and never a scope. A line with a host
+ * name means one path, to any of that host's addresses.
+ */
+bool path_is(const struct entry *path, const char *name)
+{
+	char addresses[PATH_NAME_SIZE];
+	struct names candidates = address_candidates(path_addresses(addresses, path));
+	bool found;
+	size_t i;
+
+	for (i = 0; i < candidates.count; i++)
+		cut_scopes(candidates.of[i]);
+	found = names_find(&candidates, name) || names_find(&candidates, address_destination(name));
+	names_free(&candidates);
+	return found;
+}
+
+/* Whether each host name in the session's paths has an address now. */
+bool paths_are_known(const struct section *session)
+{
+	char addresses[PATH_NAME_SIZE];
+	const struct entry *path;
+	struct names candidates;
+	bool known = true;
+
+	for_each_value(path, session, "path") {
+		candidates = address_candidates(path_addresses(addresses, path));
+		known &= !!candidates.count;
+		names_free(&candidates);
+	}
+	return known;
 }
 
 /* Returns the line for the kernel's path, or NULL. One with a source wins. @session may be NULL. */

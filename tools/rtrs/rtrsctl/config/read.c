@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "config.h"
+#include "util/address.h"
 #include "util/file.h"
 
 #define MAX_LINE_BYTES	1000
@@ -108,13 +109,49 @@ static int no_field(const struct section *section, const char *name)
 		    section_kinds[section->kind], name);
 }
 
+/* Takes over @port. A session has one, which any of its paths may give too. */
+static int add_port(struct section *session, char *port, bool implied)
+{
+	struct entry *entry = (struct entry *)section_next(session, "port", NULL);
+
+	if (entry && !streq(entry->value, port)) {
+		free(port);
+		return fail(STATUS_FAILED,
+			    "line %u gives port %s, and all paths of a session have the same",
+			    entry->line, entry->value);
+	}
+	if (entry && implied) {
+		free(port);
+		return STATUS_OK;
+	}
+	entry = entry ?: APPEND(session->entries, session->nr_entries);
+	free(entry->value);
+	*entry = (struct entry){ field_find(SECTION_SESSION, "port"), port, blamed.line, implied };
+	return STATUS_OK;
+}
+
+/* Parsing cuts @text down to the addresses, if it is a path. */
+static int add_entry(struct section *section, const struct field *field, char *text)
+{
+	char *value = field->parse(field, text);
+
+	if (!value)
+		return STATUS_FAILED;
+	if (section->kind == SECTION_SESSION && streq(field->name, "port"))
+		return add_port(section, value, false);
+	*APPEND(section->entries, section->nr_entries) =
+		(struct entry){ field, value, blamed.line, false };
+	if (streq(field->name, "path") && address_port(text))
+		return add_port(section, format("%d", address_port(text)), true);
+	return STATUS_OK;
+}
+
 static int read_entry(struct config *config, char *text)
 {
 	const char *name = text_trim(strsep(&text, "="));
 	const struct entry *earlier;
 	const struct field *field;
 	struct section *section;
-	char *value;
 
 	if (!text)
 		return fail(STATUS_FAILED, "expected NAME = VALUE, a [section] or a # comment");
@@ -125,17 +162,12 @@ static int read_entry(struct config *config, char *text)
 	if (!field)
 		return no_field(section, name);
 	earlier = section_next(section, field->name, NULL);
-	if (earlier && !(field->flags & FIELD_REPEATS))
+	if (earlier && !earlier->implied && !(field->flags & FIELD_REPEATS))
 		return fail(STATUS_FAILED, "%s is already set at line %u", name, earlier->line);
 	text = unquote(text);
 	if (!*text)
 		return fail(STATUS_FAILED, "%s needs a value", name);
-	value = field->parse(field, text);
-	if (!value)
-		return STATUS_FAILED;
-	*APPEND(section->entries, section->nr_entries) =
-		(struct entry){ field, value, blamed.line };
-	return STATUS_OK;
+	return add_entry(section, field, text);
 }
 
 /* Returns the one spelling that a line would give this value, for the caller to free; or NULL. */

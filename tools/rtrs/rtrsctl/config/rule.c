@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "rule.h"
+#include "util/host.h"
 #include "util/text.h"
 
 #define MAX_NAME_GLOB 254
@@ -67,6 +68,30 @@ char *rule_respell(const char *rule)
 	return unmap_source(spelt);
 }
 
+/*
+ * Adds a rule or a grant's client to @rules, respelt. One whose source is a host name gives
+ * one for each of its addresses. Only addresses are kept, so DNS never decides who gets in.
+ */
+int rule_look_up(struct names *rules, const char *rule)
+{
+	char *spelt = rule_respell(rule), *source = strndupa(spelt, strcspn(spelt, " "));
+	const char *host = after(source, "ip:") ?: source;
+	const struct names *addresses;
+	size_t i;
+
+	if (streq(source, "any") || !host_is_name(host)) {
+		*APPEND(rules->of, rules->count) = spelt;
+		return STATUS_OK;
+	}
+	addresses = host_addresses(host);
+	for (i = 0; i < addresses->count; i++)
+		*APPEND(rules->of, rules->count) =
+			format("%.*s%s", (int)strcspn(addresses->of[i], "%"), addresses->of[i],
+			       spelt + strlen(source));
+	free(spelt);
+	return addresses->count ? STATUS_OK : host_fail(host);
+}
+
 static const char *check_source(char *length)
 {
 	const char *source = strsep(&length, "/");
@@ -77,6 +102,8 @@ static const char *check_source(char *length)
 
 	if (streq(source, "any") && !length)
 		return NULL;
+	if (!length && host_is_name(ip ?: source))
+		return "expected any, none or an address; \"rtrsctl allow add\" and \"rtrsctl grant\" look up a host name";
 	if (!address || inet_pton(v4 ? AF_INET : AF_INET6, address, bytes) != 1)
 		return "expected any, none, or an IP address or gid:GID with an optional /LENGTH";
 	if (length && (!text_to_quantity(length, UNIT_NONE, &bit) || bit > width))

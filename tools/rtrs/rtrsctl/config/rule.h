@@ -3,12 +3,13 @@
 #ifndef RTRSCTL_CONFIG_RULE_H
 #define RTRSCTL_CONFIG_RULE_H
 
-#include "util/util.h"
+#include "util/names.h"
 
 /* The list of a server that has no rule, and admits whoever proves a key. */
 #define ALLOW_UNSET "unset"
 
 char *rule_respell(const char *rule);
+int rule_look_up(struct names *rules, const char *rule);
 const char *rule_check(const char *rule);
 char *rule_glob(const char *rule, const char *condition);
 const char *rule_fault(const char *rule);

@@ -12,6 +12,7 @@
 #include "rule.h"
 #include "util/address.h"
 #include "util/file.h"
+#include "util/interface.h"
 
 static bool speaks_only_v2(const struct section *section)
 {
@@ -171,12 +172,29 @@ static void note_device(const struct entry *device)
 		note("%s cannot be opened: it is not a block device", device->value);
 }
 
+static void note_shared_subnets(const struct config *config)
+{
+	char addresses[PATH_NAME_SIZE];
+	const struct section *session;
+	const struct entry *path;
+
+	for_each_of_kind(session, config, SECTION_SESSION) {
+		for_each_value(path, session, "path") {
+			blamed.line = path->line;
+			interface_note_shared_subnet(path_addresses(addresses, path));
+		}
+	}
+	blamed.line = 0;
+}
+
 int config_check_devices(const struct config *config)
 {
 	const struct section *export, *server = config_find(config, SECTION_SERVER, "");
 	const struct entry *entry;
 	int status;
 
+	if (side_wanted(CLIENT))
+		note_shared_subnets(config);
 	if (!server || !side_wanted(SERVER))
 		return STATUS_OK;
 	entry = section_next(server, "dev_search_path", NULL);

@@ -47,24 +47,32 @@ int control_add_path(const struct session *session, const char *addresses, long 
 	return control_write(session, session->dir, session->label, "add_path", text);
 }
 
-static bool path_matches(const struct path *path, const char *name)
+static bool path_matches(const struct path *path, const char *text)
 {
-	char *dst = strdupa(path->name), *src = strsep(&dst, "@");
+	char *dst = strdupa(path->name), *src = strsep(&dst, "@"), name[PATH_NAME_SIZE];
+	struct names meant;
+	bool found;
 
-	return streq(name, path->name) || streq(name, src) || (dst && streq(name, dst)) ||
-	       streq(name, path->device);
+	if (!address_parse_typed(name, text))
+		return streq(text, path->name);
+	meant = address_candidates(name);
+	found = names_find(&meant, path->name) || names_find(&meant, src) ||
+		(dst && names_find(&meant, dst));
+	names_free(&meant);
+	return found;
 }
 
 /* A path is named by both its addresses; or by one, or its device, if that leaves no doubt. */
 int control_find_path(const struct session *session, const char *text, const struct path **found)
 {
-	char addresses[PATH_NAME_SIZE];
-	const char *name = address_parse_path(addresses, text) ? addresses : text;
 	const struct path *path;
+	bool by_device = false;
 
 	*found = NULL;
+	for_each_path(path, session)
+		by_device |= streq(text, path->device);
 	for_each_path(path, session) {
-		if (!path_matches(path, name))
+		if (by_device ? !streq(text, path->device) : !path_matches(path, text))
 			continue;
 		if (*found)
 			return fail(STATUS_USAGE, "\"%s\" may mean %s or %s", text, (*found)->name,

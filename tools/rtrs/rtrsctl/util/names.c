@@ -2,6 +2,11 @@
 /* A list of strings, which it owns. */
 #include "names.h"
 
+void names_add(struct names *names, const char *name)
+{
+	*APPEND(names->of, names->count) = must(strdup(name));
+}
+
 char **names_find(const struct names *names, const char *name)
 {
 	size_t i;

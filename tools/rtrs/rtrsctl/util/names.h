@@ -10,6 +10,7 @@ struct names {
 	size_t count;
 };
 
+void names_add(struct names *names, const char *name);
 char **names_find(const struct names *names, const char *name);
 void names_free(struct names *names);
 

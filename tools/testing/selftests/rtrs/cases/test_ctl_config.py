@@ -126,7 +126,7 @@ MISTAKES = [
     (SERVER + "sess_queue_depth = 2049", 1, "256 MiB"),
     (SERVER + "allow = 192.0.2.1/24", 4, "past its prefix"),
     (SERVER + "allow = 192.0.2.0/33", 4, "prefix length"),
-    (SERVER + "allow = db1.example.com", 4, "expected any"),
+    (SERVER + "allow = db1.example.com", 4, "look up a host name"),
     (SERVER + "allow = 192.0.2.1 ; any", 4, "a line of its own"),
     (SERVER + "allow = 192.0.2.1 192.0.2.2", 4, "may follow the source"),
     (SERVER + "allow = any name=", 4, "glob is empty"),
@@ -184,6 +184,11 @@ MISTAKES = [
     (SESSION + "path = 192.0.2.9 priority 1", 3, "from 0 to 255"),
     (SESSION + "path = 192.0.2.9 priority=1 priority=2", 3, "from 0 to 255"),
     (SESSION + "path = fe80::9 priority=1", 3, "needs %INTERFACE"),
+    (SESSION + "path = 192.0.2.300", 3, "expected one"),
+    (SESSION + "path = 192.0.2.9:65536", 3, "expected one"),
+    (SESSION + "path = [::9]4321", 3, "expected one"),
+    (SESSION + "path = a:1\npath = b:2", 4, "line 3 gives port 1"),
+    (SESSION + "path = a:1\nport = 2", 4, "line 3 gives port 1"),
     (SESSION + "min_connections = 1", 3, "from 2 to 4096"),
     (SESSION + "connection_idle_ms = 99", 3, "from 100 to"),
     (SESSION + "path = fe80::9", 3, "needs %INTERFACE"),
@@ -275,6 +280,10 @@ def respelt_so_that_it_works(t):
             (EXPORT, "grant = ANY \t Read", "grant = any read"),
             (EXPORT, "grant = ::ffff:192.0.2.0/120 WRITE", "grant = ip:192.0.2.0/24 write"),
             (SESSION, "path = ::2 @ ::1\tPriority = 07", "path = ip:::2@ip:::1 priority=7"),
+            (SESSION, "path = IP:store.example.com", "path = store.example.com"),
+            (SESSION, "path = me@store:4321 priority=1", "path = me@store priority=1\nport = 4321"),
+            (SESSION, "path = [::0:1]:80\nport = 80", "path = ip:::1\nport = 80"),
+            (SESSION, "port = 80\npath = 192.0.2.9:80", "port = 80\npath = ip:192.0.2.9"),
             (SESSION, "path = 192.0.2.2@::ffff:192.0.2.9", "path = ip:192.0.2.2@ip:192.0.2.9")):
         assert machine.understood(head + typed) == f"{machine.understood(head)}{meant}\n"
         machine("config", "check")
@@ -493,6 +502,23 @@ def priorities_are_set_and_reset(t):
     assert ":3: the loaded modules have no priority" in machine.error(
         Status.FAILED, "config", "apply")
     assert int((first / "priority").read_text()) == 1
+
+
+@case(HOST)
+def a_host_name_stands_for_its_address(t):
+    machine = Machine()
+    session, path = machine.session(paths=["ip:127.0.0.2@ip:127.0.0.1"])
+    machine.disk()
+    machine.write(with_paths("localhost:4321 priority=2"))
+    machine("config", "apply")
+    assert [(path / "priority").read_text(), (session / "add_path").read_text()] == ["2", "Usage\n"]
+    machine("path", "add", "s", "127.0.0.3@localhost:4321")
+    assert (session / "add_path").read_text() == "ip:127.0.0.3@ip:127.0.0.1"
+    assert "have port 4321" in machine.error(Status.USAGE, "path", "add", "s", "localhost:1")
+    machine("path", "reconnect", "--force", "s", "localhost")
+    assert (path / "reconnect").read_text() == "1"
+    machine("allow", "set", "localhost identity=a")
+    assert "ip:127.0.0.1 identity=a" in (machine.parameters("server") / "allow").read_text()
 
 
 @case(HOST)

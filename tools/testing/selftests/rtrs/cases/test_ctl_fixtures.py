@@ -321,7 +321,7 @@ def errors_name_their_cause(t):
             (Status.USAGE, "key add a:b", "--client, --server or both"),
             (Status.NOT_FOUND, "list s other", 'no session "other"'),
             (Status.NOT_FOUND, "evict ..", 'the server has no session ".."'),
-            (Status.NOT_FOUND, "path remove s dev7", 'no path "dev7"'),
+            (Status.NOT_FOUND, "path remove s 192.0.2.7", 'no path "192.0.2.7"'),
             (Status.NOT_FOUND, "counters dev0/2", "no RDMA device or port dev0/2"),
             (Status.FAILED, "metrics --file missing/rtrs.prom", "No such file"),
             (Status.FAILED, "metrics --file sys", "not a regular file")):
