@@ -100,7 +100,7 @@ help:
 	@echo 'make htmldocs    build the manual'
 	@echo 'make install-in-tree KSRC=dir'
 	@echo '                 put the code in a kernel tree, in place of its RTRS and RNBD'
-	@echo 'make demo        map a disk between two guests, and cut a link under load'
+	@echo 'make demo        map a disk between two guests; cut a link and reboot the server'
 	@echo 'make shell       a prompt in the same two guests'
 	@echo 'make test        the linters and the tests; T=glob and K=kernel choose some'
 	@echo 'make lint        the linters alone'

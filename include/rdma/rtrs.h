@@ -9,6 +9,7 @@
 #ifndef _RDMA_RTRS_H
 #define _RDMA_RTRS_H
 
+#include <linux/in6.h>
 #include <linux/module.h>
 #include <linux/scatterlist.h>
 #include <linux/socket.h>
@@ -38,6 +39,19 @@ struct rtrs_addr {
 	struct sockaddr_storage *dst;
 };
 
+/**
+ * struct rtrs_host_addr - an IP address at which this machine has RDMA
+ * @addr: an IPv6 address, or an IPv4 address in its mapped form
+ * @prefix_len: of its subnet, in bits of @addr
+ * @port: a small number, which the addresses of one RDMA port share
+ */
+struct rtrs_host_addr {
+	struct in6_addr addr;
+	u8 prefix_len;
+	u8 port;
+};
+
+int rtrs_get_host_addrs(struct rtrs_host_addr *addrs, u8 room);
 int rtrs_addr_to_sockaddr(const char *str, size_t len, u16 port, struct rtrs_addr *addr);
 int sockaddr_to_str(const struct sockaddr *addr, char *buf, size_t len);
 int rtrs_addr_to_str(const struct rtrs_addr *addr, char *buf, size_t len);

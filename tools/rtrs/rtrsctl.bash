@@ -38,6 +38,14 @@ _rtrsctl_operand() {
 	path\ add:*) ;;
 	path\ *:1)
 		_rtrsctl_ask list -n -o name -- "${operands[0]}" | sed -n 's/^[|`]-//p' ;;
+	discover:0)
+		_rtrsctl_ask list --client -n -o name | grep -v '^[|`]-' ;;
+	drain:*)
+		_rtrsctl_ask list -n -o name | sed -n 's/^[|`]-//p' | tr @ '\n' | sort -u
+		echo all ;;
+	undrain:*)
+		_rtrsctl_ask drain -n -o address
+		echo all ;;
 	histogram:1)
 		printf '%s\n' on off ;;
 	get:* | set:*)

@@ -14,7 +14,7 @@
 	R(NOT_BLOCK, not_block, ENOTBLK, "the name leads to no block device")			\
 	R(BAD_NAME, bad_name, EINVAL, "the name has .. in it, or its path is too long")		\
 	R(BAD_REQUEST, bad_request, EINVAL, "the request is malformed")				\
-	R(NOT_WRITABLE, not_writable, EACCES, "the client may only read")			\
+	R(NOT_WRITABLE, not_writable, EACCES, "the grant is only to read, so use access_mode=ro") \
 	R(READ_ONLY, read_only, EACCES, "the device is read-only, so use access_mode=ro")	\
 	R(CLAIMED, claimed, EBUSY, "the server has the device mounted, or otherwise in use")	\
 	R(HAS_WRITER, has_writer, EPERM, "another client has the device open for writing")	\

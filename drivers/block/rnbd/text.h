@@ -8,16 +8,18 @@
 
 #define RNBD_WORD_SIZE 32
 
+/* What makes one word of printable ASCII of any name. */
+#define RNBD_ESCAPES		(ESCAPE_HEX | ESCAPE_NAP | ESCAPE_APPEND)
+#define RNBD_ALSO_ESCAPED	" \\\""
+
 /* Returns a copy of @name that is one word of printable ASCII, or NULL. */
 static inline char *rnbd_escape(const char *name)
 {
-	const unsigned int flags = ESCAPE_HEX | ESCAPE_NAP | ESCAPE_APPEND;
-	static const char also[] = " \\\"";
-	size_t size = string_escape_str(name, NULL, 0, flags, also) + 1;
+	size_t size = string_escape_str(name, NULL, 0, RNBD_ESCAPES, RNBD_ALSO_ESCAPED) + 1;
 	char *label = kzalloc(size, GFP_KERNEL);
 
 	if (label)
-		string_escape_str(name, label, size, flags, also);
+		string_escape_str(name, label, size, RNBD_ESCAPES, RNBD_ALSO_ESCAPED);
 	return label;
 }
 

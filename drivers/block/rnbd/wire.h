@@ -35,6 +35,8 @@ enum rnbd_type {
 	RNBD_ATTACH = 0x100,	/* the extended open */
 	RNBD_QUERY,
 	RNBD_DESCRIPTION,	/* answers both */
+	RNBD_LIST,
+	RNBD_LISTING,
 };
 
 enum rnbd_mode {
@@ -45,6 +47,16 @@ enum rnbd_mode {
 };
 
 #define RNBD_MODE_NAMES { "ro", "rw", "migration" }
+
+/* What a grant gives. */
+enum rnbd_access {
+	RNBD_ACCESS_NONE,
+	RNBD_ACCESS_READ,
+	RNBD_ACCESS_WRITE,
+	RNBD_ACCESS_SHARED,
+};
+
+#define RNBD_ACCESS_NAMES { "none", "read", "write", "shared" }
 
 enum rnbd_op {
 	RNBD_OP_READ,
@@ -76,6 +88,14 @@ enum rnbd_op {
 #define RNBD_HAS_CACHE		BIT(1)
 #define RNBD_ROTATES		BIT(2)
 #define RNBD_HAS_LASTING_UUID	BIT(3)
+
+/* Flags of a listing. Unknown ones are ignored. */
+#define RNBD_MORE_EXPORTS	BIT(0)	/* ask again, for those after the last */
+#define RNBD_SEARCHES		BIT(1)	/* the server also has a dev_search_path */
+
+/* What one listing can hold. It fits the smallest request that RTRS allows. */
+#define RNBD_LISTED_ADDRESSES	64
+#define RNBD_LISTED_EXPORTS	10
 
 /* Also its own reply. A plain server answers with version 2, and anything after that. */
 struct rnbd_wire_greeting {
@@ -178,6 +198,39 @@ struct rnbd_wire_description {
 } __packed;
 static_assert(sizeof(struct rnbd_wire_description) == 128);
 
+/* Asks for the exports whose names sort after @after. */
+struct rnbd_wire_list {
+	__le16	type;
+	__le16	pad;
+	char	after[RNBD_NAME_SIZE];
+	u8	reserved;
+} __packed;
+static_assert(sizeof(struct rnbd_wire_list) == 260);
+
+/* An IPv4 address is in its mapped form. The addresses of one RDMA port have the same @port. */
+struct rnbd_wire_address {
+	u8	bytes[16];
+	u8	port;
+	u8	reserved[3];
+} __packed;
+
+struct rnbd_wire_export {
+	u8	access;
+	char	name[RNBD_NAME_SIZE];
+} __packed;
+
+/* After its type it has only bytes, so both ends work on it as it is. Unused entries are zero. */
+struct rnbd_wire_listing {
+	__le16	type;
+	u8	flags;
+	u8	nr_addresses;
+	u8	nr_exports;
+	u8	reserved[11];
+	struct rnbd_wire_address addresses[RNBD_LISTED_ADDRESSES];
+	struct rnbd_wire_export exports[RNBD_LISTED_EXPORTS];
+} __packed;
+static_assert(sizeof(struct rnbd_wire_listing) == 3856);
+
 union rnbd_wire_request {
 	__le16 type;
 	struct rnbd_wire_greeting greeting;
@@ -185,6 +238,7 @@ union rnbd_wire_request {
 	struct rnbd_wire_io io;
 	struct rnbd_wire_id id;
 	struct rnbd_wire_attach attach;
+	struct rnbd_wire_list list;
 };
 
 /**
@@ -249,6 +303,7 @@ struct rnbd_command {
 		struct rnbd_greeting greeting;
 		struct rnbd_open open;
 		u32 id;
+		char after[RNBD_NAME_SIZE];
 	};
 };
 
@@ -286,12 +341,14 @@ static inline enum rnbd_reason rnbd_judge_device(const struct rnbd_proof *had,
 size_t rnbd_greeting_encode(struct rnbd_wire_greeting *wire, u64 nonce);
 size_t rnbd_open_encode(union rnbd_wire_request *wire, const struct rnbd_open *open);
 size_t rnbd_id_encode(struct rnbd_wire_id *wire, enum rnbd_type type, u32 id);
+size_t rnbd_list_encode(struct rnbd_wire_list *wire, const char *after);
 void rnbd_io_encode(struct rnbd_wire_io *wire, const struct rnbd_io *io);
 bool rnbd_greeting_reply_is_extended(const struct rnbd_wire_greeting *wire, u64 nonce);
 enum rnbd_reason rnbd_open_reply_decode(struct rnbd_description *device,
 					const struct rnbd_wire_open_reply *wire);
 enum rnbd_reason rnbd_description_decode(struct rnbd_description *device,
 					 const struct rnbd_wire_description *wire);
+bool rnbd_listing_check(const struct rnbd_wire_listing *wire, const char *after);
 
 /* server/wire.c. The decoders return false for a malformed request. */
 bool rnbd_is_io(const struct rnbd_message *msg);
@@ -303,5 +360,8 @@ void rnbd_open_reply_encode(struct rnbd_wire_open_reply *wire,
 			    const struct rnbd_description *device);
 void rnbd_description_encode(struct rnbd_wire_description *wire, enum rnbd_reason reason,
 			     const struct rnbd_description *device);
+void rnbd_listing_init(struct rnbd_wire_listing *wire);
+bool rnbd_listing_wants(const struct rnbd_wire_listing *wire, const char *after, const char *name);
+void rnbd_listing_add(struct rnbd_wire_listing *wire, const char *name, enum rnbd_access access);
 
 #endif /* RNBD_WIRE_H */

@@ -6,7 +6,8 @@
 
 static const struct command * const groups[] = {
 	list_commands, disks_commands, exports_commands, top_commands, doctor_commands,
-	counters_commands, metrics_commands, path_commands, set_commands, debug_commands,
+	counters_commands, metrics_commands, discover_commands, path_commands, drain_commands,
+	set_commands, debug_commands,
 	key_commands, allow_commands, trace_commands, perf_commands, config_commands, hook_commands,
 };
 

@@ -149,6 +149,21 @@ enum rnbd_reason rnbd_call_query(struct rnbd_disk *disk, struct rnbd_description
 	return err ? rnbd_reason_of(err) : rnbd_description_decode(device, disk->reply);
 }
 
+/* Asks for the exports @after that name. The listing is left in the disk's buffer. */
+enum rnbd_reason rnbd_call_list(struct rnbd_disk *disk, u32 epoch, const char *after)
+{
+	struct rnbd_wire_list wire;
+	int err = rnbd_call(disk, epoch, &wire, rnbd_list_encode(&wire, after),
+			    sizeof(struct rnbd_wire_listing));
+
+	/* That is how a server refuses a type that it does not know. */
+	if (err == -EINVAL)
+		return RNBD_UNSUPPORTED;
+	if (err)
+		return rnbd_reason_of(err);
+	return rnbd_listing_check(disk->reply, after) ? RNBD_NONE : RNBD_BAD_REPLY;
+}
+
 /* Closes the disk's handle, if it has one. Ours then ends the I/O that hangs there. */
 void rnbd_call_close(struct rnbd_disk *disk)
 {

@@ -8,6 +8,7 @@
 #define RNBD_CLIENT_H
 
 #include <linux/blk-mq.h>
+#include <linux/miscdevice.h>
 #include <rdma/rtrs.h>
 
 #include "../wire.h"
@@ -24,7 +25,7 @@
 /**
  * struct rnbd_map - what was written to map_device
  * @session: its name
- * @open: the device's name, and the mode
+ * @open: the device's name, and the mode; without a name it is a discovery
  * @paths: for a new session
  * @addresses: of those
  * @nr_paths: how many
@@ -183,6 +184,7 @@ struct rnbd_reserve {
  * @has_cache: @gd sends flushes
  * @open: the request that opens it
  * @reply: room for the answers to its commands
+ * @listings: what a discovery has been told
  * @mend: sends all those, but the first and the last
  * @retry_ms: the last pause between its attempts
  * @ask_mutex: is held by whoever has a wish
@@ -242,6 +244,7 @@ struct rnbd_disk {
 	bool has_cache;
 	struct rnbd_open open;
 	void *reply;
+	struct list_head listings;
 	struct delayed_work mend;
 	unsigned int retry_ms;
 	struct mutex ask_mutex;	/* see above */
@@ -289,6 +292,11 @@ struct rnbd_req {
 	struct scatterlist segments[RNBD_INLINE_SEGMENTS];
 };
 
+struct rnbd_listing {
+	struct list_head node;
+	struct rnbd_wire_listing wire;
+};
+
 /* Of a disk's requests that are with RTRS. */
 struct rnbd_flight {
 	unsigned int count;
@@ -310,6 +318,12 @@ extern bool rnbd_rebooting;
 static inline bool rnbd_epoch_is_up(u32 epoch)
 {
 	return !(epoch & 1);
+}
+
+/* A discovery is a disk without a name. It is never opened, and goes when it has its answer. */
+static inline bool rnbd_is_discovery(const struct rnbd_disk *disk)
+{
+	return !*disk->open.name;
 }
 
 static inline int rnbd_hold_ms(const struct rnbd_disk *disk)
@@ -340,11 +354,15 @@ static inline void rnbd_judge_soon(struct rnbd_sess *sess)
 /* call.c */
 enum rnbd_reason rnbd_call_open(struct rnbd_disk *disk, u32 epoch, struct rnbd_description *device);
 enum rnbd_reason rnbd_call_query(struct rnbd_disk *disk, struct rnbd_description *device);
+enum rnbd_reason rnbd_call_list(struct rnbd_disk *disk, u32 epoch, const char *after);
 void rnbd_call_close(struct rnbd_disk *disk);
 enum rnbd_reason rnbd_greet(struct rnbd_disk *disk, u32 epoch, bool *extended);
 
+/* discover.c */
+extern struct miscdevice rnbd_discover_device;
+
 /* disk.c */
-int rnbd_disk_map(const struct rnbd_map *map);
+struct rnbd_disk *rnbd_disk_map(const struct rnbd_map *map);
 int rnbd_disk_unmap(struct rnbd_disk *disk, bool force);
 int rnbd_disk_await_removal(struct rnbd_disk *disk);
 void rnbd_disk_put(struct rnbd_disk *disk);
@@ -363,9 +381,14 @@ void rnbd_judge_work(struct work_struct *work);
 /* limits.c */
 enum rnbd_reason rnbd_limits_set(struct rnbd_disk *disk, const struct rnbd_description *device);
 
+/* list.c */
+int rnbd_list(struct rnbd_disk *disk);
+void rnbd_listings_free(struct rnbd_disk *disk);
+
 /* map.c */
 int rnbd_hold_parse(const char *text, int *ms);
 int rnbd_map_parse(struct rnbd_map *map, const char *text);
+int rnbd_discovery_parse(struct rnbd_map *map, const char *text);
 
 /* mirror.c */
 void rnbd_survey(struct work_struct *work);

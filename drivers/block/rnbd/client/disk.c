@@ -27,6 +27,7 @@ static void rnbd_disk_free(struct kref *refs)
 	struct rnbd_disk *disk = container_of(refs, struct rnbd_disk, refs);
 
 	mutex_destroy(&disk->ask_mutex);
+	rnbd_listings_free(disk);
 	kfree(disk->reply);
 	kfree(disk->label);
 	kfree(disk);
@@ -132,7 +133,9 @@ static int rnbd_disk_set_up(struct rnbd_disk *disk)
 		pr_err_ratelimited("rnbd: client %s: cannot map %s: %s: %s\n", disk->sess->label,
 				   disk->label, rnbd_clt_reasons[reason].name,
 				   rnbd_clt_reasons[reason].text);
-		return rnbd_clt_reasons[reason].err;
+		/* A plain server has only one errno for this and for a lack of permission. */
+		return reason == RNBD_READ_ONLY && disk->open.extended ? -EROFS :
+		       rnbd_clt_reasons[reason].err;
 	}
 	err = device_add_disk(NULL, disk->gd, rnbd_disk_groups);
 	if (err)
@@ -213,10 +216,11 @@ static void rnbd_disk_life(struct work_struct *work)
 	int result = disk->result;
 
 	if (result > 0) {
-		result = rnbd_disk_set_up(disk);
-		if (result)
+		result = rnbd_is_discovery(disk) ? rnbd_list(disk) : rnbd_disk_set_up(disk);
+		if (result || rnbd_is_discovery(disk))
 			rnbd_disk_doom(disk);
-		WRITE_ONCE(disk->result, result);
+		/* Pairs with rnbd_disk_start(): whoever sees the result sees the listings. */
+		smp_store_release(&disk->result, result);
 		wake_up_all(&rnbd_clt_wait);
 	}
 	if (READ_ONCE(disk->unmapping) && !disk->removed)
@@ -279,6 +283,7 @@ static struct rnbd_disk *rnbd_disk_alloc(const struct rnbd_map *map)
 	mutex_init(&disk->ask_mutex);
 	rnbd_reserve_init(&disk->reserve);
 	INIT_LIST_HEAD(&disk->held);
+	INIT_LIST_HEAD(&disk->listings);
 	INIT_DELAYED_WORK(&disk->mend, rnbd_mend);
 	INIT_DELAYED_WORK(&disk->settle, rnbd_settle);
 	INIT_WORK(&disk->announce, rnbd_announce);
@@ -286,7 +291,8 @@ static struct rnbd_disk *rnbd_disk_alloc(const struct rnbd_map *map)
 	INIT_WORK(&disk->life, rnbd_disk_life);
 
 	disk->label = rnbd_escape(map->open.name);
-	disk->reply = kmalloc_obj(struct rnbd_wire_description);
+	disk->reply = kmalloc(rnbd_is_discovery(disk) ? sizeof(struct rnbd_wire_listing) :
+			      sizeof(struct rnbd_wire_description), GFP_KERNEL);
 	if (disk->label && disk->reply)
 		return disk;
 	rnbd_disk_put(disk);
@@ -321,23 +327,29 @@ static int rnbd_disk_start(struct rnbd_disk *disk, const struct rnbd_map *map)
 		return err;
 	}
 	rnbd_disk_queue_life(disk);
-	err = wait_event_killable(rnbd_clt_wait, READ_ONCE(disk->result) <= 0);
+	/* Pairs with rnbd_disk_life(). */
+	err = wait_event_killable(rnbd_clt_wait, smp_load_acquire(&disk->result) <= 0);
 	if (err)
 		rnbd_disk_unmap(disk, true);
-	else if (disk->result)
+	else if (disk->result || rnbd_is_discovery(disk))
 		rnbd_disk_await_removal(disk);
 	return err ?: disk->result;
 }
 
-/* Returns when the disk, its files and its link exist. A map that fails leaves nothing. */
-int rnbd_disk_map(const struct rnbd_map *map)
+/*
+ * Returns a reference when the disk, its files and its link exist, or when a discovery has its
+ * listings and has left its session. A map that fails leaves nothing, and returns an ERR_PTR().
+ */
+struct rnbd_disk *rnbd_disk_map(const struct rnbd_map *map)
 {
 	struct rnbd_disk *disk = rnbd_disk_alloc(map);
 	int err;
 
 	if (!disk)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 	err = rnbd_disk_start(disk, map);
+	if (!err)
+		return disk;
 	rnbd_disk_put(disk);
-	return err;
+	return ERR_PTR(err);
 }

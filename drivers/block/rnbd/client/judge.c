@@ -122,7 +122,7 @@ static void rnbd_judge_disk(struct rnbd_disk *disk, bool news, struct rnbd_verdi
 
 	verdict->give_up = verdict->give_up ?: give_up;
 	verdict->bystanders |= !give_up && !rides && !disk->unmapping && !disk->expendable &&
-			       disk->state != RNBD_FAILED;
+			       disk->state != RNBD_FAILED && !rnbd_is_discovery(disk);
 	verdict->awaited |= disk->state == RNBD_HOLDING;
 	verdict->again |= sess->silent_ms || disk->state == RNBD_HOLDING || disk->unmapping ||
 			  !list_empty(&disk->held);

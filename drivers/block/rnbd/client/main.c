@@ -18,6 +18,7 @@ DEFINE_XARRAY_ALLOC(rnbd_disks);
 struct workqueue_struct *rnbd_judge_wq, *rnbd_survey_wq, *rnbd_mend_wq, *rnbd_clt_wq;
 int rnbd_major, rnbd_hold_timeout_ms = RNBD_HOLD_TIMEOUT_MS;
 bool rnbd_rebooting;
+static bool rnbd_discovers;
 
 static int rnbd_hold_timeout_set(const char *text, const struct kernel_param *kp)
 {
@@ -87,6 +88,11 @@ static int __init rnbd_clt_init(void)
 		return err;
 	}
 	register_reboot_notifier(&rnbd_reboot_notifier);
+
+	/* A map may be under way by now, and needs no discovery. So the load does not fail. */
+	rnbd_discovers = !misc_register(&rnbd_discover_device);
+	if (!rnbd_discovers)
+		pr_warn("rnbd: client: cannot make /dev/rnbd-discover\n");
 	return 0;
 }
 
@@ -103,12 +109,14 @@ static struct rnbd_disk *rnbd_next_disk(unsigned long *index)
 	return disk;
 }
 
-/* A map that is under way, and an open disk, each keep the module. */
+/* A map that is under way, an open disk and an open /dev/rnbd-discover each keep the module. */
 static void __exit rnbd_clt_exit(void)
 {
 	struct rnbd_disk *disk;
 	unsigned long index;
 
+	if (rnbd_discovers)
+		misc_deregister(&rnbd_discover_device);
 	for (index = 0; (disk = rnbd_next_disk(&index)); index++) {
 		rnbd_disk_unmap(disk, true);
 		rnbd_disk_put(disk);

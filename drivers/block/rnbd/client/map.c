@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reading what is written to map_device. */
+/* Reading what is written to map_device, or to /dev/rnbd-discover. */
 #include "../text.h"
 #include "client.h"
 
@@ -41,7 +41,9 @@ static const char *rnbd_parse_path(struct rnbd_map *map, const char *value, int 
 	path->dst = &map->addresses[map->nr_paths][1];
 	map->nr_paths++;
 	*err = rtrs_addr_to_sockaddr(value, strlen(value), map->port, path);
-	return *err ? "expected [source@]destination, each ip:<address> or gid:<gid>" : NULL;
+	if (!*err)
+		return NULL;
+	return "expected [source@]destination, each ip:<address> or gid:<gid>; only rtrsctl takes host names";
 }
 
 static const char *rnbd_parse_mode(struct rnbd_map *map, const char *value)
@@ -88,8 +90,7 @@ static const char *rnbd_parse_option(struct rnbd_map *map, const char *word, int
 	return "there is no such key";
 }
 
-/* @map is zeroed. Logs a refusal. */
-int rnbd_map_parse(struct rnbd_map *map, const char *text)
+static int rnbd_parse_options(struct rnbd_map *map, const char *text, const char *file)
 {
 	char *copy __free(kfree) = kstrdup(text, GFP_KERNEL);
 	const char *word, *wrong;
@@ -105,13 +106,32 @@ int rnbd_map_parse(struct rnbd_map *map, const char *text)
 	for (rest = strim(copy); (word = strsep(&rest, " "));) {
 		wrong = *word ? rnbd_parse_option(map, word, &err) : NULL;
 		if (wrong) {
-			pr_err("rnbd: client: map_device: refused \"%*pEhp\": %s\n",
+			pr_err("rnbd: client: %s: refused \"%*pEhp\": %s\n", file,
 			       (int)strnlen(word, RNBD_QUOTE_MAX), word, wrong);
 			return err ?: -EINVAL;
 		}
 	}
-	if (*map->session && *map->open.name)
-		return 0;
+	return 0;
+}
+
+/* @map is zeroed. Logs a refusal. */
+int rnbd_map_parse(struct rnbd_map *map, const char *text)
+{
+	int err = rnbd_parse_options(map, text, "map_device");
+
+	if (err || (*map->session && *map->open.name))
+		return err;
 	pr_err("rnbd: client: map_device: refused: it needs sessname= and device_path=\n");
+	return -EINVAL;
+}
+
+/* Likewise. */
+int rnbd_discovery_parse(struct rnbd_map *map, const char *text)
+{
+	int err = rnbd_parse_options(map, text, "discover");
+
+	if (err || (*map->session && !*map->open.name && !map->nr_poll_queues))
+		return err;
+	pr_err("rnbd: client: discover: refused: it needs sessname=, and takes no device_path= or nr_poll_queues=\n");
 	return -EINVAL;
 }

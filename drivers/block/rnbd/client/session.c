@@ -140,14 +140,14 @@ static int rnbd_sess_share(struct rnbd_sess *sess, struct rnbd_disk *disk)
 	list_for_each_entry(other, &sess->disks, node) {
 		bool going = READ_ONCE(other->unmapping);
 
-		if (!strcmp(other->open.name, disk->open.name))
+		if (!rnbd_is_discovery(disk) && !strcmp(other->open.name, disk->open.name))
 			return going ? -EAGAIN :
 			       rnbd_sess_refuse(sess->label, -EEXIST, "it has that disk already");
 		staying |= !going;
 	}
 	if (!staying)
 		return -EAGAIN;
-	if (sess->polled || disk->nr_poll_queues)
+	if ((sess->polled && !rnbd_is_discovery(disk)) || disk->nr_poll_queues)
 		return rnbd_sess_refuse(sess->label, -EINVAL,
 					"a disk with poll queues needs a session of its own");
 	rnbd_sess_add(sess, disk);

@@ -328,15 +328,21 @@ static ssize_t map_device_store(struct device *dev, struct device_attribute *att
 				size_t len)
 {
 	struct rnbd_map *map __free(kfree) = kzalloc_obj(*map);
+	struct rnbd_disk *disk;
 	int err;
 
 	if (!map)
 		return -ENOMEM;
+	err = rnbd_map_parse(map, text);
+	if (err)
+		return err;
 	if (!try_module_get(THIS_MODULE))
 		return -ENODEV;
-	err = rnbd_map_parse(map, text) ?: rnbd_disk_map(map);
+	disk = rnbd_disk_map(map);
+	if (!IS_ERR(disk))
+		rnbd_disk_put(disk);
 	module_put(THIS_MODULE);
-	return err ?: len;
+	return PTR_ERR_OR_ZERO(disk) ?: len;
 }
 static DEVICE_ATTR_RW(map_device);
 

@@ -60,6 +60,13 @@ size_t rnbd_id_encode(struct rnbd_wire_id *wire, enum rnbd_type type, u32 id)
 	return sizeof(*wire);
 }
 
+size_t rnbd_list_encode(struct rnbd_wire_list *wire, const char *after)
+{
+	*wire = (struct rnbd_wire_list){ .type = cpu_to_le16(RNBD_LIST) };
+	memcpy(wire->after, after, strlen(after));
+	return sizeof(*wire);
+}
+
 void rnbd_io_encode(struct rnbd_wire_io *wire, const struct rnbd_io *io)
 {
 	*wire = (struct rnbd_wire_io){
@@ -160,4 +167,23 @@ enum rnbd_reason rnbd_description_decode(struct rnbd_description *device,
 	if (reason)
 		return reason < RNBD_NR_SERVER_REASONS ? reason : RNBD_OPEN_FAILED;
 	return rnbd_description_check(device);
+}
+
+/* Names must rise, and only a full listing may promise more, so that asking comes to an end. */
+bool rnbd_listing_check(const struct rnbd_wire_listing *wire, const char *after)
+{
+	const struct rnbd_wire_export *export;
+
+	if (le16_to_cpu(wire->type) != RNBD_LISTING || wire->nr_addresses > RNBD_LISTED_ADDRESSES ||
+	    wire->nr_exports > RNBD_LISTED_EXPORTS ||
+	    (wire->flags & RNBD_MORE_EXPORTS && wire->nr_exports != RNBD_LISTED_EXPORTS))
+		return false;
+	for (export = wire->exports; export != wire->exports + wire->nr_exports; export++) {
+		if (export->access < RNBD_ACCESS_READ || export->access > RNBD_ACCESS_SHARED ||
+		    strnlen(export->name, RNBD_NAME_SIZE) == RNBD_NAME_SIZE ||
+		    strcmp(export->name, after) <= 0)
+			return false;
+		after = export->name;
+	}
+	return true;
 }

@@ -9,7 +9,7 @@
 /* How long a pause waits for the device to be flushed and let go. */
 #define RNBD_PAUSE_PATIENCE (10 * HZ)
 
-static const char * const rnbd_access_names[] = { "none", "read", "write", "shared" };
+static const char * const rnbd_access_names[] = RNBD_ACCESS_NAMES;
 
 static struct rnbd_export *to_export(struct config_item *item)
 {

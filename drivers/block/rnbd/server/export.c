@@ -69,6 +69,26 @@ enum rnbd_access rnbd_export_access(struct rnbd_export *export, struct rnbd_srv_
 	return access;
 }
 
+/* Adds the exports that @sess may open. Nothing in a listing depends on any other. */
+void rnbd_exports_list(struct rnbd_srv_sess *sess, const char *after,
+		       struct rnbd_wire_listing *listing)
+{
+	struct rnbd_export *export;
+	enum rnbd_access access;
+	const char *name;
+	int bucket;
+
+	lockdep_assert_held(&rnbd_srv_mutex);
+	hash_for_each(rnbd_exports, bucket, export, by_name) {
+		name = config_item_name(&export->group.cg_item);
+		if (!rnbd_listing_wants(listing, after, name))
+			continue;
+		access = rnbd_export_access(export, sess);
+		if (access)
+			rnbd_listing_add(listing, name, access);
+	}
+}
+
 static bool rnbd_writes_with_others(struct rnbd_handle *handle)
 {
 	struct rnbd_handle *other;

@@ -19,13 +19,6 @@
 #define RNBD_CLIENT_SIZE	64	/* an identity, or an address with its prefix length */
 #define RNBD_ID_SIZE		128	/* a configured identity of a device */
 
-enum rnbd_access {
-	RNBD_ACCESS_NONE,
-	RNBD_ACCESS_READ,
-	RNBD_ACCESS_WRITE,
-	RNBD_ACCESS_SHARED,
-};
-
 enum rnbd_stat {
 	RNBD_STAT_READS,
 	RNBD_STAT_READ_BYTES,
@@ -314,6 +307,8 @@ void rnbd_export_disable(struct rnbd_export *export, enum rnbd_reason why);
 void rnbd_export_review(struct rnbd_export *export);
 struct rnbd_export *rnbd_export_find(const char *name);
 enum rnbd_access rnbd_export_access(struct rnbd_export *export, struct rnbd_srv_sess *sess);
+void rnbd_exports_list(struct rnbd_srv_sess *sess, const char *after,
+		       struct rnbd_wire_listing *listing);
 bool rnbd_export_may_yet_grant(struct rnbd_export *export, struct rnbd_srv_sess *sess);
 bool rnbd_export_was_withdrawn(struct rnbd_srv_sess *sess, const struct rnbd_open *open);
 

@@ -72,6 +72,39 @@ static int rnbd_run_open(struct rnbd_srv_sess *sess, const struct rnbd_open *ope
 	return open->extended ? 0 : rnbd_srv_reasons[reason].err;
 }
 
+static int rnbd_list_addresses(struct rnbd_wire_listing *listing)
+{
+	struct rtrs_host_addr *ours __free(kfree) = kzalloc_objs(*ours, RNBD_LISTED_ADDRESSES);
+	int i, count = ours ? rtrs_get_host_addrs(ours, RNBD_LISTED_ADDRESSES) : -ENOMEM;
+
+	if (count < 0)
+		return count;
+	for (i = 0; i < count; i++) {
+		memcpy(listing->addresses[i].bytes, &ours[i].addr, sizeof(ours[i].addr));
+		listing->addresses[i].port = ours[i].port;
+	}
+	listing->nr_addresses = count;
+	return 0;
+}
+
+/* Only the first listing has the addresses. */
+static int rnbd_run_list(struct rnbd_srv_sess *sess, const char *after, void *reply)
+{
+	struct rnbd_wire_listing *listing __free(kfree) = kmalloc_obj(*listing);
+
+	if (!listing)
+		return -ENOMEM;
+	rnbd_listing_init(listing);
+	if (!*after && rnbd_list_addresses(listing))
+		return -ENOMEM;
+	if (*rnbd_search_path)
+		listing->flags |= RNBD_SEARCHES;
+	scoped_guard(mutex, &rnbd_srv_mutex)
+		rnbd_exports_list(sess, after, listing);
+	memcpy(reply, listing, sizeof(*listing));
+	return 0;
+}
+
 /* Returns the status. */
 static int rnbd_run(struct rnbd_srv_sess *sess, const struct rnbd_message *msg, void *reply)
 {
@@ -94,6 +127,8 @@ static int rnbd_run(struct rnbd_srv_sess *sess, const struct rnbd_message *msg, 
 	case RNBD_QUERY:
 		rnbd_run_query(sess, command.id, reply);
 		return 0;
+	case RNBD_LIST:
+		return rnbd_run_list(sess, command.after, reply);
 	default:
 		return rnbd_run_open(sess, &command.open, reply);
 	}

@@ -124,6 +124,11 @@ bool rnbd_command_decode(struct rnbd_command *command, const struct rnbd_message
 		command->id = le32_to_cpu(wire.id.id);
 		return msg->len >= sizeof(wire.id) &&
 		       rnbd_wants_reply(msg, sizeof(struct rnbd_wire_description));
+	case RNBD_LIST:
+		memcpy(command->after, wire.list.after, sizeof(command->after));
+		return msg->len >= sizeof(wire.list) &&
+		       rnbd_wants_reply(msg, sizeof(struct rnbd_wire_listing)) &&
+		       strnlen(command->after, RNBD_NAME_SIZE) < RNBD_NAME_SIZE;
 	default:
 		return false;
 	}
@@ -192,4 +197,37 @@ void rnbd_description_encode(struct rnbd_wire_description *wire, enum rnbd_reaso
 		.max_zeroes_sectors	= cpu_to_le32(device->max_zeroes_sectors),
 		.max_erase_sectors	= cpu_to_le32(device->max_erase_sectors),
 	};
+}
+
+/* @wire is not the request's own buffer, where some clients could change its counts. */
+void rnbd_listing_init(struct rnbd_wire_listing *wire)
+{
+	memset(wire, 0, sizeof(*wire));
+	wire->type = cpu_to_le16(RNBD_LISTING);
+}
+
+/* Returns whether adding @name would change the listing of those @after that name. */
+bool rnbd_listing_wants(const struct rnbd_wire_listing *wire, const char *after, const char *name)
+{
+	return strlen(name) < RNBD_NAME_SIZE && strcmp(name, after) > 0 &&
+	       (!(wire->flags & RNBD_MORE_EXPORTS) ||
+		strcmp(name, wire->exports[RNBD_LISTED_EXPORTS - 1].name) < 0);
+}
+
+/* Names that it wants may come in any order. It keeps the lowest, sorted. */
+void rnbd_listing_add(struct rnbd_wire_listing *wire, const char *name, enum rnbd_access access)
+{
+	unsigned int at = wire->nr_exports;
+
+	if (at == RNBD_LISTED_EXPORTS)
+		wire->flags |= RNBD_MORE_EXPORTS;
+	else
+		wire->nr_exports++;
+	for (; at && strcmp(name, wire->exports[at - 1].name) < 0; at--)
+		if (at < RNBD_LISTED_EXPORTS)
+			wire->exports[at] = wire->exports[at - 1];
+	if (at == RNBD_LISTED_EXPORTS)
+		return;
+	wire->exports[at] = (struct rnbd_wire_export){ .access = access };
+	memcpy(wire->exports[at].name, name, strlen(name));
 }

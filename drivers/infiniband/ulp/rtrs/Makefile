@@ -10,16 +10,16 @@ obj-$(CONFIG_INFINIBAND_RTRS_PERF)	+= rtrs-perf.o
 obj-$(CONFIG_INFINIBAND_RTRS_KUNIT_TEST) += rtrs-kunit.o
 
 rtrs-core-y := $(addprefix core/, \
-	addr.o auth.o conn.o device.o dma.o errors.o hangup.o heartbeat.o keys.o link.o \
-	link_events.o main.o mr.o path.o protocol.o recv.o rules.o rules_param.o send.o \
+	addr.o auth.o conn.o device.o dma.o drain.o errors.o hangup.o heartbeat.o host.o keys.o \
+	link.o link_events.o main.o mr.o path.o protocol.o recv.o rules.o rules_param.o send.o \
 	session.o setting.o sysfs.o teardown.o text.o uevent.o wire_cm.o \
 	diag/counters.o diag/debug.o diag/debug_parse.o diag/reason.o diag/stats.o)
 rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/diag/fault.o
 
 rtrs-client-y := $(addprefix client/, \
-	auth.o connect.o demand.o dial.o expose.o failover.o join.o lanes.o lifecycle.o main.o \
-	observe.o path.o permit.o reconnect.o regions.o request.o route.o select.o session.o \
-	slots.o stall.o submit.o sysfs_path.o sysfs_session.o watch.o)
+	auth.o connect.o demand.o dial.o drain.o expose.o failover.o join.o lanes.o lifecycle.o \
+	main.o observe.o path.o permit.o reconnect.o regions.o request.o route.o select.o \
+	session.o slots.o stall.o submit.o sysfs_path.o sysfs_session.o watch.o)
 
 rtrs-server-y := $(addprefix server/, \
 	accept.o access.o auth.o buffers.o drops.o groups.o handshake.o late.o lifecycle.o \

@@ -110,6 +110,8 @@ const char *disk_refusal(int err)
 		return "another client is writing to it, and their grants are not both shared";
 	case EACCES:
 		return "the grant or the device is read-only; use access_mode = ro, or grant write";
+	case EROFS:
+		return "the server's device is read-only; use access_mode = ro";
 	case EBUSY:
 		return "the server has the device mounted or in use, or its old I/O has not ended";
 	case EIO:

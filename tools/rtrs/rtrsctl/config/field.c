@@ -11,6 +11,7 @@
 #include <limits.h>
 
 #include "field.h"
+#include "kernel/drain.h"
 #include "rule.h"
 #include "util/address.h"
 #include "util/text.h"
@@ -228,6 +229,25 @@ static char *parse_rule(const struct field *field, char *text)
 	return refuse(field, text, wrong);
 }
 
+/* Addresses with spaces between them, each as the source of a rule. */
+static char *parse_drained(const struct field *field, char *text)
+{
+	struct names drains = drains_parse(text);
+	const char *wrong = drains.count > MAX_DRAINS ? "it takes up to 32 addresses" : NULL;
+	char *spelt;
+	size_t i;
+
+	for (i = 0; i < drains.count; i++) {
+		spelt = rule_respell(drains.of[i]);
+		free(drains.of[i]);
+		drains.of[i] = spelt;
+		wrong = wrong ?: rule_check(spelt);
+	}
+	spelt = wrong ? refuse(field, text, wrong) : drains_text(&drains);
+	names_free(&drains);
+	return spelt;
+}
+
 /* The text is not quoted, in case it is the secret itself. */
 static char *parse_key(const struct field *field, char *file)
 {
@@ -289,6 +309,7 @@ const struct field fields[] = {
 	{ "max_connections", CLIENT | SERVER | SESSION, FIELD_SETTING, NUMBER(2, 4096) },
 	{ "connection_idle_ms", CLIENT | SESSION, FIELD_SETTING, NUMBER(100, HOUR_MS) },
 	{ "max_reconnect_attempts", SESSION, FIELD_SETTING, NUMBER(-1, 9999) },
+	{ "drained", CLIENT | SERVER, FIELD_SETTING, .parse = parse_drained, .fallback = "none" },
 	{ "tos", CLIENT, FIELD_SETTING, NUMBER(-1, 255) },
 	{ "gather_rtt_us", CLIENT, FIELD_SETTING, NUMBER(0, 1000000) },
 	{ "max_sessions", SERVER, FIELD_SETTING, NUMBER(1, INT_MAX) },

@@ -100,8 +100,12 @@ static bool open_session(const struct section *session, const struct section *di
 {
 	char typed[PATH_NAME_SIZE], addresses[PATH_NAME_SIZE];
 	const struct entry *path;
+	bool tried = false;
 
 	for_each_by_priority(path, session) {
+		if (path_is_drained(path))
+			continue;
+		tried = true;
 		if (address_path(addresses, path_addresses(typed, path)) ||
 		    !disk_map(disk, session, addresses))
 			continue;
@@ -111,6 +115,9 @@ static bool open_session(const struct section *session, const struct section *di
 		}
 		return true;
 	}
+	if (!tried)
+		fail(STATUS_FAILED, "all paths of session %s are drained; see \"rtrsctl undrain\"",
+		     session->name);
 	return false;
 }
 
@@ -182,7 +189,7 @@ static void add_missing_paths(const struct section *session)
 	if (session_read_one(&live, CLIENT, session->name))
 		return;
 	for_each_by_priority(path, session)
-		if (!has_path(&live, path) &&
+		if (!has_path(&live, path) && !path_is_drained(path) &&
 		    !control_add_path(&live, path_addresses(addresses, path), UNKNOWN))
 			give_priorities(session);
 	session_free(&live);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The lines "path = ..." of a [session], and which of the kernel's paths they mean. */
+#include "kernel/drain.h"
 #include "path.h"
 
 const char *path_addresses(char addresses[PATH_NAME_SIZE], const struct entry *path)
@@ -57,6 +58,19 @@ bool path_is(const struct entry *path, const char *name)
 	found = names_find(&candidates, name) || names_find(&candidates, address_destination(name));
 	names_free(&candidates);
 	return found;
+}
+
+/* Whether this client has drained an address of the line. */
+bool path_is_drained(const struct entry *path)
+{
+	char addresses[PATH_NAME_SIZE];
+	struct names candidates = address_candidates(path_addresses(addresses, path));
+	struct names drains = drains_read(CLIENT);
+	bool drained = candidates.count && drains_find(&drains, *candidates.of);
+
+	names_free(&drains);
+	names_free(&candidates);
+	return drained;
 }
 
 /* Whether each host name in the session's paths has an address now. */

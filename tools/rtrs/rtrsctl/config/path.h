@@ -13,6 +13,7 @@ const char *path_addresses(char addresses[PATH_NAME_SIZE], const struct entry *p
 const char *path_priority(const struct entry *path);
 const struct entry *path_next(const struct section *session, const struct entry *previous);
 bool path_is(const struct entry *path, const char *name);
+bool path_is_drained(const struct entry *path);
 bool paths_are_known(const struct section *session);
 const struct entry *path_find(const struct section *session, const char *name);
 

@@ -120,7 +120,7 @@ static const struct cause causes[] = {
 	  "The peer has dropped this path.",
 	  "Run \"rtrsctl doctor\" on the peer, which knows why." },
 	{ "deliberate",
-	  "closed admin_disconnect admin_reconnect admin_remove interrupted",
+	  "closed admin_disconnect admin_reconnect admin_remove interrupted drained",
 	  "The path was closed on purpose, at this end or the other.",
 	  "Bring it back with \"rtrsctl path reconnect\", or remove it." },
 	{ "disk_holding", "",

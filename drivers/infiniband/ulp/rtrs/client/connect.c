@@ -115,6 +115,11 @@ static int rtrs_clt_connect_control(struct rtrs_clt_path *path)
 	if (err)
 		return err;
 
+	/* A path that was given no source has only now found its own. */
+	rtrs_drain_review(path);
+	if (!rtrs_path_is_connecting(core))
+		return -ECONNABORTED;
+
 	offer = rtrs_clt_offer(path, conn->core.cm_id);
 	if (!offer)
 		return -EPROTONOSUPPORT;
@@ -301,6 +306,7 @@ int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms)
 	path->greeted = false;
 	path->instance = 0;
 	rtrs_route_begin(path);
+	rtrs_drain_review(path);
 	err = rtrs_clt_attempt(path) ? path->core.drop.err : 0;
 
 	rtrs_path_unhold(&path->core);

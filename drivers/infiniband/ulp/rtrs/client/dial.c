@@ -44,7 +44,8 @@ static void rtrs_clt_cm_accepted(struct rtrs_clt_conn *conn, const struct rdma_c
 
 static void rtrs_clt_no_listener(struct rtrs_conn *conn)
 {
-	rtrs_conn_fail(conn, RTRS_REASON_NO_LISTENER, 0, "nobody listens on that port");
+	rtrs_conn_fail(conn, RTRS_REASON_NO_LISTENER, 0,
+		       "nobody listens on that port; start the server, or check the port");
 }
 
 /* The server has refused this attempt, for a @reason that may be none or unknown. */
@@ -56,6 +57,10 @@ void rtrs_clt_refused(struct rtrs_clt_path *path, unsigned int reason, int err)
 		    reason ? rtrs_reason_name(reason) : "not given",
 		    reason == RTRS_REASON_NOT_CONFIGURED ?
 		    ", so give it a key, or a rule in its parameter allow" : "");
+	if (reason == RTRS_REASON_DRAINED) {
+		rtrs_refuse(&why, reason, "the server has drained it; rtrsctl undrain there ends that");
+		why.by_peer = true;
+	}
 	why.code = reason ?: why.code;
 	why.err = err ?: why.err;
 	rtrs_path_fail_for(&path->core, &why);
@@ -170,6 +175,9 @@ static int rtrs_clt_cm_called(struct rtrs_clt_conn *conn, int err, enum rdma_cm_
 	/* siw knows this at once. */
 	if (err == -ECONNREFUSED)
 		rtrs_clt_no_listener(&conn->core);
+	else if (event == RDMA_CM_EVENT_ADDR_RESOLVED && rtrs_resolve_advice(err))
+		rtrs_conn_fail(&conn->core, RTRS_REASON_UNREACHABLE, err, "%s",
+			       rtrs_resolve_advice(err));
 	else if (err)
 		rtrs_conn_fail(&conn->core, event == RDMA_CM_EVENT_ESTABLISHED ?
 			       RTRS_REASON_CONNECT_ERROR : RTRS_REASON_UNREACHABLE,

@@ -42,6 +42,7 @@ static void rtrs_clt_path_retry(struct work_struct *work)
 	bool begun;
 
 	spin_lock_irq(&path->core.sess->lock);
+	rtrs_drain_proceed(path);
 	patience_ms = rtrs_reconnect_decide(path);
 	begun = patience_ms && rtrs_reconnect_begin(path);
 	spin_unlock_irq(&path->core.sess->lock);
@@ -96,6 +97,8 @@ int rtrs_clt_path_add(struct rtrs_clt_sess *sess, const struct rtrs_addr *addr, 
 		rtrs_clt_path_free(path);
 	} else {
 		err = rtrs_clt_connect(path, 0);
+		if (err || READ_ONCE(sess->core.nr_paths) > 1)
+			rtrs_route_advise(path);
 		if (err)
 			rtrs_clt_path_remove(path, RTRS_REASON_CLOSED, "it was not added");
 	}

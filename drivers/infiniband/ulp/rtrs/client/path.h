@@ -27,6 +27,8 @@ struct rtrs_migrations {
  * @core: the common part
  * @order: counts up from 1 as paths are added to the session; 0 once it has left
  * @priority: it carries requests only while no path with a lower number works
+ * @drained: the parameter of that name has one of its addresses; under the session's lock
+ * @drain_by: the jiffies when it is then dropped, even if it still has requests
  * @tos: that it was added with, or %RTRS_TOS_OF_MODULE
  * @route: the addresses that it was added with
  * @io: the protocol of this attempt, once the server has chosen it
@@ -61,6 +63,8 @@ struct rtrs_clt_path {
 	struct rtrs_path core;
 	u32 order;
 	u8 priority;
+	bool drained;
+	unsigned long drain_by;
 	int tos;
 	struct rtrs_route route;
 	const struct rtrs_clt_io *io;
@@ -117,6 +121,11 @@ int rtrs_clt_path_reconnect(struct rtrs_clt_path *path);
 void rtrs_clt_path_remove(struct rtrs_clt_path *path, enum rtrs_reason reason, const char *detail);
 void rtrs_clt_path_drained(struct rtrs_path *core);
 void rtrs_clt_path_down(struct rtrs_path *core);
+
+/* drain.c */
+void rtrs_drain_review(struct rtrs_clt_path *path);
+void rtrs_drain_proceed(struct rtrs_clt_path *path);
+const char *rtrs_drain_side(struct rtrs_clt_path *path);
 
 /* regions.c */
 int rtrs_regions_get(struct rtrs_clt_path *path);

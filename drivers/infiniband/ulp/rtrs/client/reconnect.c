@@ -27,6 +27,8 @@
 #define RTRS_EAGER_TIME		(10 * HZ)
 /* A path that fails sooner after it came up goes on with its backoff. */
 #define RTRS_SETTLING_TIME	HZ
+/* Only an attempt can find out that the server has ended its drain. */
+#define RTRS_DRAINED_STEP_MS	5000U
 
 static bool rtrs_reconnect_allowed(struct rtrs_clt_path *path)
 {
@@ -76,7 +78,8 @@ u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 	unsigned long left = rtrs_reconnect_left(path);
 	u32 delay_ms;
 
-	if (path->core.state != RTRS_PATH_WAITING || rtrs_sess_in(&sess->core, RTRS_KEPT_OUT))
+	if (path->core.state != RTRS_PATH_WAITING || path->drained ||
+	    rtrs_sess_in(&sess->core, RTRS_KEPT_OUT))
 		return 0;
 	/* The limit may have been lowered while we waited. */
 	if (!rtrs_reconnect_allowed(path)) {
@@ -92,6 +95,8 @@ u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 		plan->patience_ms = 0;
 	if (rtrs_clt_is_awaited(sess) || time_is_after_jiffies64(plan->eager_until))
 		limit_ms = min(limit_ms, RTRS_BACKOFF_EAGER_MS);
+	if (rtrs_drop_is_peers_drain(&path->core.drop))
+		limit_ms = min(limit_ms, RTRS_DRAINED_STEP_MS);
 	delay_ms = rtrs_reconnect_plan(plan, rtrs_backoff_step(plan->step_ms, limit_ms));
 	return max(delay_ms, plan->patience_ms);
 }
@@ -200,6 +205,7 @@ void rtrs_reconnect_or_rest(struct rtrs_clt_path *path)
 	/* Only attempts that could have worked count, and none while requests wait for one. */
 	if (path->reconnect.attempts && (rtrs_sess_is(path->core.sess, RESUMING) ||
 					 reason == RTRS_REASON_SUPERSEDED ||
+					 reason == RTRS_REASON_DRAINED ||
 					 reason == RTRS_REASON_LINK_DOWN))
 		path->reconnect.attempts--;
 

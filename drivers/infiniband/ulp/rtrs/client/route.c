@@ -176,6 +176,35 @@ void rtrs_route_changed(struct rtrs_clt_path *path)
 		mod_delayed_work(system_dfl_wq, &path->route.check, RTRS_ROUTE_SETTLING_TIME);
 }
 
+/* Returns how many of this machine's RDMA ports are in the subnet of @server, up to 2. */
+static unsigned int rtrs_ports_beside(const struct in6_addr *server)
+{
+	struct rtrs_host_addr *addrs __free(kfree) = kzalloc_objs(*addrs, U8_MAX);
+	int i, first = -1, count = addrs ? rtrs_get_host_addrs(addrs, U8_MAX) : 0;
+
+	for (i = 0; i < count; i++) {
+		if (!ipv6_prefix_equal(&addrs[i].addr, server, addrs[i].prefix_len))
+			continue;
+		if (first >= 0 && first != addrs[i].port)
+			return 2;
+		first = addrs[i].port;
+	}
+	return first >= 0;
+}
+
+/* Routing sends all paths to one subnet through one interface, which is rarely what is meant. */
+void rtrs_route_advise(struct rtrs_clt_path *path)
+{
+	struct in6_addr server = rtrs_addr_key(&path->core.server_addr);
+	char text[RTRS_ADDR_SIZE];
+
+	if (!rtrs_route_chooses_source(path) || rtrs_ports_beside(&server) < 2)
+		return;
+	sockaddr_to_str((struct sockaddr *)&path->core.server_addr, text, sizeof(text));
+	pr_notice_ratelimited("rtrs: client %s: several RDMA interfaces are in the subnet of %s, and routing uses only one; give each path its source, as source@destination\n",
+			      path->core.who.sess, text);
+}
+
 /* Gives a new path its addresses. */
 void rtrs_route_init(struct rtrs_clt_path *path, const struct rtrs_addr *addr)
 {

@@ -27,6 +27,7 @@ struct rtrs_route {
 };
 
 void rtrs_route_init(struct rtrs_clt_path *path, const struct rtrs_addr *addr);
+void rtrs_route_advise(struct rtrs_clt_path *path);
 void rtrs_route_begin(struct rtrs_clt_path *path);
 int rtrs_route_query(struct rdma_cm_id *id, struct sockaddr_storage *src,
 		     struct sockaddr_storage *dst);

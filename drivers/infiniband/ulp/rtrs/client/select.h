@@ -28,7 +28,9 @@ int rtrs_policy_print(int policy, char *page);
 #define RTRS_UNMEASURED_US	USEC_PER_SEC
 /* Above any policy's cost, so that a suspect path is chosen only if all are. */
 #define RTRS_SUSPECT_COST	BIT_ULL(63)
-/* Of each step of priority. All of them stay below that: a standby is better than a suspect. */
+/* Likewise for one that is being drained. It still works, so it is better than a suspect. */
+#define RTRS_DRAINED_COST	BIT_ULL(62)
+/* Of each step of priority. All of them stay below those: a standby is better than either. */
 #define RTRS_PRIORITY_COST	BIT_ULL(54)
 
 static inline u64 rtrs_path_cost(const struct rtrs_clt_path *path, enum rtrs_policy policy,
@@ -65,6 +67,8 @@ static inline struct rtrs_clt_path *rtrs_select_path(struct list_head *paths,
 		cost += READ_ONCE(path->priority) * RTRS_PRIORITY_COST;
 		if (unlikely(READ_ONCE(path->core.suspect)))
 			cost += RTRS_SUSPECT_COST;
+		if (unlikely(READ_ONCE(path->drained)))
+			cost += RTRS_DRAINED_COST;
 		if (cost < lowest && rtrs_path_is_up(&path->core)) {
 			lowest = cost;
 			best = path;

@@ -14,6 +14,14 @@ static void rtrs_clt_pinged(struct rtrs_path *path)
 	rtrs_watch_arm(&to_clt_sess(path->sess)->watch);
 }
 
+static void rtrs_clt_link_event(struct rtrs_path *path, enum rtrs_link_event event)
+{
+	if (event == RTRS_LINK_DRAINS_CHANGED)
+		rtrs_drain_review(to_clt_path(path));
+	else
+		rtrs_reconnect_link_event(path, event);
+}
+
 static const struct rtrs_side rtrs_clt_side = {
 	.name		= "client",
 	.peer		= "server",
@@ -26,7 +34,7 @@ static const struct rtrs_side rtrs_clt_side = {
 	.stats_group	= &rtrs_clt_stats_group,
 	.state_changed	= rtrs_clt_state_changed,
 	.expired	= rtrs_clt_sess_expired,
-	.link_event	= rtrs_reconnect_link_event,
+	.link_event	= rtrs_clt_link_event,
 	.notice		= rtrs_clt_notice,
 	.pinged		= rtrs_clt_pinged,
 	.map_again	= rtrs_clt_map_again,

@@ -42,6 +42,13 @@ static ssize_t hold_down_ms_show(struct rtrs_path *path, char *page)
 
 static RTRS_PATH_ATTR(hold_down_ms, 0444, .show = hold_down_ms_show);
 
+static ssize_t drained_show(struct rtrs_path *path, char *page)
+{
+	return sysfs_emit(page, "%s\n", rtrs_drain_side(to_clt_path(path)));
+}
+
+static RTRS_PATH_ATTR(drained, 0444, .show = drained_show);
+
 static ssize_t priority_show(struct rtrs_path *path, char *page)
 {
 	return sysfs_emit(page, "%u\n", READ_ONCE(to_clt_path(path)->priority));
@@ -124,6 +131,7 @@ static struct attribute *rtrs_clt_path_attrs[] = {
 	&rtrs_attr_detailed_state.attr,
 	&rtrs_attr_smoothed_rtt_us.attr,
 	&rtrs_attr_hold_down_ms.attr,
+	&rtrs_attr_drained.attr,
 	&rtrs_attr_priority.attr,
 	&rtrs_attr_last_error.attr,
 	&rtrs_attr_last_outage.attr,

@@ -189,7 +189,7 @@ static ssize_t add_path_store(struct device *dev, struct device_attribute *attr,
 				       "expected tos= to end the line, with a number from -1 to 255");
 	if (rtrs_addr_to_sockaddr(text, line_len, sess->port, &addr))
 		return rtrs_clt_refuse(dev, attr, text, len, -EINVAL,
-				       "expected [source@]destination, each ip:<address> or gid:<gid>");
+				       "expected [source@]destination, each ip:<address> or gid:<gid>; only rtrsctl takes host names");
 
 	err = rtrs_clt_path_add(sess, &addr, tos);
 	rtrs_clt_sess_settle(sess);

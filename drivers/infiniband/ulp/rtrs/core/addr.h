@@ -6,6 +6,9 @@
 #include <rdma/rdma_cm.h>
 #include <rdma/rtrs.h>
 
+#define RTRS_IPV4_BITS	32
+#define RTRS_IPV6_BITS	128
+
 void rtrs_addr_set_port(struct sockaddr_storage *addr, u16 port);
 struct in6_addr rtrs_addr_key(const struct sockaddr_storage *addr);
 bool rtrs_addr_equal(const struct sockaddr_storage *a, const struct sockaddr_storage *b);

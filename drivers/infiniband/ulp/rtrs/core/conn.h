@@ -165,6 +165,7 @@ void rtrs_conn_share_device(struct rtrs_conn *conn);
 int rtrs_conn_attach(struct rtrs_conn *conn);
 int rtrs_conn_create_qp(struct rtrs_conn *conn, const struct rtrs_conn_shape *shape,
 			enum ib_poll_context context);
+const char *rtrs_resolve_advice(int err);
 void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *event);
 void rtrs_conn_send_notice(struct rtrs_conn *conn);
 int rtrs_conn_poll(struct rtrs_conn *conn);

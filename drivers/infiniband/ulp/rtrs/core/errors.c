@@ -192,6 +192,26 @@ static enum rtrs_reason rtrs_cm_reason(enum rdma_cm_event_type event)
 	}
 }
 
+/* Returns the cause and the cure, if the CM could not resolve an address for @err; or NULL. */
+const char *rtrs_resolve_advice(int err)
+{
+	switch (err) {
+	case -ENETUNREACH:
+		return "no route leads to the server; check its address, and ip route";
+	case -EADDRNOTAVAIL:
+		return "its source is not an address of this machine; see ip address";
+	case -ENODEV:
+		return "its interface has no RDMA device; see rdma link, or give the path another source";
+	case -EHOSTUNREACH:
+	case -ETIMEDOUT:
+	case -ENODATA:
+		return "nothing answers at the server's address; check that, the cable and the switch";
+	default:
+		return NULL;
+	}
+}
+EXPORT_SYMBOL_GPL(rtrs_resolve_advice);
+
 /* Fails the connection if @event ends it. It never waits for the teardown. */
 void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *event)
 {
@@ -216,6 +236,8 @@ void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *even
 
 	rtrs_refuse(&why, reason, "connection %u: %s, status %d", conn->cid,
 		    rdma_event_msg(event->event), event->status);
+	if (event->event == RDMA_CM_EVENT_ADDR_ERROR && rtrs_resolve_advice(event->status))
+		rtrs_refuse(&why, reason, "%s", rtrs_resolve_advice(event->status));
 	if (reason == RTRS_REASON_UNREACHABLE && event->status == -ENODEV)
 		why.code = RTRS_REASON_DEVICE_REMOVAL;
 	/* A client has dealt with its own. So one has taken its connect request back. */

@@ -18,11 +18,13 @@ struct sockaddr_storage;
  * @RTRS_LINK_CHANGED: it may work now, if it did not
  * @RTRS_LINK_LOST: its port or its network device is down
  * @RTRS_LINK_ADDRESS_LOST: its local address has been removed
+ * @RTRS_LINK_DRAINS_CHANGED: a list of drained addresses has been written
  */
 enum rtrs_link_event {
 	RTRS_LINK_CHANGED,
 	RTRS_LINK_LOST,
 	RTRS_LINK_ADDRESS_LOST,
+	RTRS_LINK_DRAINS_CHANGED,
 };
 
 /**

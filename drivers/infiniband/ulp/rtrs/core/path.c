@@ -143,23 +143,28 @@ void rtrs_path_drop(struct rtrs_path *path, enum rtrs_state state, const struct 
 	const struct rtrs_side *side = path->sess->side;
 	struct rtrs_drop *drop = &path->drop;
 	enum rtrs_reason reason;
+	bool old_news;
 
 	if (!rtrs_state_active(path->state))
 		return;
 
+	/* A client asks a drained server every few seconds, for as long as the work takes. */
+	old_news = rtrs_drop_is_peers_drain(drop) && rtrs_drop_is_peers_drain(why);
 	*drop = *why;
 	reason = rtrs_path_refine(path, why->reason);
 	if (reason != why->reason)
 		rtrs_drop_init(drop, reason, 0, why->detail);
 	drop->side = drop->by_peer ? side->peer : side->name;
 	drop->step = path->state == RTRS_PATH_UP ? RTRS_STEP_UP : READ_ONCE(path->step);
-	rtrs_drop_log(drop, &path->who, "path dropped");
+	if (!old_news)
+		rtrs_drop_log(drop, &path->who, "path dropped");
 	rtrs_trace(path_drop, &path->who, rtrs_reason_name(drop->reason), drop->err, drop->detail);
 
 	rtrs_path_set_state(path, state);
 	if (!path->holds)
 		queue_work(rtrs_wq, &path->teardown);
 }
+EXPORT_SYMBOL_GPL(rtrs_path_drop);
 
 /* Drops the path, if nobody has yet; a client will try again. Any context. */
 void rtrs_path_fail_for(struct rtrs_path *path, const struct rtrs_drop *why)

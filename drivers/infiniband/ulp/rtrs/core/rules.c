@@ -17,21 +17,11 @@
 #include "rules.h"
 #include "text.h"
 
-#define RTRS_IPV4_BITS	32
-#define RTRS_IPV6_BITS	128
-
 /* A condition that the rule does not have is empty. */
 struct rtrs_rule {
 	char subject[RTRS_KEY_NAME_SIZE];
 	char name[RTRS_NAME_SIZE];
 	char identity[RTRS_KEY_NAME_SIZE];
-};
-
-/* The family is AF_UNSPEC for any address. */
-struct rtrs_prefix {
-	sa_family_t family;
-	struct in6_addr bits;
-	u8 len;
 };
 
 static bool rtrs_ends_rule(char c)
@@ -167,16 +157,44 @@ const char *rtrs_source_check(const char *source)
 }
 EXPORT_SYMBOL_NS(rtrs_source_check, "RTRS");
 
-bool rtrs_source_has(const char *source, const struct sockaddr_storage *addr)
+/*
+ * Reads "none", or up to %RTRS_MAX_PREFIXES sources with blanks between them. Returns NULL,
+ * or what is wrong.
+ */
+const char *rtrs_prefixes_parse(const char *text, struct rtrs_prefix *prefixes, unsigned int *count)
+{
+	const char *wrong = NULL;
+
+	*count = 0;
+	if (rtrs_rules_none(text))
+		return NULL;
+	if (!rtrs_rule_ahead(&text))
+		return "expected addresses, any or none";
+	do {
+		char word[RTRS_KEY_NAME_SIZE] = "";
+
+		if (*count == RTRS_MAX_PREFIXES)
+			return "it takes up to 32 addresses; a prefix can stand for several";
+		wrong = rtrs_rule_word(&text, word, sizeof(word)) ?:
+			rtrs_prefix_parse(word, &prefixes[(*count)++]);
+	} while (!wrong && rtrs_rule_ahead(&text));
+	return wrong;
+}
+
+bool rtrs_prefix_has(const struct rtrs_prefix *prefix, const struct sockaddr_storage *addr)
 {
 	struct in6_addr bits = rtrs_addr_key(addr);
+
+	return prefix->family == AF_UNSPEC ||
+	       (prefix->family == addr->ss_family &&
+		ipv6_prefix_equal(&prefix->bits, &bits, prefix->len));
+}
+
+bool rtrs_source_has(const char *source, const struct sockaddr_storage *addr)
+{
 	struct rtrs_prefix prefix;
 
-	if (rtrs_prefix_parse(source, &prefix))
-		return false;
-	return prefix.family == AF_UNSPEC ||
-	       (prefix.family == addr->ss_family &&
-		ipv6_prefix_equal(&prefix.bits, &bits, prefix.len));
+	return !rtrs_prefix_parse(source, &prefix) && rtrs_prefix_has(&prefix, addr);
 }
 EXPORT_SYMBOL_GPL(rtrs_source_has);
 

@@ -3,9 +3,19 @@
 #ifndef RTRS_CORE_RULES_H
 #define RTRS_CORE_RULES_H
 
+#include <linux/in6.h>
 #include <linux/socket.h>
 
 #include "diag/reason.h"
+
+#define RTRS_MAX_PREFIXES 32
+
+/* The family is AF_UNSPEC for any address. */
+struct rtrs_prefix {
+	sa_family_t family;
+	struct in6_addr bits;
+	u8 len;
+};
 
 /**
  * struct rtrs_applicant - whom an allow list is asked about
@@ -29,6 +39,10 @@ bool rtrs_allow_is_unset(const char *list);
 /* Each check returns NULL, or what is wrong with the rule that it leaves in *@list. */
 const char *rtrs_allow_check(const char **list);
 const char *rtrs_key_rules_check(const char **list);
+
+const char *rtrs_prefixes_parse(const char *text, struct rtrs_prefix *prefixes,
+				unsigned int *count);
+bool rtrs_prefix_has(const struct rtrs_prefix *prefix, const struct sockaddr_storage *addr);
 
 /* These take a text that has passed its check. */
 bool rtrs_source_has(const char *source, const struct sockaddr_storage *addr);

@@ -65,9 +65,12 @@ static void rtrs_srv_refuse(struct rtrs_caller *caller)
 	struct rtrs_drop *why = &caller->refusal;
 
 	why->side = caller->who.side;
-	rtrs_drop_log(why, &caller->who, "connect refused");
 	rtrs_trace(refuse, &caller->who, rtrs_reason_name(why->reason), why->err, why->detail);
-	rtrs_srv_drop_record(&caller->who, why);
+	/* Every client keeps asking during a drain, which would bury all other news. */
+	if (why->reason != RTRS_REASON_DRAINED) {
+		rtrs_drop_log(why, &caller->who, "connect refused");
+		rtrs_srv_drop_record(&caller->who, why);
+	}
 	rtrs_srv_reject(caller->id, why);
 }
 

@@ -50,8 +50,9 @@ enum rtrs_reason rtrs_access_consult(struct rtrs_srv_policy *policy,
 	return rtrs_allow_judge(policy->allow.text, who);
 }
 
-static bool rtrs_access_admits_source(struct rtrs_srv_policy *policy,
-				      const struct sockaddr_storage *source, struct rtrs_drop *why)
+static bool rtrs_access_admits_ends(struct rtrs_srv_policy *policy,
+				    const struct sockaddr_storage *source,
+				    const struct sockaddr_storage *ours, struct rtrs_drop *why)
 {
 	struct rtrs_applicant who = { .source = source };
 
@@ -63,6 +64,8 @@ static bool rtrs_access_admits_source(struct rtrs_srv_policy *policy,
 	if (rtrs_access_consult(policy, &who))
 		return rtrs_refuse(why, RTRS_REASON_ADDRESS_NOT_ALLOWED,
 				   "no rule of the allow list has the address");
+	if (rtrs_drains_have(&policy->drained, source, ours))
+		return rtrs_refuse(why, RTRS_REASON_DRAINED, RTRS_DRAINED_HERE);
 	return true;
 }
 
@@ -84,7 +87,8 @@ bool rtrs_access_admits_connect(struct rtrs_srv_policy *policy, struct rdma_cm_i
 	if (!rtrs_source_is_genuine(id))
 		return rtrs_refuse(why, RTRS_REASON_BAD_CONNECT,
 				   "the source address is not that of its GID");
-	if (!rtrs_access_admits_source(policy, &id->route.addr.dst_addr, why))
+	if (!rtrs_access_admits_ends(policy, &id->route.addr.dst_addr, &id->route.addr.src_addr,
+				     why))
 		return false;
 	if (rtrs_access_requires_auth(policy) && !rtrs_protocol_has(protocol, RTRS_PROVES_KEYS))
 		return rtrs_refuse(why, RTRS_REASON_AUTH_UNSUPPORTED,
@@ -120,7 +124,8 @@ bool rtrs_access_admits_hello(struct rtrs_srv_path *path, struct rtrs_drop *why)
 {
 	struct rtrs_srv_policy *policy = rtrs_policy_of(path);
 
-	if (!rtrs_access_admits_source(policy, &path->core.client_addr, why) ||
+	if (!rtrs_access_admits_ends(policy, &path->core.client_addr, &path->core.server_addr,
+				     why) ||
 	    !rtrs_srv_auth_verify(path, why))
 		return false;
 	if (rtrs_access_requires_auth(policy) && !*path->auth.identity)

@@ -134,8 +134,14 @@ struct rtrs_srv_conn *rtrs_srv_conn_create(struct rtrs_srv_path *path, u32 cid)
  */
 static void rtrs_srv_path_link_event(struct rtrs_path *core, enum rtrs_link_event event)
 {
-	if (event != RTRS_LINK_CHANGED && !rtrs_path_is_last(core))
+	if (event == RTRS_LINK_DRAINS_CHANGED) {
+		if (rtrs_srv_path_active(to_srv_path(core)) &&
+		    rtrs_drains_have(&to_srv_sess(core->sess)->policy->drained, &core->client_addr,
+				     &core->server_addr))
+			rtrs_path_close(core, RTRS_REASON_DRAINED, RTRS_DRAINED_HERE);
+	} else if (event != RTRS_LINK_CHANGED && !rtrs_path_is_last(core)) {
 		rtrs_link_drop(core, event);
+	}
 }
 
 static void rtrs_srv_path_stopping(struct rtrs_path *core)

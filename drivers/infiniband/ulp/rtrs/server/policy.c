@@ -18,6 +18,7 @@ struct rtrs_srv_policy rtrs_module_policy = {
 	.allow			= RTRS_RULES_INIT(rtrs_module_policy.allow, rtrs_allow_check,
 						  RTRS_ALLOW_UNSET, .changed = rtrs_review_rules),
 	.closed			= RTRS_SETTING_INIT(0, .max = 1),
+	.drained		= RTRS_DRAINS_INIT(rtrs_module_policy.drained),
 	.require_auth		= RTRS_AUTO,
 	.evicted		= rtrs_evicted,
 	.max_sessions		= RTRS_SETTING_INIT(4096, .min = 1, .max = INT_MAX),
@@ -47,6 +48,8 @@ MODULE_PARM_DESC(allow,
 		 "Rules \"source [name=glob] [identity=glob];...\", any or none (default: keys alone)");
 RTRS_POLICY_PARAM(closed, rtrs_setting_ops);
 MODULE_PARM_DESC(closed, "Refuse every new connection (default 0)");
+RTRS_POLICY_PARAM(drained, rtrs_drains_ops);
+MODULE_PARM_DESC(drained, "Addresses whose paths are dropped and refused, or any (default none)");
 RTRS_POLICY_PARAM(max_sessions, rtrs_setting_ops);
 MODULE_PARM_DESC(max_sessions, "Sessions in all (default 4096)");
 RTRS_POLICY_PARAM(max_paths, rtrs_setting_ops);

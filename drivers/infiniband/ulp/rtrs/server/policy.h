@@ -5,6 +5,7 @@
 
 #include <linux/uuid.h>
 
+#include "../core/drain.h"
 #include "../core/keys.h"
 #include "../core/limits.h"
 #include "../core/rules_param.h"
@@ -30,6 +31,7 @@ struct rtrs_srv_policy {
 	struct rtrs_keyring keyring;
 	struct rtrs_rules_param allow;
 	struct rtrs_setting closed;
+	struct rtrs_drains drained;
 	int require_auth;
 	uuid_t *evicted;		/* a ring of sessions; under rtrs_srv_mutex */
 	unsigned int nr_evicted;

@@ -69,10 +69,13 @@ RNBD = {
           for flags in (0, rnbd.SYNC)] + [delivered(rnbd.io(rnbd.WRITE, 1, flags=rnbd.FUA))],
     "c": [delivered(request) for request in (
         rnbd.greeting(), rnbd.extended_greeting(), rnbd.open_("name"), rnbd.open_("n" * 254),
-        rnbd.attach("name"), rnbd.attach("n" * 254, flags=7), rnbd.close(1), rnbd.query(1))],
+        rnbd.attach("name"), rnbd.attach("n" * 254, flags=7), rnbd.close(1), rnbd.query(1),
+        rnbd.list_(""), rnbd.list_("n" * 254))],
     "g": [rnbd.GREETING_REPLY.pack(version=rnbd.EXTENDED, tag=rnbd.TAG, nonce=9)],
     "o": [rnbd.OPEN_REPLY.pack(), rnbd.OPEN_REPLY.pack(logical_block_size=32768, can_erase=1)],
     "d": [rnbd.DESCRIPTION.pack(), rnbd.DESCRIPTION.pack(logical_block_size=65536, io_opt=1 << 30)],
+    "l": [rnbd.listing(["a", "b" * 254], ["192.0.2.1"]), rnbd.listing("abcdefghij", flags=1)],
+    "p": [b"b", b"the quick brown fox jumps over the lazy dog"],
 }
 
 TEXT = {letter: [text.encode() for text in texts] for letter, texts in {
@@ -84,6 +87,7 @@ TEXT = {letter: [text.encode() for text in texts] for letter, texts in {
     "s": ["name", 'a "b"\\\né', "n" * 254],
     "d": ["err,cm", "0x8|rcv_ext 1\n", "all", "4294967295"],
     "l": ["none", "any identity=*", "ip:192.0.2.0/24 name=db-[0-9] identity=d?;\ngid:fe80::/64"],
+    "p": ["none\n", "any", "ip:192.0.2.0/24 ip:2001:db8::1;gid:fe80::/64\n", "ip:10.0.0.1 " * 32],
     "K": ["none\n", "db:backup name=*-1; db:2026"],
     "k": ["db:2026", "i" * 31 + ":" + "l" * 31],
 }.items()}

@@ -2,6 +2,7 @@
 """RNBD's messages, laid out from protocol-rnbd.rst and not by the codec."""
 
 from collections import namedtuple
+from ipaddress import ip_address
 from types import SimpleNamespace
 
 PLAIN, EXTENDED, TAG = 2, 128, int.from_bytes(b"RNBD+ext", "little")
@@ -10,6 +11,8 @@ OPERATIONS = READ, WRITE, FLUSH, DISCARD, ERASE, ZEROES = range(6)
 SYNC, FUA, PREFLUSH, NOUNMAP = 1, 2, 4, 8
 RESUME, FLUSHES, UNFLUSHED = 1, 2, 4
 HAS_FUA, HAS_CACHE, ROTATES, HAS_LASTING_UUID = 1, 2, 4, 8
+MORE_EXPORTS, SEARCHES = 1, 2
+MAY_READ, MAY_WRITE, MAY_SHARE = 1, 2, 3
 
 REASONS = """none not_found foreign_name not_block bad_name bad_request not_writable read_only
     claimed has_writer busy duplicate open_failed unsupported too_many no_memory ledger unknown_id
@@ -68,6 +71,9 @@ DESCRIPTION = Layout(0x102, """reason:2 id:4 sectors:8 uuid:16 token:8 cache_id:
     logical_block_size:4 physical_block_size:4 alignment_offset:4 io_min:4 io_opt:4
     max_discard_sectors:4 discard_granularity:4 discard_alignment:4 max_zeroes_sectors:4
     max_erase_sectors:4 reserved:36""", uuid=1, token=1, cache_id=1, **_DISK)
+LIST = Layout(0x103, "pad:2 after:255 reserved:1")
+LISTING = Layout(0x104, """flags:1 nr_addresses:1 nr_exports:1 reserved:11 addresses:1280
+    exports:2560""")
 
 # Every byte of the data is `fill` when the request leaves.
 Request = namedtuple("Request", "message is_read data_len is_admin fill", defaults=(True, 0xa5))
@@ -104,6 +110,19 @@ def close(id, **fields):
 
 def query(id, **fields):
     return Request(QUERY.pack(id=id, **fields), True, DESCRIPTION.size)
+
+
+def list_(after, **fields):
+    return Request(LIST.pack(after=_number(after), **fields), True, LISTING.size)
+
+
+def listing(names, addresses=(), access=MAY_WRITE, **fields):
+    """Each address has a port of its own."""
+    exports = b"".join(bytes([access]) + _number(name).to_bytes(255, "little") for name in names)
+    ends = b"".join(ip_address(text if ":" in text else f"::ffff:{text}").packed
+                    + port.to_bytes(4, "little") for port, text in enumerate(addresses))
+    return LISTING.pack(**{"nr_exports": len(names), "nr_addresses": len(addresses),
+                           "exports": _number(exports), "addresses": _number(ends), **fields})
 
 
 def io(op, id, **fields):

@@ -9,7 +9,8 @@ from lab.ctl import TOOLS, Status
 from sysroot import (FIRST, HOSTILE, HOSTILE_LABEL, REASONS, SECOND, Sysroot, drop, fill,
                      logged_drop, pick, recent_drop, scripted, stamp, take_down)
 
-DELIBERATE = {"closed", "admin_disconnect", "admin_reconnect", "admin_remove", "interrupted"}
+DELIBERATE = {"closed", "admin_disconnect", "admin_reconnect", "admin_remove", "interrupted",
+              "drained"}
 
 
 def verdict(ctl, *options):

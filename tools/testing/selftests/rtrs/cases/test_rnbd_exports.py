@@ -79,7 +79,7 @@ def read_only(t):
     assert export.stats["writes"] == export.stats["discards"] == 0
 
     Export(t.server, "locked", loop_device(t, options="-r"))
-    assert_refused(t, errno.EACCES, "read_only", "locked")
+    assert_refused(t, errno.EROFS, "read_only", "locked")
     assert can_read(attach(t, "locked", access_mode="ro"))
 
 

@@ -136,6 +136,20 @@ static void check_id(const struct rnbd_command *command, const struct rnbd_messa
 	require(SAME(&wire, sent, type) && SAME(&wire, sent, id) && !wire.pad);
 }
 
+static void check_list(const struct rnbd_command *command, const struct rnbd_message *msg)
+{
+	const struct rnbd_wire_list *sent = msg->bytes;
+	size_t len = strnlen(command->after, sizeof(command->after));
+	struct rnbd_wire_list wire;
+
+	require(msg->is_read && msg->data_len >= sizeof(struct rnbd_wire_listing));
+	require(len < sizeof(command->after));
+	memset(&wire, STALE, sizeof(wire));
+	require(rnbd_list_encode(&wire, command->after) <= msg->len);
+	require(SAME(&wire, sent, type) && !strcmp(wire.after, sent->after));
+	require(!wire.pad && !wire.reserved && is_zero(wire.after + len, sizeof(wire.after) - len));
+}
+
 static bool command_request(const void *data, size_t len)
 {
 	struct rnbd_message msg = delivered(data, len);
@@ -156,6 +170,9 @@ static bool command_request(const void *data, size_t len)
 	case RNBD_CLOSE:
 		require(!msg.is_read && !msg.data_len);
 		check_id(&command, &msg);
+		break;
+	case RNBD_LIST:
+		check_list(&command, &msg);
 		break;
 	default:
 		require(command.type == RNBD_QUERY && msg.is_read && msg.data_len >= 128);
@@ -285,11 +302,69 @@ static bool description(const void *data, size_t len)
 	return true;
 }
 
+/* A listing that passes can be printed, and a server that had its exports would send them so. */
+static bool listing(const void *data, size_t len)
+{
+	struct rnbd_wire_listing sent, wire;
+	const struct rnbd_wire_export *export;
+	unsigned int i;
+
+	memcpy_and_pad(&sent, sizeof(sent), data, len, 0);
+	if (!rnbd_listing_check(&sent, ""))
+		return false;
+	require(sent.nr_addresses <= RNBD_LISTED_ADDRESSES);
+	require(sent.nr_exports <= RNBD_LISTED_EXPORTS);
+
+	rnbd_listing_init(&wire);
+	for (i = sent.nr_exports; i--;) {
+		export = &sent.exports[i];
+		require(memchr(export->name, 0, sizeof(export->name)));
+		require(export->access >= 1 && export->access <= 3);
+		require(rnbd_listing_wants(&wire, "", export->name));
+		rnbd_listing_add(&wire, export->name, export->access);
+	}
+	for (i = 0; i < sent.nr_exports; i++)
+		require(!strcmp(wire.exports[i].name, sent.exports[i].name));
+	require(!sent.nr_exports || !rnbd_listing_check(&sent, sent.exports->name));
+	return true;
+}
+
+/* Each byte of the input is an export's name. Asking page by page gives each once, in order. */
+static bool pages(const void *data, size_t len)
+{
+	bool exists[256] = {}, seen[256];
+	struct rnbd_wire_listing wire;
+	const u8 *names = data;
+	char after[2] = "";
+	size_t i;
+
+	do {
+		rnbd_listing_init(&wire);
+		memset(seen, 0, sizeof(seen));
+		for (i = 0; i < len; i++) {
+			char name[2] = { names[i] };
+
+			if (!seen[names[i]] && rnbd_listing_wants(&wire, after, name))
+				rnbd_listing_add(&wire, name, RNBD_ACCESS_READ);
+			seen[names[i]] = true;
+		}
+		require(rnbd_listing_check(&wire, after));
+		for (i = 0; i < wire.nr_exports; i++) {
+			*after = *wire.exports[i].name;
+			exists[(u8)*after] = true;
+		}
+	} while (wire.flags & RNBD_MORE_EXPORTS);
+	require(!memcmp(exists + 1, seen + 1, sizeof(seen) - 1));
+	return true;
+}
+
 const struct subject subjects[] = {
 	{ 'i', io_request },
 	{ 'c', command_request },
 	{ 'g', greeting_reply },
 	{ 'o', open_reply },
 	{ 'd', description },
+	{ 'l', listing },
+	{ 'p', pages },
 	{}
 };

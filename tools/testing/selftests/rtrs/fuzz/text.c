@@ -205,6 +205,34 @@ static bool allow_list(const void *data, size_t len)
 	return true;
 }
 
+/* A list of drained addresses has exactly those that its words have, each read as a source. */
+static bool prefixes(const void *data, size_t len)
+{
+	struct rtrs_prefix of[RTRS_MAX_PREFIXES];
+	const char *list = string_of(data, len);
+	bool has = false, some_word_has = false;
+	struct sockaddr_storage addr;
+	unsigned int count;
+
+	if (rtrs_prefixes_parse(list, of, &count))
+		return false;
+	require(count <= RTRS_MAX_PREFIXES);
+	require(!rtrs_addr_to_sockaddr("ip:192.0.2.1", SIZE_MAX / 2, 0,
+				       &(struct rtrs_addr){ .dst = &addr }));
+	while (count--)
+		has |= rtrs_prefix_has(&of[count], &addr);
+	while (*list) {
+		char word[RTRS_KEY_NAME_SIZE] = "";
+
+		for (size_t i = 0; *list && *list != ';' && !isspace(*list); i++)
+			word[i] = *list++;
+		some_word_has |= rtrs_source_has(word, &addr);
+		list += !!*list;
+	}
+	require(has == some_word_has);
+	return true;
+}
+
 static bool key_rules(const void *data, size_t len)
 {
 	const char *list = string_of(data, len), *at = list;
@@ -237,6 +265,7 @@ const struct subject subjects[] = {
 	{ 's', session_name },
 	{ 'd', debug_bitmap },
 	{ 'l', allow_list },
+	{ 'p', prefixes },
 	{ 'K', key_rules },
 	{ 'k', key_name },
 	{}

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The set-up that the demo and the shell share: two guests, and a disk mapped on two paths."""
+"""The command line of the demo and the shell, and the shell's two guests with a mapped disk."""
 
 import argparse
 import sys
@@ -34,7 +34,7 @@ def exiting_on_failure() -> Iterator[None]:
     try:
         yield
     except (LabError, OSError) as error:
-        sys.exit(str(error))
+        sys.exit("\n".join([str(error), *getattr(error, "__notes__", [])]))
     except KeyboardInterrupt:
         sys.exit("interrupted")
 
@@ -51,11 +51,15 @@ def _run(activity: Callable[[Rig, Disk], None], kernel_name: str, stack: str) ->
         activity(rig, disk)
 
 
-def main(activity: Callable[[Rig, Disk], None]) -> None:
-    """Read the command line, set up, and call activity(). Exits with a message on failure."""
-    parser = argparse.ArgumentParser(description=activity.__doc__)
+def arguments(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--kernel", choices=ALL_KERNELS, default="6.12")
     parser.add_argument("--stack", choices=(OURS, MAINLINE), default=OURS)
-    args = parser.parse_args()
+    return parser.parse_args()
+
+
+def main(activity: Callable[[Rig, Disk], None]) -> None:
+    """Read the command line, set up, and call activity(). Exits with a message on failure."""
+    args = arguments(activity.__doc__)
     with exiting_on_failure():
         _run(activity, args.kernel, args.stack)

@@ -67,7 +67,8 @@ struct rtrs_ident;
 	R(HANDSHAKE_TIMEOUT,	handshake_timeout,	ETIMEDOUT)	\
 	R(MEMORY_LIMIT,		memory_limit,		ENOMEM)		\
 	R(NOT_CONFIGURED,	not_configured,		EACCES)		\
-	R(REVOKED,		revoked,		EACCES)
+	R(REVOKED,		revoked,		EACCES)		\
+	R(DRAINED,		drained,		EHOSTDOWN)
 
 #define RTRS_REASON_ID(id, name, err) RTRS_REASON_##id,
 enum rtrs_reason {
@@ -107,6 +108,11 @@ struct rtrs_drop {
 
 /* A drop on the caller's stack, with the reason's own errno. */
 #define rtrs_because(reason, detail) rtrs_drop_init(&(struct rtrs_drop){}, reason, 0, detail)
+
+static inline bool rtrs_drop_is_peers_drain(const struct rtrs_drop *drop)
+{
+	return drop->reason == RTRS_REASON_DRAINED && drop->by_peer;
+}
 
 struct rtrs_drop_counts {
 	atomic_t of[RTRS_NR_REASONS];
