@@ -5,10 +5,11 @@
 #include "commands/command.h"
 
 static const struct command * const groups[] = {
+	export_commands, grant_commands, map_commands,
 	list_commands, disks_commands, exports_commands, top_commands, doctor_commands,
 	counters_commands, metrics_commands, discover_commands, path_commands, drain_commands,
-	set_commands, debug_commands,
-	key_commands, allow_commands, trace_commands, perf_commands, config_commands, hook_commands,
+	set_commands, debug_commands, key_commands, rotate_commands, allow_commands,
+	trace_commands, perf_commands, config_commands, hook_commands,
 };
 
 #define for_each_command(i, command) \

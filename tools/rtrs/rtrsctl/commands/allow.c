@@ -28,16 +28,14 @@ static const struct table_spec rules_table = {
 /* Takes over @text. The caller frees @rules, even after a failure. */
 static int rules_parse(struct names *rules, char *text)
 {
-	char *rest = text, *rule;
+	struct names typed = rules_split(text);
 	int status = STATUS_OK;
+	size_t i;
 
 	*rules = (struct names){};
-	while ((rule = strsep(&rest, ";\n"))) {
-		rule = text_trim(rule);
-		if (*rule && strcasecmp(rule, "none") && strcasecmp(rule, ALLOW_UNSET))
-			status = status ?: rule_look_up(rules, rule);
-	}
-	free(text);
+	for (i = 0; !status && i < typed.count; i++)
+		status = rule_look_up(rules, typed.of[i]);
+	names_free(&typed);
 	return status;
 }
 

@@ -50,7 +50,8 @@ struct command {
 extern const struct command list_commands[], top_commands[], path_commands[], set_commands[],
 	debug_commands[], key_commands[], allow_commands[], counters_commands[], trace_commands[],
 	metrics_commands[], doctor_commands[], perf_commands[], config_commands[], hook_commands[],
-	discover_commands[], drain_commands[], disks_commands[], exports_commands[];
+	discover_commands[], drain_commands[], disks_commands[], exports_commands[],
+	export_commands[], grant_commands[], map_commands[], rotate_commands[];
 
 int command_run(const struct command *command, int argc, char **argv);
 long long option_value(const char *name, const char *text, enum unit unit, long long min,

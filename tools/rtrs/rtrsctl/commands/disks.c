@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* disks and accept: the client's disks, and taking a failed one back. */
 #include "config/disk.h"
+#include "disks.h"
 #include "util/table.h"
 
 enum {
@@ -54,7 +55,7 @@ static const char *resolve(char target[PATH_MAX], const char *text)
 }
 
 /* A disk's own names come before the server's name for it. */
-static int find_disk(const struct disks *disks, const char *text, const struct disk **found)
+int disks_find(const struct disks *disks, const char *text, const struct disk **found)
 {
 	char target[PATH_MAX];
 	const char *device = resolve(target, text);
@@ -107,7 +108,7 @@ static int list_disks(char **names)
 		for_each_of(disk, &disks)
 			add_disk(table, disk);
 	for (; *names; names++)
-		if (!find_disk(&disks, *names, &disk))
+		if (!disks_find(&disks, *names, &disk))
 			add_disk(table, disk);
 	table_print(table);
 	disks_free(&disks);
@@ -141,7 +142,7 @@ static int accept_disk(char **operands)
 {
 	struct disks disks = disks_read_named();
 	const struct disk *disk;
-	int status = find_disk(&disks, operands[0], &disk) ?: accept_one(disk);
+	int status = disks_find(&disks, operands[0], &disk) ?: accept_one(disk);
 
 	disks_free(&disks);
 	return status;

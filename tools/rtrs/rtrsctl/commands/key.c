@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* key: the secrets with which clients and servers prove who they are. */
-#include <sys/random.h>
-
-#include "config/secret.h"
+#include "config/keyfile.h"
 #include "kernel/keyring.h"
-#include "kernel/session.h"
+#include "key.h"
 #include "util/table.h"
-
-#define NEW_SECRET_BYTES	32
 
 enum { COL_NAME, COL_SIDE, COL_PATHS };
 
@@ -21,21 +17,22 @@ static const struct table_spec keys_table = {
 	},
 };
 
+static const char *force;
+
+static const struct opt remove_options[] = {
+	{ 'f', "force", NULL, &force, "with --save: even if a client still needs it" },
+	{}
+};
+
 static int key_generate(char **operands)
 {
-	unsigned char secret[NEW_SECRET_BYTES];
-	size_t i;
+	char secret[SECRET_TEXT_SIZE];
 
-	if (getrandom(secret, sizeof(secret), 0) != sizeof(secret))
-		return fail(STATUS_FAILED, "cannot get random bytes: %m");
-	for (i = 0; i < sizeof(secret); i++)
-		printf("%02x", secret[i]);
-	putchar('\n');
-	return STATUS_OK;
+	return secret_make(secret) ?: puts(secret) < 0;
 }
 
-static long long count_users(const struct sessions *sessions, const struct side *side,
-			     const char *key)
+long long key_count_paths(const struct sessions *sessions, const struct side *side,
+			  const char *key)
 {
 	const struct session *session;
 	const struct path *path;
@@ -57,7 +54,7 @@ static void add_keys(struct table *table, const struct sessions *sessions, const
 	for (i = 0; i < names.count; i++) {
 		row.text[COL_NAME] = names.of[i];
 		row.text[COL_SIDE] = side->name;
-		row.number[COL_PATHS] = count_users(sessions, side, names.of[i]);
+		row.number[COL_PATHS] = key_count_paths(sessions, side, names.of[i]);
 		table_add(table, NULL, &row);
 	}
 	names_free(&names);
@@ -104,10 +101,105 @@ static int key_add(char **operands)
 	return status;
 }
 
+static int print_key(const struct config *config, const char *text)
+{
+	const struct section *server = config_find(config, SECTION_SERVER, "");
+	const struct entry *entry = section_find(server, "key", text) ?: key_newest(server, text);
+	struct key key;
+	char *file;
+	int status;
+
+	if (!entry)
+		return fail(STATUS_NOT_FOUND,
+			    "this server has no key for \"%s\"; \"rtrsctl grant\" makes one", text);
+	entry_first_word(key.name, entry);
+	file = entry_key_file(config, entry);
+	status = secret_read_private(key.secret, file);
+	if (!status)
+		printf("%s %s\n", key.name, key.secret);
+	explicit_bzero(&key, sizeof(key));
+	free(file);
+	return status;
+}
+
+static int key_print(char **operands)
+{
+	struct draft running;
+	int status = edit_open_running(&running, SERVER) ?: print_key(&running.config, operands[0]);
+
+	draft_free(&running);
+	return status;
+}
+
+/* Returns an export that is granted to the identity, or NULL. */
+static const struct section *find_grant(const struct config *config, const char *identity)
+{
+	const struct section *export;
+
+	for_each_of_kind(export, config, SECTION_EXPORT)
+		if (section_find(export, "grant", identity))
+			return export;
+	return NULL;
+}
+
+static int check_unneeded(const struct edit *edit, const char *name)
+{
+	struct sessions sessions = sessions_read(NULL);
+	long long paths = key_count_paths(&sessions, SERVER, name);
+	char identity[MAX_NAME + 1];
+	const struct section *export;
+
+	sessions_free(&sessions);
+	key_identity(identity, name);
+	export = find_grant(edit_config(edit), identity);
+	if (paths)
+		return fail(STATUS_FAILED, "%s is in use; --force removes it, and ends its sessions",
+			    name);
+	if (export && !key_newest(edit_find(edit, SECTION_SERVER, ""), identity))
+		return fail(STATUS_FAILED,
+			    "%s needs this key for export %s; run \"rtrsctl revoke %s %s\" first, or add --force",
+			    identity, export->name, export->name, identity);
+	return STATUS_OK;
+}
+
+/* Without its last key, a server would admit whoever matches a rule. */
+static void stay_closed(struct edit *edit)
+{
+	const struct section *server = edit_find(edit, SECTION_SERVER, "");
+
+	if (!server || section_value(server, "key") ||
+	    streq(section_value(server, "require_auth"), "0"))
+		return;
+	if (section_value(server, "allow") && !section_find(server, "allow", "none"))
+		edit->status = fail(STATUS_FAILED,
+				    "without its last key, the server would admit whoever matches a rule; first run \"rtrsctl allow set --save none\", or \"rtrsctl set --save require_auth=no\"");
+	edit_unset(edit, SECTION_SERVER, "", "require_auth", NULL);
+	edit_set(edit, SECTION_SERVER, "", "allow", "none");
+}
+
+static int remove_for_good(const char *name)
+{
+	struct edit edit;
+	int status = edit_begin(&edit, SERVER, SAVE_IF_ASKED);
+
+	keyfile_retire(&edit, SECTION_SERVER, "", name);
+	if (!status && (CLIENT->chosen || !edit_unset(&edit, SECTION_SERVER, "", "key", name)))
+		status = fail(STATUS_NOT_FOUND,
+			      "[server] has no key \"%s\"; a client's goes with \"rtrsctl unmap --forget\"",
+			      name);
+	if (!status && !force)
+		status = check_unneeded(&edit, name);
+	if (!status)
+		stay_closed(&edit);
+	return edit_end(&edit, status ?: edit_apply_if_running(&edit));
+}
+
 static int key_remove(char **operands)
 {
 	const struct side *side;
 
+	if (edit_saves(SAVE_IF_ASKED))
+		return remove_for_good(operands[0]);
 	if (!choose_side())
 		for_each_side(side)
 			if (side->chosen)
@@ -118,8 +210,11 @@ static int key_remove(char **operands)
 const struct command key_commands[] = {
 	{ "key generate", "", 0, 0, "print a new secret", {}, NULL, key_generate },
 	{ "key list", "", 0, 0, "list the keys", { side_options }, &keys_table, key_list },
+	{ "key print", "IDENTITY|NAME", 1, 1, "print one of the server's keys, for its client",
+	  {}, NULL, key_print },
 	{ "key add", "NAME [FILE]", 1, 2, "add or replace a key, from a file or standard input",
 	  { side_options }, NULL, key_add },
-	{ "key remove", "NAME", 1, 1, "remove a key", { side_options }, NULL, key_remove },
+	{ "key remove", "NAME", 1, 1, "remove a key",
+	  { remove_options, side_options, save_options }, NULL, key_remove },
 	{}
 };

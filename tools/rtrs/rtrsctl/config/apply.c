@@ -8,6 +8,9 @@
  * prepare	does whatever the kernel may refuse, in ways that can be undone.
  * commit	does what cannot: it replaces and removes keys, rules, grants and exports.
  *
+ * A reload makes the kernel's state exactly the configuration's. A command's change touches
+ * only what differs from the last configuration, and spares what has been done by hand.
+ *
  * After a failure modules may stay loaded, but a server that was not running admits nobody.
  */
 #include "applied.h"
@@ -16,11 +19,12 @@
 #include "disk.h"
 #include "export.h"
 #include "kernel/keyring.h"
+#include "rule.h"
 #include "secret.h"
 #include "server.h"
 #include "util/process.h"
 
-struct key {
+struct planned_key {
 	char name[MAX_NAME + 1];
 	char secret[SECRET_TEXT_SIZE];
 	unsigned int line;
@@ -32,6 +36,8 @@ struct key {
  * @side: which
  * @config: what is wanted
  * @old: what was applied before
+ * @sparing: only what differs from @old is touched
+ * @touched: the sections of @config to work on, which only for_each_of_kind() can read
  * @keys: the wanted keys, with their secrets
  * @nr_keys: how many
  * @changes: the wanted settings
@@ -44,7 +50,9 @@ struct plan {
 	const struct side *side;
 	const struct config *config;
 	struct config old;
-	struct key *keys;
+	bool sparing;
+	struct config touched;
+	struct planned_key *keys;
 	size_t nr_keys;
 	struct changes changes;
 	const struct section **unwanted;
@@ -62,6 +70,7 @@ static void plan_free(struct plan *plan)
 		explicit_bzero(plan->keys, plan->nr_keys * sizeof(*plan->keys));
 	free(plan->keys);
 	free(plan->unwanted);
+	free(plan->touched.sections);
 	names_free(&plan->made);
 	changes_free(&plan->changes);
 	config_free(&plan->old);
@@ -72,7 +81,7 @@ static const struct section *server_of(const struct plan *plan)
 	return plan->side == SERVER ? config_find(plan->config, SECTION_SERVER, "") : NULL;
 }
 
-static int read_key(struct key *key, const struct config *config, const struct entry *entry)
+static int read_key(struct planned_key *key, const struct config *config, const struct entry *entry)
 {
 	char *file = entry_key_file(config, entry);
 	int status;
@@ -83,6 +92,31 @@ static int read_key(struct key *key, const struct config *config, const struct e
 	status = secret_read_private(key->secret, file);
 	free(file);
 	return status;
+}
+
+/* Returns the line with which a configuration gives a side this key, or NULL. */
+static const char *key_line(const struct config *config, const struct side *side, const char *name)
+{
+	const struct section *section;
+	const struct entry *entry;
+	char own[MAX_NAME + 1];
+
+	for_each_section(section, config) {
+		for_each_value(entry, section, "key") {
+			entry_first_word(own, entry);
+			if (section_is_of(section, side) && streq(own, name))
+				return entry->value;
+		}
+	}
+	return NULL;
+}
+
+static bool is_spared(const struct plan *plan, const struct entry *key)
+{
+	char name[MAX_NAME + 1];
+
+	entry_first_word(name, key);
+	return plan->sparing && streq(key_line(&plan->old, plan->side, name) ?: "", key->value);
 }
 
 /* The array is made whole, since growing it would leave copies of secrets behind. */
@@ -98,7 +132,7 @@ static int read_keys(struct plan *plan)
 	plan->keys = must(calloc(count + 1, sizeof(*plan->keys)));
 	for_each_section(section, plan->config)
 		for_each_value(entry, section, "key")
-			if (section_is_of(section, plan->side) &&
+			if (section_is_of(section, plan->side) && !is_spared(plan, entry) &&
 			    read_key(&plan->keys[plan->nr_keys++], plan->config, entry))
 				return STATUS_FAILED;
 	return STATUS_OK;
@@ -183,7 +217,7 @@ static int check_not_lost(const struct plan *plan)
 	const char *name = plan->side->name;
 	char path[PATH_MAX];
 
-	if (config_has_side(plan->config, plan->side) ||
+	if (plan->sparing || config_has_side(plan->config, plan->side) ||
 	    (plan->side == CLIENT && plan->config->nr_sections))
 		return STATUS_OK;
 	return fail(STATUS_FAILED,
@@ -193,11 +227,22 @@ static int check_not_lost(const struct plan *plan)
 		    plan->config->nr_sections ? "has no [server]" : "configures nothing", name);
 }
 
+static void find_touched(struct plan *plan)
+{
+	const struct section *section;
+
+	for_each_section(section, plan->config)
+		if (!plan->sparing ||
+		    !section_equal(section, config_find(&plan->old, section->kind, section->name)))
+			*APPEND(plan->touched.sections, plan->touched.nr_sections) = *section;
+}
+
 static int check(struct plan *plan)
 {
 	int status = check_not_lost(plan) ?: applied_read(&plan->old, plan->side) ?:
 		     read_keys(plan);
 
+	find_touched(plan);
 	if (plan->side == CLIENT)
 		return status ?: check_disks(plan);
 	return status ?: server_check(plan->config, &plan->old);
@@ -225,7 +270,7 @@ static void plan_settings(struct plan *plan)
 	char *rules;
 
 	plan_removed_settings(plan);
-	for_each_section(section, plan->config) {
+	for_each_section(section, &plan->touched) {
 		if (section->kind == SECTION_SESSION &&
 		    !file_exists(CLIENT->sessions, section->name))
 			continue;
@@ -238,6 +283,9 @@ static void plan_settings(struct plan *plan)
 	}
 	if (plan->side == CLIENT && keyring_exists(CLIENT)) {
 		rules = config_auth_keys(plan->config);
+		if (plan->sparing)
+			rules = rules_keep_by_hand(rules, config_auth_keys(&plan->old),
+						   file_read(CLIENT->parameters, "auth_keys"));
 		changes_add(&plan->changes, &client, "auth_keys", rules, 0);
 		free(rules);
 	}
@@ -248,7 +296,7 @@ static int add_new_keys(struct plan *plan)
 {
 	struct names present = {};
 	int status = plan->nr_keys ? keyring_list(plan->side, &present) : STATUS_OK;
-	struct key *key;
+	struct planned_key *key;
 
 	for_each_key(key, plan) {
 		if (status || names_find(&present, key->name))
@@ -276,13 +324,13 @@ static int prepare(struct plan *plan)
 	if (!server)
 		return disks_unmap(plan->unwanted, plan->nr_unwanted);
 	plan->starting = !server_listens();
-	return server_listen(plan->config) ?: exports_prepare(plan->config, &plan->made);
+	return server_listen(plan->config) ?: exports_prepare(&plan->touched, &plan->made);
 }
 
 static void undo(struct plan *plan)
 {
 	const struct section *old = config_find(&plan->old, SECTION_SERVER, "");
-	const struct key *key;
+	const struct planned_key *key;
 	bool added = false;
 
 	settings_undo(plan->changes.of, plan->changes.count);
@@ -304,21 +352,19 @@ static void undo(struct plan *plan)
 
 static int settle_keys(const struct plan *plan)
 {
-	struct names present, wanted = {};
+	struct names present;
 	int status = keyring_list(plan->side, &present);
-	const struct key *key;
+	const struct planned_key *key;
 	size_t i;
 
-	for_each_key(key, plan) {
+	for_each_key(key, plan)
 		if (!key->added)
 			status = status ?: keyring_add(plan->side, key->name, key->secret);
-		*APPEND(wanted.of, wanted.count) = format("%s", key->name);
-	}
 	for (i = 0; i < present.count; i++)
-		if (!names_find(&wanted, present.of[i]))
+		if (!key_line(plan->config, plan->side, present.of[i]) &&
+		    (!plan->sparing || key_line(&plan->old, plan->side, present.of[i])))
 			status = status ?: keyring_remove(plan->side, present.of[i]);
 	names_free(&present);
-	names_free(&wanted);
 	return status;
 }
 
@@ -326,8 +372,12 @@ static int settle_keys(const struct plan *plan)
 static int commit_server(const struct plan *plan)
 {
 	int status = exports_withdraw(plan->config, &plan->old) ?:
-		     applied_write(plan->config, SERVER) ?: server_set_policy(plan->config);
+		     applied_write(plan->config, SERVER);
 
+	if (plan->sparing)
+		return status ?: server_change_policy(plan->config, &plan->old) ?:
+		       exports_change(&plan->touched, &plan->old);
+	status = status ?: server_set_policy(plan->config);
 	if (status)
 		return status;
 	status = exports_commit(plan->config);
@@ -344,7 +394,7 @@ static int commit(struct plan *plan)
 	if (plan->side == SERVER)
 		return status ?: commit_server(plan);
 	status = status ?: applied_write(plan->config, CLIENT);
-	for_each_of_kind(disk, plan->config, SECTION_DISK) {
+	for_each_of_kind(disk, &plan->touched, SECTION_DISK) {
 		if (!disk_is_mapped(disk))
 			continue;
 		status = status ?:
@@ -367,6 +417,21 @@ static int run_stage(int (*stage)(struct plan *), struct plan *plans, size_t cou
 	return status;
 }
 
+static int carry_out(struct plan *plans, size_t count)
+{
+	int status;
+	size_t i;
+
+	process_defer_signals();
+	status = run_stage(check, plans, count) ?: run_stage(prepare, plans, count);
+	for (i = count; status && i--;)
+		undo(&plans[i]);
+	status = status ?: run_stage(commit, plans, count);
+	for (i = 0; i < count; i++)
+		plan_free(&plans[i]);
+	return status;
+}
+
 /*
  * Applies all but the mapping of disks to the chosen sides, whose locks the caller
  * has. A side that the file does not have, and never had, is left alone.
@@ -377,21 +442,21 @@ int apply(const struct config *config)
 	const struct side *order[] = { SERVER, CLIENT };
 	struct plan plans[ARRAY_SIZE(order)];
 	size_t i, count = 0;
-	int status;
 
 	for (i = 0; i < ARRAY_SIZE(order); i++)
 		if (side_wanted(order[i]) &&
 		    (config_has_side(config, order[i]) || applied_exists(order[i])))
 			plans[count++] = (struct plan){ .side = order[i], .config = config };
+	return carry_out(plans, count);
+}
 
-	process_defer_signals();
-	status = run_stage(check, plans, count) ?: run_stage(prepare, plans, count);
-	for (i = count; status && i--;)
-		undo(&plans[i]);
-	status = status ?: run_stage(commit, plans, count);
-	for (i = 0; i < count; i++)
-		plan_free(&plans[i]);
-	return status;
+/* The same for one side, and only where it differs. A server that starts has nothing to spare. */
+int apply_change(const struct config *config, const struct side *side)
+{
+	struct plan plan = { .side = side, .config = config,
+			     .sparing = side == CLIENT || applied_exists(side) };
+
+	return carry_out(&plan, 1);
 }
 
 static int stop_client(struct plan *plan)

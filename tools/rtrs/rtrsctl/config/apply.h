@@ -7,6 +7,7 @@
 
 int apply_check_secrets(const struct config *config);
 int apply(const struct config *config);
+int apply_change(const struct config *config, const struct side *side);
 int apply_stop(const struct side *side);
 
 #endif /* RTRSCTL_CONFIG_APPLY_H */

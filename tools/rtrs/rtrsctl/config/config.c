@@ -123,6 +123,20 @@ bool section_is_of(const struct section *section, const struct side *side)
 	       (side == SERVER);
 }
 
+/* Whether they have the same lines, in the same order. @b may be NULL. */
+bool section_equal(const struct section *a, const struct section *b)
+{
+	size_t i;
+
+	if (!b || a->nr_entries != b->nr_entries)
+		return false;
+	for (i = 0; i < a->nr_entries; i++)
+		if (a->entries[i].field != b->entries[i].field ||
+		    !streq(a->entries[i].value, b->entries[i].value))
+			return false;
+	return true;
+}
+
 bool config_has_side(const struct config *config, const struct side *side)
 {
 	const struct section *section;

@@ -85,6 +85,7 @@ char *config_allow_list(const struct config *config);
 char *config_auth_keys(const struct config *config);
 
 bool section_is_of(const struct section *section, const struct side *side);
+bool section_equal(const struct section *a, const struct section *b);
 bool server_requires_auth(const struct section *server);
 const struct entry *section_next(const struct section *section, const char *name,
 				 const struct entry *previous);

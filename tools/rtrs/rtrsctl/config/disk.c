@@ -103,15 +103,15 @@ const char *disk_refusal(int err)
 {
 	switch (err) {
 	case ENOENT:
-		return "the server has no such disk, or none for this client; see its grants";
+		return "the server has no such disk, or none for this client; see \"rtrsctl exports\" there";
 	case ENOTBLK:
 		return "on the server it is not a block device";
 	case EPERM:
 		return "another client is writing to it, and their grants are not both shared";
 	case EACCES:
-		return "the grant or the device is read-only; use access_mode = ro, or grant write";
+		return "the grant or the device is read-only; map it with --read-only (access_mode = ro), or grant write on the server";
 	case EROFS:
-		return "the server's device is read-only; use access_mode = ro";
+		return "the server's device is read-only; map it with --read-only (access_mode = ro)";
 	case EBUSY:
 		return "the server has the device mounted or in use, or its old I/O has not ended";
 	case EIO:
@@ -207,13 +207,25 @@ bool session_has_disks(const char *session)
 	return found;
 }
 
-static void unmap(const struct section *disk, long long deadline)
+static int unmap(const char *dir, const char *how, long long deadline)
 {
-	char dir[DIR_SIZE];
+	int err;
 
-	while (file_write(directory_of(dir, disk), "rnbd/unmap_device", "normal") == EBUSY &&
-	       now_ns() < deadline)
+	while ((err = file_write(dir, "rnbd/unmap_device", how)) == EBUSY && now_ns() < deadline)
 		sleep_ns(BUSY_RETRY_NS);
+	return err;
+}
+
+/* @how is "normal" or "force". */
+int disk_unmap(const struct disk *disk, const char *how)
+{
+	int err = unmap(disk->dir, how, now_ns() + BUSY_PATIENCE_NS);
+
+	if (err == EBUSY)
+		return fail(STATUS_FAILED,
+			    "a program has /dev/%s open; \"fuser -v\" names it, and --force unmaps the disk under it",
+			    disk->device);
+	return err ? fail(STATUS_FAILED, "cannot unmap %s: %s", disk->device, strerror(err)) : 0;
 }
 
 /* Unmaps those of the disks that are not in use. */
@@ -223,13 +235,14 @@ int disks_unmap(const struct section * const *disks, size_t count)
 	long long deadline = now_ns() + BUSY_PATIENCE_NS;
 	int status = STATUS_OK, ignored;
 	pid_t children[MAX_UNMAPPERS];
+	char dir[DIR_SIZE];
 
 	for (i = 0; i < nr_children; i++) {
 		children[i] = process_fork();
 		if (children[i])
 			continue;
 		for (next = i; next < count; next += nr_children)
-			unmap(disks[next], deadline);
+			unmap(directory_of(dir, disks[next]), "normal", deadline);
 		_exit(STATUS_OK);
 	}
 	for (i = 0; i < nr_children; i++)

@@ -16,6 +16,7 @@ int disk_set_hold(const struct section *disk, const struct section *old);
 void disk_note_failure(const struct section *disk);
 bool session_has_disks(const char *session);
 struct disks disks_read_named(void);
+int disk_unmap(const struct disk *disk, const char *how);
 int disks_unmap(const struct section * const *disks, size_t count);
 
 #endif /* RTRSCTL_CONFIG_DISK_H */

@@ -9,7 +9,8 @@
  *
  * Each step is made twice: to what the side has applied, and to the file. So whatever
  * an administrator has typed into the file meanwhile stays there, and stays unapplied.
- * Nothing is written before edit_end(), and then only if all has gone well.
+ * edit_apply() can tell the kernel in place of the caller. The file is written only by
+ * edit_end(), and only if all has gone well.
  */
 #include <fcntl.h>
 #include <libgen.h>
@@ -19,6 +20,7 @@
 #include <unistd.h>
 
 #include "applied.h"
+#include "apply.h"
 #include "edit.h"
 #include "util/file.h"
 
@@ -52,15 +54,19 @@ static int lock_file(struct edit *edit)
 	return STATUS_OK;
 }
 
-/* The key files of what has been applied are named as in the file. */
-static int open_running(struct edit *edit, const struct side *side)
+/*
+ * Reads what a side has applied, or else the file. Either way, the files of its secrets are
+ * found as rtrs.conf finds them. The caller frees @draft, even after a failure.
+ */
+int edit_open_running(struct draft *draft, const struct side *side)
 {
-	struct draft *draft = &edit->running[side - sides];
 	struct config applied;
 	int status = applied_read(&applied, side);
 	char *text = applied_exists(side) ? config_text(&applied) : config_load_default();
+	char path[PATH_MAX];
 
-	status = status ?: text ? draft_open(draft, text, edit->path) : STATUS_FAILED;
+	*draft = (struct draft){};
+	status = status ?: text ? draft_open(draft, text, config_default_path(path)) : STATUS_FAILED;
 	config_free(&applied);
 	free(text);
 	return status;
@@ -94,7 +100,10 @@ int edit_begin(struct edit *edit, const struct side *side, enum saving saving)
 		edit->status = edit->status ?: open_file(edit);
 	for_each_side(side)
 		if (is_for(edit, side))
-			edit->status = edit->status ?: open_running(edit, side);
+			edit->status = edit->status ?:
+				       edit_open_running(&edit->running[side - sides], side);
+	edit->was_saved = edit->side && config_has_side(&edit->file.config, edit->side);
+	edit->was_running = edit->side && applied_exists(edit->side);
 	return edit->status;
 }
 
@@ -121,6 +130,12 @@ const struct section *edit_find(const struct edit *edit, enum section_kind kind,
 	const struct draft *draft = next_draft((struct edit *)edit, kind, NULL);
 
 	return draft ? config_find(&draft->config, kind, name) : NULL;
+}
+
+/* Whether the section runs, or is in the file that the change is saved in. */
+bool edit_has(const struct edit *edit, enum section_kind kind, const char *name)
+{
+	return edit_find(edit, kind, name) || config_find(&edit->file.config, kind, name);
 }
 
 static int copy_section(struct draft *draft, const struct section *section)
@@ -166,13 +181,18 @@ void edit_set(struct edit *edit, enum section_kind kind, const char *name, const
 		edit->status = draft_set(draft, kind, name, field, value);
 }
 
-void edit_unset(struct edit *edit, enum section_kind kind, const char *name, const char *field,
+/* Returns whether there was such a line. */
+bool edit_unset(struct edit *edit, enum section_kind kind, const char *name, const char *field,
 		const char *subject)
 {
 	struct draft *draft;
+	bool found = false;
 
-	for_each_draft(draft, edit, kind)
+	for_each_draft(draft, edit, kind) {
+		found |= !!section_find(config_find(&draft->config, kind, name), field, subject);
 		edit->status = draft_unset(draft, kind, name, field, subject);
+	}
+	return found;
 }
 
 /* The lines of a draft are in no file that anybody could look at. */
@@ -201,6 +221,61 @@ int edit_check(struct edit *edit)
 	return edit->status;
 }
 
+/* Puts the change into effect on the edit's side, and starts that if it does not run. */
+int edit_apply(struct edit *edit)
+{
+	if (edit_check(edit))
+		return edit->status;
+	edit->status = edit->was_running ? edit_open_running(&edit->before, edit->side) : 0;
+	blamed.file = NULL;
+	edit->status = edit->status ?: apply_change(edit_config(edit), edit->side);
+	return edit->status;
+}
+
+/* The same, but a side that has been stopped stays so. */
+int edit_apply_if_running(struct edit *edit)
+{
+	if (edit->was_running)
+		return edit_apply(edit);
+	if (!edit_check(edit))
+		note("the %s is not running, so this counts only %s", edit->side->name,
+		     edit->saving ? "from its next start" : "with --save");
+	return edit->status;
+}
+
+/* Undoes edit_apply() on the client. The edit must then end with a failure. */
+void edit_revert(struct edit *edit)
+{
+	apply_change(&edit->before.config, CLIENT);
+}
+
+static bool is_named(const struct config *config, const char *path)
+{
+	const struct section *section;
+	char target[PATH_MAX], own[PATH_MAX], *file;
+	const struct entry *key;
+	bool named = !realpath(path, target);
+
+	for_each_section(section, config) {
+		for_each_value(key, section, "key") {
+			file = entry_key_file(config, key);
+			named = named || (realpath(file, own) && streq(own, target));
+			free(file);
+		}
+	}
+	return named;
+}
+
+static void remove_retired(const struct edit *edit)
+{
+	size_t i;
+
+	for (i = 0; i < edit->retired.count; i++)
+		if (!is_named(&edit->file.config, edit->retired.of[i]) &&
+		    !is_named(edit_config(edit), edit->retired.of[i]))
+			unlink(edit->retired.of[i]);
+}
+
 /* An editor takes no lock. */
 static int save_file(const struct edit *edit)
 {
@@ -220,13 +295,18 @@ static int save_file(const struct edit *edit)
 int edit_end(struct edit *edit, int status)
 {
 	const struct side *side;
+	size_t i;
 
 	status = status ?: edit_check(edit);
+	for (i = 0; status && i < edit->made.count; i++)
+		unlink(edit->made.of[i]);
 	for_each_side(side)
 		if (!status && is_for(edit, side) && applied_exists(side))
 			status = applied_write(&edit->running[side - sides].config, side);
 	if (!status && edit->saving && !streq(edit->file.text, edit->original))
 		status = save_file(edit);
+	if (!status && edit->saving)
+		remove_retired(edit);
 
 	if (edit->lock >= 0)
 		close(edit->lock);
@@ -235,6 +315,9 @@ int edit_end(struct edit *edit, int status)
 		applied_unlock(side);
 	}
 	draft_free(&edit->file);
+	draft_free(&edit->before);
+	names_free(&edit->made);
+	names_free(&edit->retired);
 	free(edit->original);
 	free(edit->path);
 	blamed = (struct place){};

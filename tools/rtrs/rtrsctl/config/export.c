@@ -224,7 +224,7 @@ static int pause_if_changed(const char *dir, const struct section *export)
 }
 
 /* The old grants are gone before a new device is in place, and the new ones not there earlier. */
-static int commit(const struct section *export)
+static int commit(const struct section *export, const char *enable)
 {
 	char dir[DIR_SIZE];
 	int status;
@@ -233,7 +233,7 @@ static int commit(const struct section *export)
 	status = pause_if_changed(directory_of(dir, export->name), export) ?:
 		 settle_grants(dir, export);
 	blamed.line = export->line;
-	return status ?: set_fixed(dir, export) ?: set(dir, "enable", "1");
+	return status ?: set_fixed(dir, export) ?: set(dir, "enable", enable);
 }
 
 /* One that fails does not keep the others from their clients. */
@@ -243,7 +243,24 @@ int exports_commit(const struct config *config)
 	int status = STATUS_OK;
 
 	for_each_of_kind(export, config, SECTION_EXPORT)
-		status = commit(export) ?: status;
+		status = commit(export, "1") ?: status;
+	blamed.line = 0;
+	return status;
+}
+
+/* The same, but one that has been paused by hand stays so. */
+int exports_change(const struct config *config, const struct config *old)
+{
+	const struct section *export;
+	int status = STATUS_OK;
+	char dir[DIR_SIZE];
+	bool paused;
+
+	for_each_of_kind(export, config, SECTION_EXPORT) {
+		paused = config_find(old, SECTION_EXPORT, export->name) &&
+			 holds(directory_of(dir, export->name), "enable", "0");
+		status = commit(export, paused ? "0" : "1") ?: status;
+	}
 	blamed.line = 0;
 	return status;
 }

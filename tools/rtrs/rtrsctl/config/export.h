@@ -11,6 +11,7 @@ int exports_prepare(const struct config *config, struct names *made);
 void exports_undo(const struct names *made);
 int exports_withdraw(const struct config *config, const struct config *old);
 int exports_commit(const struct config *config);
+int exports_change(const struct config *config, const struct config *old);
 int exports_stop(const struct config *old);
 
 #endif /* RTRSCTL_CONFIG_EXPORT_H */

@@ -121,7 +121,7 @@ static char *parse_search_path(const struct field *field, char *text)
 	return parse_device(field, text);
 }
 
-static bool is_key_name(const char *name)
+bool is_key_name(const char *name)
 {
 	char *label = strdupa(name), *identity = strsep(&label, ":");
 

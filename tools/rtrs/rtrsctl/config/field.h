@@ -62,6 +62,7 @@ struct field {
 /* This ends in an empty one. */
 extern const struct field fields[];
 
+bool is_key_name(const char *name);
 const struct field *field_find(enum section_kind kind, const char *name);
 
 static inline bool field_is_in(const struct field *field, enum section_kind kind)

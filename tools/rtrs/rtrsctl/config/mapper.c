@@ -130,6 +130,20 @@ static void note_mapped(const struct config *config, const struct section *sessi
 			mapped[disk - config->sections] = true;
 }
 
+/* Returns false if no path reaches the server. */
+static bool map_disk(const struct section *session, const struct section *disk)
+{
+	if (disk_is_mapped(disk))
+		disk_note_failure(disk);
+	else if (is_resuming(session))
+		fail(STATUS_FAILED, "cannot map disk %s: no path is up", disk->name);
+	else if (is_open(session))
+		disk_map(disk, session, NULL);
+	else
+		return open_session(session, disk);
+	return true;
+}
+
 static void map_disks(const struct config *config, const struct section *session,
 		      const bool *mapped)
 {
@@ -138,16 +152,10 @@ static void map_disks(const struct config *config, const struct section *session
 	for_each_section(disk, config) {
 		if (!is_disk_of(disk, session))
 			continue;
-		if (disk_is_mapped(disk))
-			disk_note_failure(disk);
-		else if (mapped[disk - config->sections])
+		if (mapped[disk - config->sections] && !disk_is_mapped(disk))
 			fail(STATUS_FAILED, "disk %s has been unmapped; a reload maps it again",
 			     disk->name);
-		else if (is_resuming(session))
-			fail(STATUS_FAILED, "cannot map disk %s: no path is up", disk->name);
-		else if (is_open(session))
-			disk_map(disk, session, NULL);
-		else if (!open_session(session, disk))
+		else if (!map_disk(session, disk))
 			return;
 	}
 }
@@ -286,6 +294,25 @@ static int await_workers(pid_t *workers, long long deadline_ns)
 int mapper_once(const struct config *config)
 {
 	return await_workers(start_workers(config, work_once), UNKNOWN);
+}
+
+/* The same for one disk, and its session's paths. Ctrl-C ends the try, and not the caller. */
+int mapper_disk(const struct config *config, const struct section *disk)
+{
+	const struct section *session = config_find(config, SECTION_SESSION,
+						    section_value(disk, "session"));
+	pid_t worker = process_fork();
+	int outcome;
+
+	if (!worker) {
+		last_failure = STATUS_OK;
+		map_disk(session, disk);
+		if (disk_is_mapped(disk))
+			add_missing_paths(session);
+		_exit(last_failure);
+	}
+	process_wait(worker, UNKNOWN, &outcome);
+	return outcome ? STATUS_FAILED : STATUS_OK;
 }
 
 /* Returns the signal that ended it. */

@@ -6,6 +6,7 @@
 #include "config.h"
 
 int mapper_once(const struct config *config);
+int mapper_disk(const struct config *config, const struct section *disk);
 int mapper_keep(void);
 
 #endif /* RTRSCTL_CONFIG_MAPPER_H */

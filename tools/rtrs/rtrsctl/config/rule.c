@@ -169,3 +169,46 @@ const char *rule_fault(const char *rule)
 	free(identity);
 	return wrong;
 }
+
+/* Splits a list as the kernel does. It takes over @text, which may be NULL. */
+struct names rules_split(char *text)
+{
+	struct names rules = {};
+	char *rest = text, *rule;
+
+	while ((rule = strsep(&rest, ";\n"))) {
+		rule = text_trim(rule);
+		if (*rule && strcasecmp(rule, "none") && strcasecmp(rule, ALLOW_UNSET))
+			names_add(&rules, rule);
+	}
+	free(text);
+	return rules;
+}
+
+/*
+ * For the server's allow, and the client's auth_keys. Returns the @live list with the changes
+ * that lead from @old to @wanted. It takes over all three, and the caller frees the result.
+ */
+char *rules_keep_by_hand(char *wanted, char *old, char *live)
+{
+	struct names to = rules_split(must(strdup(wanted))), from = rules_split(old);
+	struct names now = rules_split(live), rules = {};
+	size_t i;
+
+	for (i = 0; i < to.count; i++)
+		if (!names_find(&from, to.of[i]) && !names_find(&now, to.of[i]))
+			names_add(&rules, to.of[i]);
+	for (i = 0; i < now.count; i++)
+		if (names_find(&to, now.of[i]) || !names_find(&from, now.of[i]))
+			names_add(&rules, now.of[i]);
+	if (rules.count || to.count) {
+		free(wanted);
+		*APPEND(rules.of, rules.count) = NULL;
+		wanted = *rules.of ? text_join(rules.of, "\n") : must(strdup("none"));
+	}
+	names_free(&rules);
+	names_free(&now);
+	names_free(&from);
+	names_free(&to);
+	return wanted;
+}

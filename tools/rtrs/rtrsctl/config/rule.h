@@ -13,5 +13,7 @@ int rule_look_up(struct names *rules, const char *rule);
 const char *rule_check(const char *rule);
 char *rule_glob(const char *rule, const char *condition);
 const char *rule_fault(const char *rule);
+struct names rules_split(char *text);
+char *rules_keep_by_hand(char *wanted, char *old, char *live);
 
 #endif /* RTRSCTL_CONFIG_RULE_H */

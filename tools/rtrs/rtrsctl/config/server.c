@@ -12,6 +12,7 @@
 #include "export.h"
 #include "kernel/rnbd.h"
 #include "kernel/setting.h"
+#include "rule.h"
 #include "server.h"
 
 #define CORE		"rtrs_core"
@@ -142,11 +143,9 @@ int server_load(const struct section *server)
  * This ends the sessions that have lost their rule, so it cannot be undone. The demand for
  * a key comes before a new list and goes after it, so that neither widens the old.
  */
-int server_set_policy(const struct config *config)
+static int set_policy(const struct section *server, char *list)
 {
-	const struct section *server = config_find(config, SECTION_SERVER, "");
 	bool keyed = server_requires_auth(server);
-	char *list = config_allow_list(config);
 	int status = keyed ? parameter_set("server.require_auth", "1") : STATUS_OK;
 
 	status = status ?: parameter_set("server.allow", list);
@@ -155,6 +154,27 @@ int server_set_policy(const struct config *config)
 		status = status ?: parameter_set("server.require_auth",
 						 section_value(server, "require_auth"));
 	return status;
+}
+
+int server_set_policy(const struct config *config)
+{
+	return set_policy(config_find(config, SECTION_SERVER, ""), config_allow_list(config));
+}
+
+/* The same, but only if @old has another, and rules that were changed by hand stay so. */
+int server_change_policy(const struct config *config, const struct config *old)
+{
+	const struct section *server = config_find(config, SECTION_SERVER, "");
+	const struct section *before = config_find(old, SECTION_SERVER, "");
+	char *list = config_allow_list(config), *old_list = config_allow_list(old);
+
+	if (!streq(list, old_list) || server_requires_auth(server) != server_requires_auth(before) ||
+	    !streq(section_value(server, "require_auth"), section_value(before, "require_auth")))
+		return set_policy(server, rules_keep_by_hand(list, old_list,
+							     file_read(SERVER->parameters, "allow")));
+	free(list);
+	free(old_list);
+	return STATUS_OK;
 }
 
 int server_open(void)

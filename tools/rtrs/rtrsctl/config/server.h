@@ -12,6 +12,7 @@ bool server_listens(void);
 int server_listen(const struct config *config);
 void server_undo_listen(void);
 int server_set_policy(const struct config *config);
+int server_change_policy(const struct config *config, const struct config *old);
 int server_open(void);
 int server_forget_policy(void);
 int server_stop(const struct config *old);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the tests of rtrsctl in guests share."""
 
+import re
 import shlex
 import shutil
 import signal
@@ -36,11 +37,15 @@ class Admin(GuestCtl):
             guest.run(f"ln -s {guest.stack.module(name)} /run/modules/{name.replace('-', '_')}")
         guest.create("/run/modules/modprobe", MODPROBE)
         guest.run("chmod +x /run/modules/modprobe")
+        guest.run(f"ln -s {rtrsctl()} /run/modules/rtrsctl")
         t.defer(guest.run, "rm -rf /run/etc /run/modules /run/rtrs")
 
     def spawn(self, *words):
-        return self.guest.spawn(f"PATH=/run/modules:$PATH RTRS_CONFIG={FILE} exec " +
-                                shlex.join(map(str, [rtrsctl(), *words])))
+        return self.start("exec " + shlex.join(map(str, [rtrsctl(), *words])))
+
+    def start(self, script):
+        """A job for commands as an administrator types them."""
+        return self.guest.spawn(f"export PATH=/run/modules:$PATH RTRS_CONFIG={FILE}\n{script}")
 
     def apply(self, text, *options):
         self.guest.create(FILE, text)
@@ -54,6 +59,21 @@ class Admin(GuestCtl):
         return (self("get"), self("get", "-C", "--session=s"), self("key", "list"),
                 self.guest.glob("/sys/class/rnbd-client/ctl/devices/*"),
                 self.guest.run("cat /run/rtrs/*.conf"))
+
+
+def told_to_run(output):
+    """The one command that rtrsctl has printed for another machine."""
+    command, = re.findall(r"^    (\S.*)", output, re.M)
+    return command
+
+
+def without_ssh(command, on_server, client):
+    """The guests have no ssh, so the lab runs its command, and carries the output over."""
+    remote = re.match(r"ssh root@\S+ (.*?) \| ", command)
+    if not remote:
+        return command
+    client.create("/run/carried", on_server(remote[1]))
+    return f"cat /run/carried | {command[remote.end():]}"
 
 
 def udevadm():
