@@ -46,6 +46,7 @@ texts := rtrsctl.8:$(PREFIX)/share/man/man8/rtrsctl.8 \
 	 rtrs.conf.5:$(PREFIX)/share/man/man5/rtrs.conf.5 \
 	 rtrsctl.bash:$(PREFIX)/share/bash-completion/completions/rtrsctl \
 	 rtrs-alerts.yml:$(PREFIX)/share/doc/rtrs/examples/rtrs-alerts.yml \
+	 rtrs-dashboard.json:$(PREFIX)/share/doc/rtrs/examples/rtrs-dashboard.json \
 	 system/60-rtrs.rules:$(UDEVDIR)/60-rtrs.rules \
 	 $(foreach unit,$(wildcard system/rtrs-*),$(unit):$(UNITDIR)/$(notdir $(unit)))
 config := $(DESTDIR)$(SYSCONFDIR)/rtrs/rtrs.conf

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-# Example Prometheus alerts on "rtrsctl metrics". For each, "rtrsctl doctor" says more.
+# Prometheus alerts on "rtrsctl metrics". For each, "rtrsctl doctor" names the cause and the cure.
+# A drained path is not wanted, and raises none.
 groups:
   - name: rtrs
     rules:
       - alert: RtrsSessionDown
-        expr: rtrs_session_paths_up{side="client"} == 0
+        expr: rtrs_session_paths_up{side="client"} == 0 unless rtrs_session_paths_wanted == 0
         for: 30s
         labels: {severity: critical}
         annotations:
@@ -14,7 +15,9 @@ groups:
         expr: rtrs_disk_cause and ignoring (cause, state) rtrs_disk_state{state="failed"} == 1
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.disk }} on {{ $labels.instance }} has failed: {{ $labels.cause }}"
+          summary: >-
+            Disk {{ or $labels.name $labels.disk }} on {{ $labels.instance }} has failed:
+            {{ $labels.cause }}
 
       # With no cause among its labels, this stays pending while the cause changes.
       - alert: RtrsDiskHolding
@@ -22,7 +25,28 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.disk }} on {{ $labels.instance }} is holding its I/O"
+          summary: >-
+            Disk {{ or $labels.name $labels.disk }} on {{ $labels.instance }} is holding its I/O
+
+      - alert: RtrsDiskMissing
+        expr: rtrs_disk_state{state="missing"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Disk {{ $labels.name }} on {{ $labels.instance }} is configured, but not mapped"
+
+      - alert: RtrsExportUnavailable
+        expr: rtrs_export_state{state=~"missing|no_device|paused"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Export {{ $labels.export }} on {{ $labels.instance }}: {{ $labels.state }}"
+
+      - alert: RtrsExportErrors
+        expr: increase(rtrs_export_errors_total[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The device of {{ $labels.export }} on {{ $labels.instance }} fails requests"
 
       - alert: RtrsRequestStalled
         expr: rtrs_session_oldest_request_seconds > 30
@@ -30,8 +54,23 @@ groups:
         annotations:
           summary: "A request of {{ $labels.session }} has waited {{ $value | humanizeDuration }}"
 
+      - alert: RtrsRedundancyLost
+        expr: rtrs_session_paths_up == 1 and rtrs_session_paths_wanted > 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Session {{ $labels.session }} on {{ $labels.instance }} has only one path left"
+
+      # A server may well have mainline clients. A client that means it sets protocol = v2.
+      - alert: RtrsProtocolFallback
+        expr: rtrs_session_fallback{side="client"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Session {{ $labels.session }} on {{ $labels.instance }} has fallen back to v2.0"
+
       - alert: RtrsPathDown
-        expr: rtrs_path_up == 0
+        expr: rtrs_path_up == 0 unless rtrs_path_wanted == 0
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -82,6 +121,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device }}/{{ $labels.port }} keeps losing packets"
+
+      - alert: RtrsConfigInvalid
+        expr: rtrs_config_valid == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "rtrs.conf on {{ $labels.instance }} is wrong, and would fail at the next boot"
 
       - alert: RtrsMetricsStale
         expr: time() - node_textfile_mtime_seconds{file=~"(.*/)?rtrs.prom"} > 300

@@ -2,11 +2,12 @@
 /* disks and accept: the client's disks, and taking a failed one back. */
 #include "config/disk.h"
 #include "disks.h"
-#include "util/table.h"
+#include "list.h"
+#include "survey/survey.h"
 
 enum {
 	COL_DEVICE, COL_NAME, COL_SESSION, COL_EXPORT, COL_STATE, COL_CAUSE, COL_HOLD, COL_MODE,
-	COL_SIZE, COL_UUID, COL_PROVES, COL_STATS,
+	COL_SIZE, COL_UUID, COL_PROVES, COL_MOUNTPOINTS, COL_HOLDERS, COL_STATS,
 };
 
 static const struct column columns[] = {
@@ -14,13 +15,15 @@ static const struct column columns[] = {
 	[COL_NAME]	= { "NAME", COLUMN_TEXT, "its name in rtrs.conf and /dev/rtrs" },
 	[COL_SESSION]	= { "SESSION", COLUMN_TEXT, "the session that carries it" },
 	[COL_EXPORT]	= { "EXPORT", COLUMN_TEXT, "its name on the server" },
-	[COL_STATE]	= { "STATE", COLUMN_TEXT, "open, holding or failed" },
-	[COL_CAUSE]	= { "CAUSE", COLUMN_TEXT, "why it holds or has failed" },
+	[COL_STATE]	= { "STATE", COLUMN_TEXT, "open, holding, failed or missing" },
+	[COL_CAUSE]	= { "CAUSE", COLUMN_TEXT, "why it is not open" },
 	[COL_HOLD]	= { "HOLD", COLUMN_NS, "how long it may hold its requests" },
 	[COL_MODE]	= { "MODE", COLUMN_TEXT, "ro, rw or migration" },
 	[COL_SIZE]	= { "SIZE", COLUMN_BYTES, "its size" },
 	[COL_UUID]	= { "UUID", COLUMN_TEXT, "the device's identity, if that lasts" },
 	[COL_PROVES]	= { "PROVES", COLUMN_COUNT, "1 if the server can prove it on return" },
+	[COL_MOUNTPOINTS] = { "MOUNTPOINTS", COLUMN_TEXT, "where it is mounted, also indirectly" },
+	[COL_HOLDERS]	= { "HOLDERS", COLUMN_TEXT, "devices that are built on it, such as md0" },
 	/* The kernel has these under the same names. */
 	[COL_STATS]	= { "HOLDS", COLUMN_COUNT, "times that it began to hold" },
 	{ "REOPENS", COLUMN_COUNT, "times that it was opened again" },
@@ -34,7 +37,7 @@ static const struct column columns[] = {
 static const struct table_spec disks_table = {
 	.name		= "disks",
 	.columns	= columns,
-	.defaults	= "DEVICE,NAME,SESSION,EXPORT,STATE,CAUSE,HOLD",
+	.defaults	= "DEVICE,NAME,SESSION,EXPORT,STATE,CAUSE,HOLD,MOUNTPOINTS",
 };
 
 static const char *force;
@@ -69,8 +72,8 @@ int disks_find(const struct disks *disks, const char *text, const struct disk **
 				   !streq(disk->device, device) && !streq(disk->name, text))
 				continue;
 			if (*found)
-				return fail(STATUS_USAGE, "\"%s\" may mean /dev/%s or /dev/%s",
-					    text, (*found)->device, disk->device);
+				return fail(STATUS_USAGE, "\"%s\" may mean %s or %s", text,
+					    disk_title(*found), disk_title(disk));
 			*found = disk;
 		}
 	}
@@ -79,6 +82,8 @@ int disks_find(const struct disks *disks, const char *text, const struct disk **
 
 static void add_disk(struct table *table, const struct disk *disk)
 {
+	char *places = names_join(&disk->uses.mounts.places, " ");
+	char *holders = names_join(&disk->uses.holders, " ");
 	struct row row = row_empty();
 	size_t i;
 
@@ -90,28 +95,41 @@ static void add_disk(struct table *table, const struct disk *disk)
 	row.text[COL_CAUSE] = disk->cause;
 	row.text[COL_MODE] = disk->mode;
 	row.text[COL_UUID] = disk->uuid;
+	row.text[COL_MOUNTPOINTS] = places;
+	row.text[COL_HOLDERS] = holders;
 	row.number[COL_HOLD] = disk->hold_ns;
 	row.number[COL_SIZE] = disk->bytes;
 	row.number[COL_PROVES] = disk->proves;
 	for (i = COL_STATS; columns[i].name; i++)
 		row.number[i] = tally_of(&disk->stats, columns[i].name);
 	table_add(table, NULL, &row);
+	free(places);
+	free(holders);
+}
+
+struct table *disks_table_of(const struct disks *disks)
+{
+	struct table *table = table_new(&disks_table);
+	const struct disk *disk;
+
+	for_each_of(disk, disks)
+		add_disk(table, disk);
+	return table;
 }
 
 static int list_disks(char **names)
 {
-	struct table *table = table_new(&disks_table);
-	struct disks disks = disks_read_named();
+	struct table *table = *names ? table_new(&disks_table) : NULL;
 	const struct disk *disk;
+	struct survey survey;
 
-	if (!*names)
-		for_each_of(disk, &disks)
-			add_disk(table, disk);
+	CLIENT->chosen = "";
+	survey = survey_take(NULL);
 	for (; *names; names++)
-		if (!disks_find(&disks, *names, &disk))
+		if (!disks_find(&survey.disks, *names, &disk))
 			add_disk(table, disk);
-	table_print(table);
-	disks_free(&disks);
+	table_print(table ?: disks_table_of(&survey.disks));
+	survey_free(&survey);
 	return last_failure;
 }
 

@@ -2,6 +2,7 @@
 /* doctor: what is wrong or was, and what to try. */
 #include <limits.h>
 
+#include "doctor/advice.h"
 #include "doctor/examine.h"
 #include "kernel/installed.h"
 #include "util/table.h"
@@ -12,7 +13,7 @@
 
 enum {
 	COL_WHEN, COL_CAUSE, COL_SIDE, COL_SESSION, COL_PATH, COL_DISK, COL_FIRST, COL_LAST,
-	COL_REASON, COL_DETAIL, COL_PROBLEM, COL_ADVICE,
+	COL_REASON, COL_DETAIL, COL_PROBLEM, COL_ADVICE, COL_EXPORT, COL_COMMANDS,
 };
 
 static const struct table_spec findings_table = {
@@ -30,6 +31,8 @@ static const struct table_spec findings_table = {
 		[COL_DETAIL]	= { "DETAIL", COLUMN_TEXT, "what was seen then" },
 		[COL_PROBLEM]	= { "PROBLEM", COLUMN_TEXT, "what is wrong" },
 		[COL_ADVICE]	= { "ADVICE", COLUMN_TEXT, "what to try" },
+		[COL_EXPORT]	= { "EXPORT", COLUMN_TEXT, "the export, if it is about one" },
+		[COL_COMMANDS]	= { "COMMANDS", COLUMN_TEXT, "what to run, and on which machine" },
 		{}
 	},
 };
@@ -72,10 +75,14 @@ static void print_evidence(const char *heading, const struct drop *evidence)
 	free(text);
 }
 
-static void print_finding(const struct finding *finding)
+/* A finding that has the cause of the one before it, which may be NULL, does not explain it. */
+static void print_finding(const struct finding *finding, const struct finding *previous,
+			  const struct names *commands)
 {
+	bool again = previous && previous->cause == finding->cause;
 	const struct drop *first = &finding->first, *last = &finding->last;
 	bool once = first->time == last->time;
+	size_t i;
 
 	printf("%s: %s: %s", when(finding), finding->cause->name, finding->side->name);
 	if (*first->session)
@@ -84,18 +91,26 @@ static void print_finding(const struct finding *finding)
 		printf(", path %s", first->path);
 	if (*first->disk)
 		printf(", disk %s", first->disk);
+	if (*first->export)
+		printf(", export %s", first->export);
 	putchar('\n');
 
-	print_paragraph("", finding->cause->problem);
+	if (!again)
+		print_paragraph("", finding->cause->problem);
 	print_evidence(once ? "Seen:" : "First:", first);
 	if (!once)
 		print_evidence("Last:", last);
-	print_paragraph("Try:", finding->cause->advice);
+	print_paragraph("Try:", again ? "As above." : finding->cause->advice);
+	/* A command stays on one line, so that it can be pasted. */
+	for (i = 0; i < commands->count; i++)
+		printf(INDENT "%*s%s\n", HEADING_WIDTH, "", commands->of[i]);
 }
 
-static void add_finding(struct table *table, const struct finding *finding)
+static void add_finding(struct table *table, const struct finding *finding,
+			const struct names *commands)
 {
 	char first[WORD_SIZE], last[WORD_SIZE];
+	char *lines = names_join(commands, table_json ? "\n" : "; ");
 	struct row row = { .text = {
 		[COL_WHEN]	= when(finding),
 		[COL_CAUSE]	= finding->cause->name,
@@ -109,32 +124,38 @@ static void add_finding(struct table *table, const struct finding *finding)
 		[COL_DETAIL]	= finding->first.detail,
 		[COL_PROBLEM]	= finding->cause->problem,
 		[COL_ADVICE]	= finding->cause->advice,
+		[COL_EXPORT]	= finding->first.export,
+		[COL_COMMANDS]	= lines,
 	} };
 
 	table_add(table, NULL, &row);
+	free(lines);
 }
 
-static int report(const struct findings *findings)
+static int report(const struct findings *findings, const struct survey *survey)
 {
 	struct table *table = table_json || table_output ? table_new(&findings_table) : NULL;
-	const struct finding *finding;
+	const struct finding *finding, *previous = NULL;
+	struct names commands;
 
 	for_each_finding(finding, findings) {
-		if (table) {
-			add_finding(table, finding);
-			continue;
-		}
-		if (finding != findings->of)
+		commands = advice_commands(finding, survey);
+		if (!table && previous)
 			putchar('\n');
-		print_finding(finding);
+		if (table)
+			add_finding(table, finding, &commands);
+		else
+			print_finding(finding, previous, &commands);
+		names_free(&commands);
+		previous = finding;
 	}
 	if (table)
 		table_print(table);
 	return findings->count ? STATUS_FAULTS : STATUS_OK;
 }
 
-/* The kernel's own records need no recording. */
-static void examine(struct findings *findings, long long wait)
+/* Returns the second sample. The kernel's own records need no recording. */
+static struct sample examine(struct findings *findings, long long wait)
 {
 	struct sample before = sample_take(), now;
 
@@ -142,11 +163,16 @@ static void examine(struct findings *findings, long long wait)
 	now = sample_take();
 	examine_present(findings, &before, &now);
 	if (!record)
-		examine_past(findings, &now);
+		examine_records(findings, &now.survey);
 	findings_recall(findings);
 	findings_sort(findings);
 	sample_free(&before);
-	sample_free(&now);
+	return now;
+}
+
+static bool any_present(const struct findings *findings)
+{
+	return findings->count && findings->of->present;
 }
 
 static int not_loaded(void)
@@ -165,12 +191,16 @@ static int doctor(char **operands)
 	long long wait = interval ? option_value("interval", interval, UNIT_NS, 0,
 						 3600 * NS_PER_SEC) : UNKNOWN;
 	struct findings findings = { .since = back ? time(NULL) - back / NS_PER_SEC : LONG_MAX };
+	struct sample now = examine(&findings, wait);
 	int status;
 
-	if (!record && !side_loaded(CLIENT) && !side_loaded(SERVER))
-		return not_loaded();
-	examine(&findings, wait);
-	status = record ? findings_record(&findings) : report(&findings);
+	if (record)
+		status = findings_record(&findings);
+	else if (side_loaded(CLIENT) || side_loaded(SERVER) || any_present(&findings))
+		status = report(&findings, &now.survey);
+	else
+		status = not_loaded();
+	sample_free(&now);
 	free(findings.of);
 	return status;
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* list and show: the tree of sessions and paths. */
+/* list and show: the tree of sessions and paths, and what they carry. */
 #include <assert.h>
 
-#include "kernel/session.h"
-#include "util/table.h"
+#include "list.h"
+#include "survey/survey.h"
 
 enum {
 	COL_NAME, COL_SIDE, COL_SESSION, COL_STATE, COL_PROTOCOL, COL_POLICY, COL_PEER,
@@ -17,7 +17,7 @@ static const struct column columns[COL_STATS + NR_STATS + 1] = {
 	[COL_NAME]	= { "NAME", COLUMN_TREE, "the session's name, or the path's addresses" },
 	[COL_SIDE]	= { "SIDE", COLUMN_TEXT, "client or server" },
 	[COL_SESSION]	= { "SESSION", COLUMN_TEXT, "the session that a path belongs to" },
-	[COL_STATE]	= { "STATE", COLUMN_TEXT, "up, down, or a state between them" },
+	[COL_STATE]	= { "STATE", COLUMN_TEXT, "up, down, missing, or a state between" },
 	[COL_PROTOCOL]	= { "PROTOCOL", COLUMN_TEXT, "the wire protocol" },
 	[COL_POLICY]	= { "POLICY", COLUMN_TEXT, "how requests choose a path" },
 	[COL_PEER]	= { "PEER", COLUMN_TEXT, "the peer's host name" },
@@ -50,6 +50,7 @@ static const struct column columns[COL_STATS + NR_STATS + 1] = {
 	[STAT(REPEATED)] = { "REPEATED", COLUMN_COUNT, "resends that had arrived before" },
 	[STAT(CONNECTIONS)] = { "CONNECTIONS", COLUMN_COUNT, "connections that are open" },
 	[STAT(PRIORITY)] = { "PRIORITY", COLUMN_COUNT, "working paths with the lowest carry I/O" },
+	[STAT(WANTED)]	= { "WANTED", COLUMN_COUNT, "a client's paths that should be up" },
 };
 
 static_assert(COL_STATS + NR_STATS <= MAX_COLUMNS, "a row must hold every column");
@@ -115,14 +116,18 @@ static void add_session(struct table *table, const struct session *session)
 static int print_sessions(const struct table_spec *spec, char **names)
 {
 	struct table *table = table_new(spec);
-	struct sessions sessions = sessions_read(names);
-	int status = sessions_check(&sessions, names);
+	struct survey survey = survey_take(names);
+	int status = sessions_check(&survey.sessions, names);
 	const struct session *session;
 
-	for_each_session(session, &sessions)
+	for_each_session(session, &survey.sessions)
 		add_session(table, session);
-	table_print(table);
-	sessions_free(&sessions);
+	if (spec == &list_table && !table_is_shaped())
+		tables_print((struct table *[]){ table, disks_table_of(&survey.disks),
+						 exports_table_of(&survey.exports) }, 3);
+	else
+		table_print(table);
+	survey_free(&survey);
 	return status;
 }
 
@@ -137,7 +142,7 @@ static int show(char **names)
 }
 
 const struct command list_commands[] = {
-	{ "list", "[SESSION...]", 0, ANY_NUMBER, "list sessions and their paths",
+	{ "list", "[SESSION...]", 0, ANY_NUMBER, "list sessions, paths, disks and exports",
 	  { side_options }, &list_table, list },
 	{ "show", "[SESSION...]", 0, ANY_NUMBER, "show all that is known of sessions and paths",
 	  { side_options }, &show_table, show },

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* metrics: everything that is counted, in Prometheus's text format. */
-#include "config/disk.h"
 #include "kernel/port.h"
+#include "survey/survey.h"
 
 /**
  * struct metric - a sample for each session or each path, from one of its stats
@@ -19,6 +19,7 @@ struct metric {
 
 static const struct metric session_metrics[] = {
 	{ "paths_up", "Paths that are up.", STAT_UP, NULL },
+	{ "paths_wanted", "A client's paths that should be up.", STAT_WANTED, NULL },
 	{ "oldest_request_seconds", "Age of the oldest request.", STAT_OLDEST_NS, NULL },
 	{ "pool_bytes", "The server's buffers for the session.", STAT_POOL_BYTES, NULL },
 	{ "stale_requests_total", "Late copies of requests, discarded.", STAT_STALE, NULL },
@@ -28,6 +29,7 @@ static const struct metric session_metrics[] = {
 
 static const struct metric path_metrics[] = {
 	{ "up", "Whether the path is up.", STAT_UP, NULL },
+	{ "wanted", "Whether a client's path should be up.", STAT_WANTED, NULL },
 	{ "requests_total", "Requests, resends included.", STAT_READS, ",op=\"read\"" },
 	{ "requests_total", NULL, STAT_WRITES, ",op=\"write\"" },
 	{ "bytes_total", "Their data and user messages.", STAT_READ_BYTES, ",op=\"read\"" },
@@ -142,6 +144,11 @@ static void print_sessions(const struct sessions *sessions)
 		print_label(",", "peer", session->peer);
 		fputs("} 1\n", out);
 	}
+	print_family("session_", "fallback", NULL, "Whether it speaks v2.0 without being told to.");
+	for_each_session(session, sessions) {
+		print_subject("fallback", session, NULL);
+		fprintf(out, "} %d\n", session_has_fallen_back(session));
+	}
 	for (metric = session_metrics; metric->name; metric++) {
 		print_family("session_", metric->name, NULL, metric->help);
 		for_each_session(session, sessions)
@@ -158,6 +165,8 @@ static void print_paths(const struct sessions *sessions)
 	print_family("path_", "info", NULL, "Where a path leaves this machine.");
 	for_each_session(session, sessions) {
 		for_each_path(path, session) {
+			if (!path->dir)
+				continue;
 			print_subject("info", session, path);
 			print_label(",", "device", path->device);
 			fprintf(out, ",port=\"%lld\"} 1\n", path->stats[STAT_PORT]);
@@ -172,7 +181,6 @@ static void print_paths(const struct sessions *sessions)
 	}
 }
 
-/* The kernel keeps no sum. */
 static void print_histogram(const struct session *session, const struct path *path)
 {
 	long long count = 0;
@@ -186,6 +194,10 @@ static void print_histogram(const struct session *session, const struct path *pa
 				count);
 		else
 			fprintf(out, ",le=\"+Inf\"} %lld\n", count);
+	}
+	if (path->histogram_sum_ns != UNKNOWN) {
+		print_subject("request_duration_seconds_sum", session, path);
+		fprintf(out, "} %.9f\n", (double)path->histogram_sum_ns / NS_PER_SEC);
 	}
 	print_subject("request_duration_seconds_count", session, path);
 	fprintf(out, "} %lld\n", count);
@@ -229,7 +241,7 @@ static void print_disk(const char *name, const struct disk *disk)
 
 static void print_disk_states(const struct disks *disks)
 {
-	static const char * const states[] = { "open", "holding", "failed" };
+	static const char * const states[] = { "open", "holding", "failed", MISSING };
 	const struct disk *disk;
 	size_t i;
 
@@ -241,11 +253,27 @@ static void print_disk_states(const struct disks *disks)
 				streq(disk->state, states[i]));
 		}
 	}
-	print_family("disk_", "cause", NULL, "Why it holds or has failed.");
+	print_family("disk_", "cause", NULL, "Why it is not open.");
 	for_each_of(disk, disks) {
 		print_disk("cause", disk);
 		print_label(",", "cause", *disk->cause ? disk->cause : "none");
 		fputs("} 1\n", out);
+	}
+}
+
+static void print_disk_info(const struct disks *disks)
+{
+	const struct disk *disk;
+	char *places;
+
+	print_family("disk_", "info", NULL, "How a disk is mapped, and where it is mounted.");
+	for_each_of(disk, disks) {
+		places = names_join(&disk->uses.mounts.places, " ");
+		print_disk("info", disk);
+		print_label(",", "mode", disk->mode);
+		print_label(",", "mountpoints", places);
+		fputs("} 1\n", out);
+		free(places);
 	}
 }
 
@@ -255,6 +283,7 @@ static void print_disks(const struct disks *disks)
 	const struct disk *disk;
 	long long value;
 
+	print_disk_info(disks);
 	print_disk_states(disks);
 	for (metric = disk_metrics; metric->name; metric++) {
 		print_family("disk_", metric->name, NULL, metric->help);
@@ -292,12 +321,29 @@ static void print_export_refusals(const struct exports *exports)
 	}
 }
 
+static void print_export_states(const struct exports *exports)
+{
+	static const char * const states[] = { "open", "idle", "paused", "no_device", MISSING };
+	const struct export *export;
+	size_t i;
+
+	print_family("export_", "state", NULL, "Whether the export is in this state.");
+	for_each_of(export, exports) {
+		for (i = 0; i < ARRAY_SIZE(states); i++) {
+			print_export("state", export);
+			fprintf(out, ",state=\"%s\"} %d\n", states[i],
+				streq(export->state, states[i]));
+		}
+	}
+}
+
 static void print_exports(const struct exports *exports)
 {
 	const struct tally_metric *metric;
 	const struct export *export;
 	long long value;
 
+	print_export_states(exports);
 	print_family("export_", "enabled", NULL, "Whether the export is enabled, and not paused.");
 	for_each_of(export, exports) {
 		print_export("enabled", export);
@@ -358,20 +404,20 @@ static void print_ports(const struct ports *ports)
 
 static int metrics(char **operands)
 {
-	struct sessions sessions = sessions_read(NULL);
-	struct exports exports = exports_read();
-	struct disks disks = disks_read_named();
+	struct survey survey = survey_take(NULL);
 	struct ports ports = ports_read();
 	int status = STATUS_OK;
 	size_t length;
 	char *text;
 
 	out = must(open_memstream(&text, &length));
-	print_sessions(&sessions);
-	print_paths(&sessions);
-	print_histograms(&sessions);
-	print_disks(&disks);
-	print_exports(&exports);
+	print_family("config_", "valid", NULL, "Whether rtrs.conf can be understood.");
+	fprintf(out, "rtrs_config_valid %d\n", !survey.file_error);
+	print_sessions(&survey.sessions);
+	print_paths(&survey.sessions);
+	print_histograms(&survey.sessions);
+	print_disks(&survey.disks);
+	print_exports(&survey.exports);
 	print_reasons("drops_total", "Dropped paths and refused connections.", SERVER_FILES,
 		      "drops");
 	print_reasons("refusals_total", "Opens and requests that RNBD has refused.",
@@ -389,9 +435,7 @@ static int metrics(char **operands)
 		fputs(text, stdout);
 	free(text);
 	free(ports.of);
-	disks_free(&disks);
-	exports_free(&exports);
-	sessions_free(&sessions);
+	survey_free(&survey);
 	return status;
 }
 

@@ -1,75 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The doctor's rules.
+ * The doctor's rules for sessions, paths and the server's limits.
  *
  * The present is judged from two samples, so that a counter has a rate, and so
  * that one late heartbeat or a moment's silence is not taken for a fault.
  */
-#include <stdarg.h>
-
-#include "config/disk.h"
 #include "config/rule.h"
 #include "examine.h"
-#include "kernel/installed.h"
 #include "kernel/keyring.h"
-#include "util/file.h"
+#include "kernel/ping.h"
+#include "patient.h"
 
 #define STALL_NS		(5 * NS_PER_SEC)
 #define SLOW_FACTOR		4
 #define SLOW_MARGIN_NS		(10 * NS_PER_MS)
 #define FULL_PERCENT		90
-#define FAREWELL_SECONDS	2
+#define MAX_PINGED		8
 
 #define USUAL_INTERVAL_NS	NS_PER_SEC
 #define NEXT_HEARTBEAT_NS	(6 * NS_PER_SEC)
 
-/**
- * struct patient - what a rule is looking at
- * @findings: where its verdict goes
- * @side: always set
- * @session: or NULL
- * @path: or NULL
- */
-struct patient {
-	struct findings *findings;
-	const struct side *side;
-	const struct session *session;
-	const struct path *path;
-};
-
 struct sample sample_take(void)
 {
-	struct sample sample = { .sessions = sessions_read(NULL), .ports = ports_read() };
+	struct sample sample = { .survey = survey_take(NULL), .ports = ports_read() };
 
-	sample.fabrics = fabrics_read(&sample.ports, &sample.sessions);
+	sample.fabrics = fabrics_read(&sample.ports, &sample.survey.sessions);
 	return sample;
 }
 
 void sample_free(struct sample *sample)
 {
-	sessions_free(&sample->sessions);
+	survey_free(&sample->survey);
 	free(sample->ports.of);
 	free(sample->fabrics);
-}
-
-static struct drop about(const struct patient *patient, struct drop evidence)
-{
-	SET_TEXT(evidence.session, patient->session ? patient->session->label : "");
-	SET_TEXT(evidence.path, patient->path ? patient->path->name : "");
-	return evidence;
-}
-
-__printf(3, 4)
-static void diagnose(const struct patient *patient, const char *cause, const char *format, ...)
-{
-	struct drop evidence = about(patient, (struct drop){ .time = time(NULL) });
-	va_list args;
-
-	SET_TEXT(evidence.reason, cause);
-	va_start(args, format);
-	vsnprintf(evidence.detail, sizeof(evidence.detail), format, args);
-	va_end(args);
-	findings_add_present(patient->findings, patient->side, &evidence);
 }
 
 /* Returns a path of the session that is much faster than @path, or NULL. A standby may be slow. */
@@ -97,11 +60,52 @@ long long sample_interval(const struct sample *first)
 	const struct session *session;
 	const struct path *path;
 
-	for_each_session(session, &first->sessions)
+	for_each_session(session, &first->survey.sessions)
 		for_each_path(path, session)
 			if (faster_path(session, path))
 				return NEXT_HEARTBEAT_NS;
-	return first->sessions.count ? USUAL_INTERVAL_NS : 0;
+	return first->survey.sessions.count ? USUAL_INTERVAL_NS : 0;
+}
+
+/* Whether the path connects, but does not carry its requests. */
+static bool fails_under_load(const struct session *session, const struct path *path)
+{
+	if (!path->stats[STAT_UP])
+		return file_number(path->dir, "hold_down_ms") > 0;
+	return streq(path->state, "suspect") || session->stats[STAT_OLDEST_NS] >= STALL_NS ||
+	       (drop_is_recent(&path->last_outage) &&
+		cause_is_among(cause_of(&path->last_outage), "link_cut rdma_error peer_disconnect"));
+}
+
+/* Pings take time, so only the first few paths get any. */
+static bool examine_frames(const struct patient *patient)
+{
+	static int pinged;
+	struct ends ends = ends_of(patient->path->name);
+	struct route route;
+
+	if (patient->side != CLIENT || !fails_under_load(patient->session, patient->path) ||
+	    pinged++ >= MAX_PINGED || !route_drops_large_packets(&route, ends.client, ends.server))
+		return false;
+	diagnose(patient, "large_frames",
+		 "small pings are answered, but none of %d bytes; the MTU of %s is %d",
+		 route.ping_bytes, route.netdev, route.mtu);
+	return true;
+}
+
+/* A session is opened over one path. Until it has a disk, the others need not have been tried. */
+static void examine_missing_path(const struct patient *patient)
+{
+	struct drop evidence = about(patient, patient->path->last_error);
+	const struct disk *disk;
+
+	if (evidence.time && !cause_is_among(cause_of(&evidence), "deliberate")) {
+		findings_add_present(patient->findings, CLIENT, &evidence);
+		return;
+	}
+	for_each_of(disk, &patient->survey->disks)
+		if (*disk->device && streq(disk->session, patient->session->label))
+			diagnose(patient, "not_tried", "the path is configured, but not there");
 }
 
 static void examine_down_path(const struct patient *patient)
@@ -163,10 +167,12 @@ static void examine_path(const struct patient *patient, const struct sample *bef
 	else if (port && !port_is_up(port))
 		diagnose(patient, "link_down", "%s/%lld is %s", port->device, port->number,
 			 port->state);
+	else if (examine_frames(patient))
+		return;
 	else if (!path->stats[STAT_UP])
 		examine_down_path(patient);
 	else
-		examine_up_path(patient, sessions_find(&before->sessions, patient->side,
+		examine_up_path(patient, sessions_find(&before->survey.sessions, patient->side,
 						       patient->session->label));
 	examine_fabric(patient, before, now);
 }
@@ -209,7 +215,11 @@ static void examine_session(const struct patient *patient)
 	if (session->side == SERVER && !*session->identity && server_wants_keys())
 		diagnose(patient, "no_key",
 			 "a path came before keys were required, and needs one to reconnect");
-	if (!session->stats[STAT_UP])
+	if (session->side == CLIENT && session_has_fallen_back(session))
+		diagnose(patient, "fallback", "the session speaks v2.0 with %s",
+			 *session->peer ? session->peer : "a mainline server");
+	/* Of a session that has yet to open, the paths and disks say all. */
+	if (!session->stats[STAT_UP] && (!session->nr_paths || session->paths->dir))
 		diagnose(patient, "no_path", "the session is %s", session->state);
 }
 
@@ -268,157 +278,42 @@ static void examine_server(const struct patient *patient, const struct sessions 
 	examine_pool(*patient, sessions);
 }
 
-/* Built into a kernel's tree, or loaded by hand, the modules are nobody's to rebuild. */
-static void examine_modules(const struct patient *patient)
+static void examine_side(const struct patient *patient, const struct sample *before,
+			 const struct sample *now)
 {
-	struct names lacking;
-
-	if (!kernels_installed_for())
+	examine_setup(patient);
+	if (!side_loaded(patient->side))
 		return;
-	if (!file_exists(patient->side->parameters, "protocol"))
-		diagnose(patient, "other_modules", "the loaded rtrs-%s is not the installed one",
-			 patient->side->name);
-	lacking = kernels_lacking(patient->side);
-	if (lacking.count)
-		diagnose(patient, "no_modules", "Linux %s has no rnbd-%s for these modules",
-			 lacking.of[lacking.count - 1], patient->side->name);
-	names_free(&lacking);
-}
-
-static void examine_disk(struct findings *findings, const struct disk *disk)
-{
-	const char *cause = cause_of_disk(disk->state, disk->cause);
-	struct drop evidence = { .time = time(NULL), .side = "client", .step = "up" };
-
-	if (!cause)
-		return;
-	SET_TEXT(evidence.session, disk->session);
-	SET_TEXT(evidence.disk, disk->device);
-	SET_TEXT(evidence.code, cause);
-	SET_TEXT(evidence.reason, *disk->cause ? disk->cause : "closed");
-	snprintf(evidence.detail, sizeof(evidence.detail), "%s, the server's %.60s, %s",
-		 *disk->name ? disk->name : disk->device, disk->export,
-		 streq(disk->state, "failed") ? "has failed" : "is holding");
-	findings_add_present(findings, CLIENT, &evidence);
-}
-
-static void examine_disks(struct findings *findings)
-{
-	struct disks disks = disks_read_named();
-	const struct disk *disk;
-
-	for_each_of(disk, &disks)
-		examine_disk(findings, disk);
-	disks_free(&disks);
-}
-
-static void examine_side(const struct patient *patient, const struct sample *now)
-{
-	examine_modules(patient);
 	if (!now->ports.count)
 		diagnose(patient, "no_device", "this machine has no RDMA device");
-	if (patient->side == SERVER)
-		examine_server(patient, &now->sessions);
-	else
-		examine_disks(patient->findings);
+	if (patient->side == CLIENT) {
+		examine_disks(patient);
+		return;
+	}
+	examine_server(patient, &now->survey.sessions);
+	examine_exports(patient, &before->survey);
 }
 
 /* A session that is in only one sample is being opened or closed. */
 void examine_present(struct findings *findings, const struct sample *before,
 		     const struct sample *now)
 {
-	struct patient patient = { .findings = findings };
+	struct patient patient = { .findings = findings, .survey = &now->survey };
 
 	for_each_side(patient.side)
-		if (side_wanted(patient.side) && side_loaded(patient.side))
-			examine_side(&patient, now);
+		if (side_wanted(patient.side))
+			examine_side(&patient, before, now);
 
-	for_each_session(patient.session, &now->sessions) {
+	for_each_session(patient.session, &now->survey.sessions) {
 		patient.side = patient.session->side;
 		patient.path = NULL;
-		if (!sessions_find(&before->sessions, patient.side, patient.session->label))
+		if (!sessions_find(&before->survey.sessions, patient.side, patient.session->label))
 			continue;
 		examine_session(&patient);
 		for_each_path(patient.path, patient.session)
-			examine_path(&patient, before, now);
+			if (patient.path->dir)
+				examine_path(&patient, before, now);
+			else if (is_started(patient.survey, CLIENT))
+				examine_missing_path(&patient);
 	}
-}
-
-/* Returns whether the peer dropped @path of the same session, at about the time of @like. */
-static bool hung_up(const struct drops *drops, const struct drop *like, const struct path *path)
-{
-	const struct drop *drop;
-
-	for (drop = drops->of; drop != drops->of + drops->count; drop++)
-		if (labs(drop->time - like->time) <= FAREWELL_SECONDS &&
-		    streq(drop->reason, like->reason) && streq(drop->session, like->session) &&
-		    streq(drop->path, path->name))
-			return true;
-	return false;
-}
-
-/*
- * A client that closes its session just disconnects each path. So that is taken as
- * meant, unless a session of that name has a path which did not go at the same time.
- */
-static bool is_farewell(const struct drops *drops, const struct drop *drop,
-			const struct sessions *sessions)
-{
-	const struct session *session = sessions_find(sessions, SERVER, drop->session);
-	const struct path *path;
-
-	if (!streq(drop->reason, "peer_disconnect"))
-		return false;
-	if (session)
-		for_each_path(path, session)
-			if (!hung_up(drops, drop, path))
-				return false;
-	return true;
-}
-
-/* Frees @drops too. */
-static void examine_drops(struct findings *findings, const struct side *side, struct drops drops,
-			  const struct sessions *sessions)
-{
-	size_t i;
-
-	for (i = 0; i < drops.count; i++)
-		if (side == CLIENT || !is_farewell(&drops, &drops.of[i], sessions))
-			findings_add_past(findings, side, &drops.of[i]);
-	free(drops.of);
-}
-
-/*
- * Only the log has a client's failed opens, and what newer drops have pushed out
- * of sysfs. Its clock drifts, so it has no say in what is known already.
- */
-static void examine_log(struct findings *findings, const struct sessions *sessions)
-{
-	struct findings logged = { .since = findings->since };
-	const struct side *side;
-
-	for_each_side(side)
-		if (side_wanted(side))
-			examine_drops(&logged, side, drops_logged(side->name), sessions);
-	findings_complete(findings, &logged);
-	free(logged.of);
-}
-
-void examine_past(struct findings *findings, const struct sample *now)
-{
-	struct patient patient = {};
-	struct drop evidence;
-
-	for_each_session(patient.session, &now->sessions) {
-		for_each_path(patient.path, patient.session) {
-			evidence = about(&patient, patient.path->last_error);
-			findings_add_past(findings, patient.session->side, &evidence);
-			evidence = about(&patient, patient.path->last_outage);
-			findings_add_past(findings, patient.session->side, &evidence);
-		}
-	}
-	if (side_wanted(SERVER))
-		examine_drops(findings, SERVER, drops_read(SERVER_FILES, "recent_drops"),
-			      &now->sessions);
-	examine_log(findings, &now->sessions);
 }

@@ -6,9 +6,10 @@
 #include "fabric.h"
 #include "finding.h"
 #include "kernel/port.h"
+#include "survey/survey.h"
 
 struct sample {
-	struct sessions sessions;
+	struct survey survey;
 	struct ports ports;
 	struct fabric *fabrics;
 };
@@ -18,6 +19,6 @@ void sample_free(struct sample *sample);
 long long sample_interval(const struct sample *first);
 void examine_present(struct findings *findings, const struct sample *before,
 		     const struct sample *now);
-void examine_past(struct findings *findings, const struct sample *now);
+void examine_records(struct findings *findings, const struct survey *survey);
 
 #endif /* RTRSCTL_DOCTOR_EXAMINE_H */

@@ -24,7 +24,8 @@ static struct finding *find(const struct findings *findings, const struct side *
 		if (finding->side == side && finding->cause == cause &&
 		    streq(finding->first.session, evidence->session) &&
 		    streq(finding->first.path, evidence->path) &&
-		    streq(finding->first.disk, evidence->disk))
+		    streq(finding->first.disk, evidence->disk) &&
+		    streq(finding->first.export, evidence->export))
 			return finding;
 	return NULL;
 }
@@ -58,32 +59,51 @@ void findings_add_present(struct findings *findings, const struct side *side,
 void findings_add_past(struct findings *findings, const struct side *side,
 		       const struct drop *evidence)
 {
-	if (evidence->time > findings->since && !streq(cause_of(evidence)->name, "deliberate"))
+	if (evidence->time > findings->since && !cause_is_among(cause_of(evidence), "deliberate"))
 		merge(findings, side, evidence);
 }
 
-/* Adds those of @more that are not there yet. */
+/* Adds those of @more that are not there yet, and notes those that it knows to last. */
 void findings_complete(struct findings *findings, const struct findings *more)
 {
 	const struct finding *finding;
+	struct finding *known;
 
-	for_each_finding(finding, more)
-		if (!find(findings, finding->side, &finding->first))
+	for_each_finding(finding, more) {
+		known = find(findings, finding->side, &finding->first);
+		if (known)
+			known->present |= finding->present;
+		else
 			*APPEND(findings->of, findings->count) = *finding;
+	}
+}
+
+static bool is_consequence(const struct finding *finding)
+{
+	return cause_is_among(finding->cause, "no_path disk_holding disk_missing");
+}
+
+static int compare_urgency(const struct finding *a, const struct finding *b)
+{
+	if (a->present != b->present)
+		return b->present - a->present;
+	if (a->present)
+		return is_consequence(a) - is_consequence(b) ?: a->cause - b->cause;
+	return (b->last.time > a->last.time) - (b->last.time < a->last.time);
 }
 
 static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 
-	return b->present - a->present ?:
-	       (b->last.time > a->last.time) - (b->last.time < a->last.time) ?:
+	return compare_urgency(a, b) ?:
 	       a->side - b->side ?: strverscmp(a->first.session, b->first.session) ?:
 	       strverscmp(a->first.path, b->first.path) ?:
-	       strverscmp(a->first.disk, b->first.disk) ?: a->cause - b->cause;
+	       strverscmp(a->first.disk, b->first.disk) ?:
+	       strverscmp(a->first.export, b->first.export) ?: a->cause - b->cause;
 }
 
-/* The present comes first, and then the newest. */
+/* The present comes first, with causes before their consequences; and then the newest. */
 void findings_sort(struct findings *findings)
 {
 	if (findings->count)

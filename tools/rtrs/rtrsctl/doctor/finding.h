@@ -7,7 +7,7 @@
 #include "kernel/side.h"
 
 /**
- * struct finding - one cause, on one side, for one session and path or disk, or for none
+ * struct finding - one cause, on one side, for one session and path, disk or export, or for none
  * @side: which
  * @cause: what
  * @present: it is so now

@@ -1,8 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The kernel's records of dropped paths and refused connections. */
+/* The kernel's records of dropped paths, and of refused connections and disks. */
 #include "drop.h"
 #include "klog.h"
 #include "util/file.h"
+
+/* Whoever keeps trying has tried again within this time. */
+#define RECENT_SECONDS 300
+
+bool drop_is_recent(const struct drop *drop)
+{
+	return drop->time && time(NULL) - drop->time <= RECENT_SECONDS;
+}
 
 /* Reads the fields at the end of @text. Returns the length of what comes before them. */
 static int parse_fields(struct drop *drop, const char *text)
@@ -57,21 +65,25 @@ static void parse_line(struct drop *drop, char *line)
 		return;
 	*time++ = '\0';
 	SET_TEXT(drop->session, streq(session, "-") ? "" : session);
-	SET_TEXT(drop->disk, after(strstr(line, " disk=") ?: "", " disk=") ?: "");
+	sscanf(strstr(line, " disk=") ?: "", " disk=%31s", drop->disk);
+	sscanf(strstr(line, " export=") ?: "", " export=%1023s", drop->export);
 	parse_ends(drop, line);
 	drop_parse(drop, time);
 }
 
-/* Reads a file in the form of recent_drops. The caller frees the array. */
+/* Reads a file in the form of recent_drops, from its end. The caller frees the array. */
 struct drops drops_read(const char *dir, const char *file)
 {
-	char *text = file_read(dir, file), *rest = text, *line;
+	char *text = file_read(dir, file), *end = text;
 	struct drops drops = {};
 
-	while ((line = strsep(&rest, "\n"))) {
+	while (end) {
 		struct drop drop = {};
 
-		parse_line(&drop, line);
+		end = strrchr(text, '\n');
+		if (end)
+			*end = '\0';
+		parse_line(&drop, end ? end + 1 : text);
 		if (drop.time)
 			*APPEND(drops.of, drops.count) = drop;
 	}
@@ -101,17 +113,42 @@ static bool parse_logged(struct drop *drop, char *line)
 	return true;
 }
 
-/* Reads a side's drops from the kernel's log. The caller frees the array. */
+/* Reads RNBD's "SESSION: cannot map EXPORT: REASON: DETAIL"; a server says "refused". */
+static bool parse_refusal(struct drop *drop, char *line)
+{
+	char *session = strsep(&line, " "), *rest, *export;
+	int used = 0;
+
+	rest = line ? (char *)(after(line, "cannot map ") ?: after(line, "refused ")) : NULL;
+	export = strsep(&rest, " ");
+	if (!rest || !text_ends_in(session, ":") || !text_ends_in(export, ":") || !export[1] ||
+	    sscanf(rest, "%31[a-z_]: %n", drop->reason, &used) != 1 || !used)
+		return false;
+	session[strlen(session) - 1] = '\0';
+	export[strlen(export) - 1] = '\0';
+	SET_TEXT(drop->session, session);
+	SET_TEXT(drop->export, export);
+	SET_TEXT(drop->detail, rest + used);
+	return true;
+}
+
+/* Reads a side's drops and refusals from the log, oldest first. The caller frees the array. */
 struct drops drops_logged(const char *side)
 {
 	struct drops drops = {};
-	struct drop drop;
+	time_t time;
 	char *line;
 
 	klog_rewind();
-	while ((line = klog_next(&drop.time)))
-		if (streq(strsep(&line, " "), side) && line && parse_logged(&drop, line))
+	while ((line = klog_next(&time))) {
+		struct drop drop = { .time = time };
+
+		if (!streq(strsep(&line, " "), side) || !line)
+			continue;
+		if (after(strchrnul(line, ' '), " <") ? parse_logged(&drop, line) :
+							parse_refusal(&drop, line))
 			*APPEND(drops.of, drops.count) = drop;
+	}
 	return drops;
 }
 
@@ -124,6 +161,8 @@ void drop_print(FILE *to, const struct drop *drop)
 	fprintf(to, "sess=%s <%s,%s,0>", *drop->session ? drop->session : "-", src, dst);
 	if (*drop->disk)
 		fprintf(to, " disk=%s", drop->disk);
+	if (*drop->export)
+		fprintf(to, " export=%s", drop->export);
 	fprintf(to, " time=%s reason=%s errno=%d detail=%s", text_from_time(time, drop->time),
 		drop->reason, -drop->err, drop->detail);
 	if (*drop->code)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The kernel's records of dropped paths and refused connections. */
+/* The kernel's records of dropped paths, and of refused connections and disks. */
 #ifndef RTRSCTL_KERNEL_DROP_H
 #define RTRSCTL_KERNEL_DROP_H
 
@@ -12,6 +12,7 @@
  * @session: its label, or "" if that is not known
  * @path: its name, or "" likewise
  * @disk: the device, if the doctor has made the record about a disk; or ""
+ * @export: the label of the server's name for a disk, if the record is about one; or ""
  * @reason: the name of the reason
  * @code: that of the reason behind it, such as the peer's; or "" if that is not known
  * @side: the name of the one that decided it, or ""
@@ -24,12 +25,13 @@ struct drop {
 	char session[LABEL_SIZE];
 	char path[PATH_NAME_SIZE];
 	char disk[WORD_SIZE];
+	char export[LABEL_SIZE];
 	char reason[WORD_SIZE];
 	char code[WORD_SIZE];
 	char side[WORD_SIZE];
 	char step[WORD_SIZE];
 	int err;
-	char detail[160];
+	char detail[320];
 };
 
 struct drops {
@@ -37,6 +39,7 @@ struct drops {
 	size_t count;
 };
 
+bool drop_is_recent(const struct drop *drop);
 void drop_parse(struct drop *drop, const char *text);
 struct drops drops_read(const char *dir, const char *file);
 struct drops drops_logged(const char *side);

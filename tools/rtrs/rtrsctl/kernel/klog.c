@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * RTRS's lines in the kernel's log.
+ * RTRS's and RNBD's lines in the kernel's log.
  *
  * An errno says little, but RTRS logs one line with the cause of each refusal
  * and drop. The log may be closed to this user, or have lost the line, so
@@ -16,7 +16,8 @@
 
 /* The device fails a read that has no room for a whole record. */
 #define RECORD_SIZE	8192
-#define PREFIX		"rtrs: "
+#define PREFIX		";rtrs: "
+#define RNBD_PREFIX	";rnbd: "
 #define BACKSLASH	"\\x5c"
 
 static FILE *kmsg;
@@ -58,20 +59,23 @@ void klog_mark(void)
  */
 static char *klog_text(char *record, time_t *when)
 {
-	char *text = strstr(record, ";" PREFIX), *c;
+	char *text = strchr(record, ';'), *c;
 	unsigned int priority;
+	struct timespec now;
 	long long us;
 
-	if (!text || text != strchr(record, ';') ||
+	if (!text || !(after(text, PREFIX) || after(text, RNBD_PREFIX)) ||
 	    sscanf(record, "%u,%*u,%lld,", &priority, &us) != 2 || priority > LOG_NOTICE)
 		return NULL;
-	*when = time(NULL) - (now_ns() - us * NS_PER_US) / NS_PER_SEC;
+	/* Like the log's clock, this one is never adjusted. */
+	clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+	*when = time(NULL) - (now.tv_sec * NS_PER_SEC + now.tv_nsec - us * NS_PER_US) / NS_PER_SEC;
 	*strchrnul(text, '\n') = '\0';
 
 	/* The device escapes the backslashes of a label once more. */
 	for (c = text; (c = strstr(c, BACKSLASH)); c++)
 		memmove(c + 1, c + strlen(BACKSLASH), strlen(c + strlen(BACKSLASH)) + 1);
-	return text + strlen(";" PREFIX);
+	return text + strlen(PREFIX);
 }
 
 /* Returns the next line, which is printable and lasts until the next call; or NULL. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* RTRS's lines in the kernel's log. */
+/* RTRS's and RNBD's lines in the kernel's log. */
 #ifndef RTRSCTL_KERNEL_KLOG_H
 #define RTRSCTL_KERNEL_KLOG_H
 

@@ -5,6 +5,8 @@
 
 #include "rnbd.h"
 
+#define SECTOR_BYTES 512
+
 struct tallies tallies_read(const char *dir, const char *file)
 {
 	char *text = file_read(dir, file), *rest = text, *line, *name;
@@ -35,12 +37,31 @@ long long tally_of(const struct tallies *tallies, const char *name)
 	return sum;
 }
 
+/* file_read() would lose the bytes by which the label must agree with a directory's. */
 static void read_label(const char *dir, const char *file, char label[LABEL_SIZE])
 {
-	char text[NAME_MAX + 1];
+	char path[PATH_MAX], text[NAME_MAX + 2] = "";
+	int fd = open(file_path(path, dir, file), O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof(text) - 1);
 
-	FILE_READ(dir, file, text);
+	if (length > 0 && text[length - 1] == '\n')
+		text[length - 1] = '\0';
 	text_label(label, text);
+	if (fd >= 0)
+		close(fd);
+}
+
+/* Documentation/block/stat.rst in the kernel has the fields. */
+static void read_traffic(struct disk *disk)
+{
+	long long fields[9];
+
+	file_numbers(disk->dir, "stat", fields, ARRAY_SIZE(fields));
+	disk->traffic[STAT_READS] = fields[0];
+	disk->traffic[STAT_READ_BYTES] = scaled(fields[2], SECTOR_BYTES);
+	disk->traffic[STAT_WRITES] = fields[4];
+	disk->traffic[STAT_WRITE_BYTES] = scaled(fields[6], SECTOR_BYTES);
+	disk->traffic[STAT_IN_FLIGHT] = fields[8];
 }
 
 /* Returns false if the disk is not there yet, or went meanwhile. */
@@ -64,10 +85,17 @@ static bool read_disk(struct disk *disk, const char *device)
 	SET_TEXT(disk->uuid, after(text, "uuid.") ?: "");
 	disk->hold_ns = !FILE_READ(dir, "rnbd/hold_timeout_ms", text) ? UNKNOWN :
 			*text == '-' ? FOREVER : atoll(text) * NS_PER_MS;
-	disk->bytes = scaled(file_number(dir, "size"), 512);
+	disk->bytes = scaled(file_number(dir, "size"), SECTOR_BYTES);
+	read_traffic(disk);
 	disk->proves = file_number(dir, "rnbd/proves");
 	disk->stats = tallies_read(dir, "rnbd/stats");
 	return *disk->session && file_exists(dir, "rnbd/state");
+}
+
+void disk_free(struct disk *disk)
+{
+	free(disk->stats.of);
+	uses_free(&disk->uses);
 }
 
 struct disks disks_read(void)
@@ -79,7 +107,7 @@ struct disks disks_read(void)
 	for (i = 0; i < names.count; i++)
 		if (after(names.of[i], "rnbd") &&
 		    !read_disk(APPEND(disks.of, disks.count), names.of[i]))
-			free(disks.of[--disks.count].stats.of);
+			disk_free(&disks.of[--disks.count]);
 	names_free(&names);
 	return disks;
 }
@@ -89,7 +117,7 @@ void disks_free(struct disks *disks)
 	struct disk *disk;
 
 	for_each_of(disk, disks)
-		free(disk->stats.of);
+		disk_free(disk);
 	free(disks->of);
 }
 
@@ -123,12 +151,34 @@ static char *read_grants(const char *export)
 	return must(fclose(out) ? NULL : text);
 }
 
-static void export_free(struct export *export)
+void export_free(struct export *export)
 {
 	free(export->device);
 	free(export->grants);
 	free(export->stats.of);
 	free(export->refusals.of);
+	uses_free(&export->uses);
+}
+
+/* A path that this user may not follow, or that has lost a byte in reading, proves nothing. */
+static bool lacks_device(struct export *export)
+{
+	const char *path = export->device ?: "";
+
+	errno = 0;
+	return !device_name(export->kernel_name, sizeof(export->kernel_name), path) &&
+	       errno != EACCES && !strchr(path, '?');
+}
+
+static const char *state_of(struct export *export)
+{
+	bool lacking = lacks_device(export);
+
+	if (!export->enabled)
+		return "paused";
+	if (tally_of(&export->stats, "clients") > 0)
+		return "open";
+	return lacking ? "no_device" : "idle";
 }
 
 /* Returns false if the export went meanwhile. */
@@ -138,6 +188,8 @@ static bool read_export(struct export *export, const char *name)
 
 	text_label(export->name, name);
 	export->device = file_read(dir, "device");
+	while (export->device && strchr(export->device, '\n'))
+		*strchr(export->device, '\n') = '?';
 	FILE_READ(dir, "id", export->id);
 	FILE_READ(dir, "uuid", export->uuid);
 	export->grants = read_grants(dir);
@@ -145,14 +197,47 @@ static bool read_export(struct export *export, const char *name)
 	export->refusals = tallies_read(dir, "refusals");
 	export->write_through = file_number(dir, "write_through");
 	export->enabled = file_number(dir, "enable");
+	SET_TEXT(export->state, state_of(export));
 	free(dir);
 	return export->enabled != UNKNOWN;
+}
+
+static void add_openers(struct openers *openers, const char *device)
+{
+	char *dir = format(RNBD_SERVER_CONTROL "/devices/%s/sessions", device), *subdir;
+	struct names sessions = file_list(dir, "");
+	struct opener *opener;
+	size_t i;
+
+	for (i = 0; i < sessions.count; i++) {
+		subdir = format("%s/%s", dir, sessions.of[i]);
+		opener = APPEND(openers->of, openers->count);
+		text_label(opener->session, sessions.of[i]);
+		read_label(subdir, "mapping_path", opener->name);
+		SET_TEXT(opener->kernel_name, device);
+		FILE_READ(subdir, "access_mode", opener->mode);
+		free(subdir);
+	}
+	names_free(&sessions);
+	free(dir);
+}
+
+static struct openers openers_read(void)
+{
+	struct names devices = file_list(RNBD_SERVER_CONTROL, "devices");
+	struct openers openers = {};
+	size_t i;
+
+	for (i = 0; i < devices.count; i++)
+		add_openers(&openers, devices.of[i]);
+	names_free(&devices);
+	return openers;
 }
 
 struct exports exports_read(void)
 {
 	struct names names = file_list(RNBD_EXPORTS, "");
-	struct exports exports = {};
+	struct exports exports = { .openers = openers_read() };
 	size_t i;
 
 	for (i = 0; i < names.count; i++)
@@ -169,4 +254,5 @@ void exports_free(struct exports *exports)
 	for_each_of(export, exports)
 		export_free(export);
 	free(exports->of);
+	free(exports->openers.of);
 }

@@ -78,9 +78,10 @@ static void read_path_numbers(struct path *path)
 	file_numbers(path->dir, "stats/reconnects", &stats[STAT_RECONNECTS], 2);
 
 	path->has_histogram = file_number(path->dir, "stats/latency_histogram_enable") == 1;
-	if (path->has_histogram)
-		read_counts(path->dir, "stats/latency_histogram", path->histogram,
-			    HISTOGRAM_BUCKETS);
+	if (!path->has_histogram)
+		return;
+	read_counts(path->dir, "stats/latency_histogram", path->histogram, HISTOGRAM_BUCKETS);
+	path->histogram_sum_ns = file_number(path->dir, "stats/latency_sum_ns");
 }
 
 /* Returns false if the path went meanwhile, which the last file to be read tells. */
@@ -120,6 +121,9 @@ static void read_paths(struct session *session)
 		for (id = 0; id < NR_SUMMED_STATS; id++)
 			add_known(&session->stats[id], path.stats[id]);
 		add_known(&session->stats[STAT_CONNECTIONS], path.stats[STAT_CONNECTIONS]);
+		if (session->side == CLIENT)
+			path.stats[STAT_WANTED] = 1;
+		add_known(&session->stats[STAT_WANTED], path.stats[STAT_WANTED]);
 		*APPEND(session->paths, session->nr_paths) = path;
 	}
 	names_free(&names);
@@ -178,7 +182,7 @@ static bool is_named(const char *label, const char *given)
 	return streq(label, strchr(given, '\\') ? given : text_label(escaped, given));
 }
 
-static bool is_among(const char *name, char * const *names)
+bool session_is_among(const char *name, char * const *names)
 {
 	char label[LABEL_SIZE];
 
@@ -197,7 +201,7 @@ static void read_side(struct sessions *sessions, const struct side *side, char *
 	size_t i;
 
 	for (i = 0; i < all.count; i++) {
-		if (!is_among(all.of[i], names))
+		if (!session_is_among(all.of[i], names))
 			continue;
 		if (read_session(&session, side, all.of[i]))
 			*APPEND(sessions->of, sessions->count) = session;
@@ -226,6 +230,36 @@ struct sessions sessions_read(char * const *names)
 	if (sessions.count)
 		qsort(sessions.of, sessions.count, sizeof(*sessions.of), compare_sessions);
 	return sessions;
+}
+
+/* Adds a session that the kernel does not have. That moves the others. */
+struct session *sessions_add_missing(struct sessions *sessions, const struct side *side,
+				     const char *name)
+{
+	struct session missing = { .side = side, .state = MISSING }, *place;
+
+	text_label(missing.label, name);
+	stats_init(missing.stats);
+	missing.stats[STAT_UP] = 0;
+	place = APPEND(sessions->of, sessions->count);
+	for (; place > sessions->of && compare_sessions(place - 1, &missing) > 0; place--)
+		*place = place[-1];
+	*place = missing;
+	return place;
+}
+
+/* The same for a path. */
+struct path *session_add_missing_path(struct session *session, const char *name)
+{
+	struct path *path = APPEND(session->paths, session->nr_paths);
+
+	SET_TEXT(path->name, name);
+	SET_TEXT(path->state, MISSING);
+	stats_init(path->stats);
+	path->stats[STAT_UP] = 0;
+	path->stats[STAT_WANTED] = 1;
+	add_known(&session->stats[STAT_WANTED], 1);
+	return path;
 }
 
 static int no_session(const struct side *side, const char *name)
@@ -288,6 +322,15 @@ int session_read_one(struct session *session, const struct side *side, const cha
 	}
 	sessions_free(&found);
 	return status;
+}
+
+/* Whether it speaks v2.0 because of its peer, and not because this side is set to. */
+bool session_has_fallen_back(const struct session *session)
+{
+	char setting[WORD_SIZE];
+
+	return streq(session->protocol, "v2") &&
+	       FILE_READ(session->side->parameters, "protocol", setting) && !streq(setting, "v2");
 }
 
 /* @session may be NULL. */

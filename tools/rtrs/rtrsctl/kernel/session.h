@@ -40,10 +40,13 @@ enum stat_id {
 	/* A path's, which are last so that no column moves. A session has the sum of the first. */
 	STAT_CONNECTIONS,
 	STAT_PRIORITY,
+
+	/* Whether a client's path should be up. A session has the sum. */
+	STAT_WANTED,
 	NR_STATS
 };
 
-/* Text that is not known is empty. Only @dir is not safe to print. */
+/* Text that is not known is empty. Only @dir is not safe to print; it is NULL if MISSING. */
 struct path {
 	char *dir;
 	char name[PATH_NAME_SIZE];
@@ -53,6 +56,7 @@ struct path {
 	long long stats[NR_STATS];
 	bool has_histogram;
 	long long histogram[HISTOGRAM_BUCKETS];
+	long long histogram_sum_ns;
 	struct drop last_error;
 	struct drop last_outage;
 };
@@ -82,7 +86,10 @@ struct sessions {
 #define for_each_path(path, session) \
 	for (path = (session)->paths; path != (session)->paths + (session)->nr_paths; path++)
 
+bool session_is_among(const char *name, char * const *names);
 struct sessions sessions_read(char * const *names);
+struct session *sessions_add_missing(struct sessions *sessions, const struct side *side,
+				     const char *name);
 int sessions_check(const struct sessions *sessions, char * const *names);
 void sessions_free(struct sessions *sessions);
 const struct session *sessions_find(const struct sessions *sessions, const struct side *side,
@@ -90,6 +97,8 @@ const struct session *sessions_find(const struct sessions *sessions, const struc
 
 int session_read_one(struct session *session, const struct side *side, const char *name);
 void session_free(struct session *session);
+struct path *session_add_missing_path(struct session *session, const char *name);
+bool session_has_fallen_back(const struct session *session);
 const struct path *session_path(const struct session *session, const char *name);
 
 #endif /* RTRSCTL_KERNEL_SESSION_H */

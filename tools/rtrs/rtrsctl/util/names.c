@@ -7,6 +7,18 @@ void names_add(struct names *names, const char *name)
 	*APPEND(names->of, names->count) = must(strdup(name));
 }
 
+/* The caller frees the result. */
+char *names_join(const struct names *names, const char *separator)
+{
+	size_t i, length;
+	char *text;
+	FILE *out = must(open_memstream(&text, &length));
+
+	for (i = 0; i < names->count; i++)
+		fprintf(out, "%s%s", i ? separator : "", names->of[i]);
+	return must(fclose(out) ? NULL : text);
+}
+
 char **names_find(const struct names *names, const char *name)
 {
 	size_t i;

@@ -11,6 +11,7 @@ struct names {
 };
 
 void names_add(struct names *names, const char *name);
+char *names_join(const struct names *names, const char *separator);
 char **names_find(const struct names *names, const char *name);
 void names_free(struct names *names);
 

@@ -2,6 +2,7 @@
 /* Whether an address is among those that a prefix stands for. */
 #include <arpa/inet.h>
 #include <limits.h>
+#include <stdint.h>
 
 #include "prefix.h"
 

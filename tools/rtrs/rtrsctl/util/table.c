@@ -173,6 +173,12 @@ struct libscols_line *table_add(struct table *table, struct libscols_line *paren
 	return line;
 }
 
+static void table_free(struct table *table)
+{
+	scols_unref_table(table->scols);
+	free(table);
+}
+
 /* Frees the table too. */
 void table_print(struct table *table)
 {
@@ -180,6 +186,47 @@ void table_print(struct table *table)
 		printf("{\n   \"%s\": []\n}\n", table->spec->name);
 	else if (scols_print_table(table->scols))
 		fail(STATUS_FAILED, "cannot print the table");
-	scols_unref_table(table->scols);
-	free(table);
+	table_free(table);
+}
+
+/* Whether the user has chosen the columns or dropped the headings, and so expects one table. */
+bool table_is_shaped(void)
+{
+	return table_output || no_headings;
+}
+
+/* Prints the member of the object that the table would be by itself. */
+static void print_member(struct table *table)
+{
+	char *text = NULL, *begin;
+
+	if (scols_table_is_empty(table->scols)) {
+		printf("   \"%s\": []", table->spec->name);
+	} else if (scols_print_table_to_string(table->scols, &text)) {
+		fail(STATUS_FAILED, "cannot print the table");
+	} else {
+		begin = strchr(text, '"');
+		printf("   %.*s", (int)(strrchr(text, ']') + 1 - begin), begin);
+	}
+	free(text);
+	table_free(table);
+}
+
+/* Prints them with blank lines between, or as one JSON object. Frees them too. */
+void tables_print(struct table * const *tables, size_t count)
+{
+	size_t i, printed = 0;
+
+	for (i = 0; i < count; i++) {
+		if (table_json) {
+			fputs(i ? ",\n" : "{\n", stdout);
+			print_member(tables[i]);
+			continue;
+		}
+		if (!scols_table_is_empty(tables[i]->scols) && printed++)
+			putchar('\n');
+		table_print(tables[i]);
+	}
+	if (table_json)
+		puts("\n}");
 }

@@ -58,5 +58,7 @@ struct row row_empty(void);
 struct libscols_line *table_add(struct table *table, struct libscols_line *parent,
 				const struct row *row);
 void table_print(struct table *table);
+bool table_is_shaped(void);
+void tables_print(struct table * const *tables, size_t count);
 
 #endif /* RTRSCTL_UTIL_TABLE_H */

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <limits.h>
 
+#include "names.h"
 #include "text.h"
 
 #define TIME_FORMAT "%Y-%m-%dT%H:%M:%SZ"
@@ -62,16 +63,37 @@ bool text_is_name(const char *text, const char *punctuation)
 	return !*c && c > text && c - text <= MAX_NAME;
 }
 
+/* Returns @text as one word of a shell's command, for the caller to free. */
+char *text_for_shell(const char *text)
+{
+	const char *c = text;
+	size_t length;
+	char *word;
+	FILE *out;
+
+	while (*c && isascii(*c) && (isalnum(*c) || strchr("_-+=@:,./", *c)))
+		c++;
+	if (!*c && *text)
+		return must(strdup(text));
+	out = must(open_memstream(&word, &length));
+	fputc('\'', out);
+	for (c = text; *c; c++) {
+		if (*c == '\'')
+			fputs("'\\'", out);
+		fputc(*c, out);
+	}
+	fputc('\'', out);
+	return must(fclose(out) ? NULL : word);
+}
+
 /* @words ends in NULL. The caller frees the result. */
 char *text_join(char * const *words, const char *separator)
 {
-	size_t i, length;
-	char *text;
-	FILE *out = must(open_memstream(&text, &length));
+	struct names names = { .of = (char **)words };
 
-	for (i = 0; words[i]; i++)
-		fprintf(out, "%s%s", i ? separator : "", words[i]);
-	return must(fclose(out) ? NULL : text);
+	while (words[names.count])
+		names.count++;
+	return names_join(&names, separator);
 }
 
 const char *text_from_quantity(char word[WORD_SIZE], long long value, enum unit unit)

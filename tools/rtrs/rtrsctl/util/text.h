@@ -26,6 +26,7 @@ const char *text_label(char label[LABEL_SIZE], const char *name);
 char *text_trim(char *text);
 bool text_is_name(const char *text, const char *punctuation);
 bool text_ends_in(const char *text, const char *ending);
+char *text_for_shell(const char *text);
 char *text_join(char * const *words, const char *separator);
 const char *text_from_quantity(char word[WORD_SIZE], long long value, enum unit unit);
 bool text_to_quantity(const char *text, enum unit unit, long long *value);

@@ -21,6 +21,9 @@
 /* A number that this kernel, or this side, does not give. */
 #define UNKNOWN		(-1LL)
 
+/* The state of what is configured, but not there. */
+#define MISSING		"missing"
+
 /* A time that has no end. */
 #define FOREVER		(-2LL)
 
@@ -55,6 +58,9 @@ __printf(1, 2) void note(const char *format, ...);
 void *must(void *allocated);
 __printf(1, 2) char *format(const char *format, ...);
 void *grow(void *array, size_t count, size_t size);
+
+/* Goes through a structure that has an array @of, and its @count. */
+#define for_each_of(item, list) for (item = (list)->of; item != (list)->of + (list)->count; item++)
 
 /* Adds a zeroed element to an array that has @count, and gives its address. */
 #define APPEND(array, count) \

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Prometheus's own programs, and its text format."""
 
+import json
+
 from lab import debian, host
+from lab.ctl import TOOLS
 
 
 def promtool(*args, **options):
@@ -10,6 +13,13 @@ def promtool(*args, **options):
 
 def node_exporter():
     return debian.program("prometheus-node-exporter", "prometheus-node-exporter")
+
+
+def dashboard_queries(interval="1m"):
+    """With the variables filled in, as Grafana does."""
+    panels = json.loads((TOOLS / "rtrs-dashboard.json").read_text())["panels"]
+    return [target["expr"].replace("$instance", ".*").replace("$__rate_interval", interval)
+            for panel in panels for target in panel["targets"]]
 
 
 def samples(text):

@@ -58,11 +58,23 @@ def recent_drop(session, path, *args, **details):
     return f"sess={session} <{path.replace('@', ',')},0> {drop(*args, **details)}"
 
 
+def _record(text, priority):
+    now = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
+    return f"{priority},1,{now // 1000},-;" + text.replace("\\", r"\x5c")
+
+
 def logged_drop(side, session, path, reason, detail="some words", errno=110, priority=5, **more):
     """A record of /dev/kmsg, from this moment."""
     text = (f"rtrs: {side} {session} <{path.replace('@', ',')},0>: path dropped: {reason} "
             f"({detail}, errno -{errno}){fields(reason, **more)}")
-    return f"{priority},1,{time.monotonic_ns() // 1000},-;" + text.replace("\\", r"\x5c")
+    return _record(text, priority)
+
+
+def logged_refusal(side, session, export, reason):
+    """The same for a disk."""
+    verb = "cannot map" if side == "client" else "refused"
+    text = f"rnbd: {side} {session}: {verb} {export}: {reason}: some words"
+    return _record(text, 5)
 
 
 def count_lines(names, **counts):
@@ -221,11 +233,19 @@ class Sysroot(Ctl):
             "device": "/dev/vdb", "id": "", "write_through": 0, "enable": 1, "uuid": UUID,
             "stats": count_lines(EXPORT_COUNTS, **counts),
             "refusals": count_lines(REFUSALS, **refusals or {})})
+        fill(self.root, {"dev/vdb": ""})
         for label, grant in enumerate(grants):
             fill(directory / f"grants/{label}", dict(zip(("client", "access"), grant.split())))
         fill(self.sys / "class/rnbd-server/ctl",
              {"refusals": count_lines(REFUSALS, **refusals or {})})
         return directory
+
+    def opener(self, session="s", name="vol", mode="rw"):
+        fill(self.sys / "class/rnbd-server/ctl/devices/vdb/sessions" / session,
+             {"mapping_path": name, "export": name, "access_mode": mode})
+
+    def applied(self, side, text):
+        fill(self.root, {f"run/rtrs/{side}.conf": text})
 
     def _path_files(self, side, index):
         files = {"hca_name": f"dev{index}", "hca_port": 1, "disconnect": "Usage",

@@ -1,16 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
-"""promtool accepts the metrics, and each example alert fires on what rtrsctl really prints."""
+"""promtool accepts the metrics, the alerts and the dashboard, and each alert fires."""
 
 import json
 import re
 
+from installed import PAGES
 from lab import HOST, case
 from lab.ctl import TOOLS
-from prometheus import promtool, samples, total
+from prometheus import dashboard_queries, promtool, samples, total
 from sysroot import HOSTILE, Sysroot, drop_counts, fill, take_down
 
 ALERTS = TOOLS / "rtrs-alerts.yml"
 MINUTES = 20
+WANTED = "[session {0}]\npath = 203.0.113.1\n[disk d]\nsession = {0}\ndevice = {1}"
 
 
 @case(HOST)
@@ -22,11 +24,13 @@ def format_of_metrics(t):
     session, path, _ = ctl.session("server", HOSTILE)
     fill(session, {"clt_hostname": 'h"\\'})
     fill(path, {"stats/latency_histogram_enable": 1,
-                "stats/latency_histogram": "\n".join(f"{1 << n} 2" for n in range(25)) + "\ninf 1"})
+                "stats/latency_histogram": "\n".join(f"{1 << n} 2" for n in range(25)) + "\ninf 1",
+                "stats/latency_sum_ns": 86_400_000_000_001})
     text = ctl("metrics")
     promtool("check", "metrics", stdin=text)
     found, bucket = samples(text), "rtrs_path_request_duration_seconds_bucket"
     assert [total(found, bucket, le=le) for le in ("1e-06", "0.001024", "+Inf")] == [2, 22, 51]
+    assert total(found, "rtrs_path_request_duration_seconds_sum") == 86400.000000001
     assert total(found, "rtrs_path_round_trip_seconds", side="client") == 100e-6
 
     file = t.tmp / "rtrs.prom"
@@ -55,7 +59,18 @@ SCENARIOS = [
         fill(ctl.ib_stats("dev0"), {"rq_num_wrfe": 9}),
         fill(a, {"cur_latency": "900000 ns"})), []),
     (lambda ctl, session, a, b: (take_down(a, "none"), fill(a, {"cur_latency": "9000000 ns"})),
+     ["RtrsPathDown", "RtrsRedundancyLost"]),
+    (lambda ctl, session, a, b: ctl.applied("client", WANTED.format("s", "vol")),
      ["RtrsPathDown"]),
+    (lambda ctl, session, a, b: ctl.applied("client", WANTED.format("never", "vol")),
+     ["RtrsPathDown", "RtrsSessionDown", "RtrsDiskMissing"]),
+    (lambda ctl, session, a, b: fill(session, {"protocol": "v2"}), ["RtrsProtocolFallback"]),
+    (lambda ctl, session, a, b: (fill(session, {"protocol": "v2"}),
+                                 fill(ctl.parameters("client"), {"protocol": "v2"})), []),
+    (lambda ctl, session, a, b: fill(ctl.export("b"), {"device": "/dev/gone"}),
+     ["RtrsExportUnavailable"]),
+    (lambda ctl, session, a, b: ctl.export(errors=1), ["RtrsExportErrors"]),
+    (lambda ctl, session, a, b: fill(ctl.root, {"etc/rtrs/rtrs.conf": "["}), ["RtrsConfigInvalid"]),
     (lambda ctl, session, a, b: (take_down(a, "none"), take_down(b, "none")),
      ["RtrsPathDown", "RtrsSessionDown"]),
     (lambda ctl, session, a, b: ctl.disk(1, "b", state="holding", cause="paused"),
@@ -107,3 +122,18 @@ def each_alert_fires(t):
 
     (t.tmp / "tests.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": tests}))
     promtool("test", "rules", t.tmp / "tests.yml")
+
+
+@case(HOST)
+def rules_and_dashboard_are_well_formed(t):
+    """Each query parses, and asks only for metrics that there are."""
+    rules = [{"record": f"panel{n}", "expr": query} for n, query in enumerate(dashboard_queries())]
+    (t.tmp / "panels.yml").write_text(json.dumps({"groups": [{"name": "panels", "rules": rules}]}))
+    promtool("check", "rules", "--lint-fatal", ALERTS, t.tmp / "panels.yml")
+    families = set(re.findall(r"^# TYPE (\w+)", Sysroot()("metrics"), re.M))
+    used = set(re.findall(r"\brtrs_\w+", json.dumps(rules) + ALERTS.read_text()))
+    assert len(rules) > 20 and {re.sub("_(sum|count|bucket)$", "", n) for n in used} <= families
+
+    page = (PAGES / "monitoring.rst").read_text()
+    assert not [name for name in (*families, *re.findall(r"- alert: (\w+)", ALERTS.read_text()))
+                if f"``{name}``" not in page]

@@ -32,7 +32,8 @@ def disks(t):
     assert Sysroot().rows("disks") == []
     ctl, (first, _, _) = three_disks()
     assert [line.split() for line in ctl("disks").splitlines()] == [
-        "DEVICE NAME SESSION EXPORT STATE CAUSE HOLD".split(), "rnbd0 s vol open 10m".split(),
+        "DEVICE NAME SESSION EXPORT STATE CAUSE HOLD MOUNTPOINTS".split(),
+        "rnbd0 s vol open 10m".split(),
         "rnbd2 t vol holding paused forever".split(),
         "rnbd10 data s by-id/a failed lost_writes 0".split()]
     assert [pick(row, "name", "cause", "hold") for row in ctl.rows("disks")] == [
@@ -62,7 +63,7 @@ def accept(t):
         assert ctl("accept", name) == "" and files[2].read_text() == "1", name
     for name in "rnbd0", "rnbd2":
         assert "has not failed" in ctl.error(Status.OK, "accept", name)
-    assert "/dev/rnbd0 or /dev/rnbd2" in ctl.error(Status.USAGE, "accept", "vol")
+    assert "rnbd0 or rnbd2" in ctl.error(Status.USAGE, "accept", "vol")
     for name in "", "sda", "rnbd7", "rnbd1", "/dev/rtrs/other":
         assert "no disk" in ctl.error(Status.NOT_FOUND, "accept", name)
     assert [file.read_text() for file in files[:2]] == ["Usage\n"] * 2
@@ -96,7 +97,9 @@ def metrics(t):
     assert [value for series, value in found.items()
             if re.match(r'rtrs_disk_\w+_total{disk="rnbd0"', series)] == [1, 2, 3, 4, 5, 6]
     assert {series.removeprefix("rtrs_export_").replace('export="vol"', ""): value
-            for series, value in found.items() if series.startswith("rtrs_export_")} == {
+            for series, value in found.items()
+            if series.startswith("rtrs_export_") and value} == {
+        'state{,state="open"}': 1,
         "enabled{}": 1, "opens_total{}": 1, "clients{}": 2, 'requests_total{,op="read"}': 3,
         'bytes_total{,op="read"}': 4, 'requests_total{,op="write"}': 5,
         'bytes_total{,op="write"}': 6, 'requests_total{,op="flush"}': 7,
@@ -108,7 +111,7 @@ def metrics(t):
 
 @case(HOST)
 def the_doctor_names_each_disk_and_a_cure(t):
-    cures = {("holding", "outage"): "hold_timeout_ms", ("holding", "paused"): "rtrsctl exports",
+    cures = {("holding", "outage"): "hold_timeout_ms", ("holding", "paused"): "Reload",
              ("failed", "hold_timeout"): "raise hold_timeout_ms", ("failed", "evicted"): "Mend",
              ("failed", "revoked"): "restore it", ("failed", "unproven"): "install this RNBD",
              ("failed", "other_device"): "by-id", ("failed", "shrunk"): "by-id",
@@ -124,10 +127,10 @@ def the_doctor_names_each_disk_and_a_cure(t):
         found = findings[f"rnbd{number}"]
         assert pick(found, "when", "session", "reason") == ("now", "s", cause), found
         assert cure in found["advice"] and state in found["detail"], found
-    assert "now: disk_holding: client, session s, disk rnbd0\n" in ctl.attempt(
+    assert "now: disk_holding: client, session s, disk rnbd0, export outage\n" in ctl.attempt(
         "doctor", "-i0").stdout
 
-    known = re.findall(r'\.state = "\w+", "([\w ]+)"',
+    known = re.findall(r'\.states = "[\w ]+", "([\w ]+)"',
                        (TOOLS / "rtrsctl/doctor/cause.c").read_text())
     assert known and set(" ".join(known).split()) <= {*REFUSALS, *OF_A_CLIENT}
 

@@ -41,9 +41,9 @@ class Fault:
         return [found for found in findings
                 if pick(found, "when", "cause", "path") == (when, self._cause, self._path)]
 
-    def is_named(self, side, when="now"):
-        wait_for(lambda: self._its(self._findings(side), when),
-                 f"the {side}'s doctor to say {when}: {self._cause}", 30)
+    def is_named(self, side):
+        wait_for(lambda: self._its(self._findings(side), "now"),
+                 f"the {side}'s doctor to name {self._cause}", 30)
 
     def record(self, side):
         def recorded():
@@ -104,7 +104,7 @@ def wrong_key(t):
     fault = Fault(t, "wrong_key", path.name)
     assert "wrong_key" in ctl.error(Status.FAILED, "path", "reconnect", "s", path.name)
     fault.is_named("client")
-    fault.is_named("server", "earlier")
+    fault.is_named("server")
     add_key(ctl, "client", "db:1")
     path.wait_for_state("up")
     assert "no_key" in [found["cause"] for found in ctl.findings("--server", "-i0")]
@@ -120,6 +120,8 @@ def reached_limit(t):
     with configured(t, "server", max_sessions=1):
         fails_to_map(t, "second", "too_many_sessions")
         full.is_named("server")
+        refusal.is_named("client")
+    t.map("second", t.links[:1])
     refusal.is_remembered()
 
 
@@ -143,7 +145,7 @@ def missing_device(t):
     fault = Fault(t, "no_device", path.name)
     path.link.server.delete_device()
     fault.is_named("client")
-    fault.is_named("server", "earlier")
+    fault.is_named("server")
     path.link.server.add_device()
     path.wait_for_state("up")
     fault.is_remembered()
@@ -156,7 +158,7 @@ def cut_link(t):
     fault = Fault(t, "link_cut", path.name)
     path.link.cut()
     fault.is_named("client")
-    fault.is_named("server", "earlier")
+    fault.is_named("server")
     path.link.heal()
     path.wait_for_state("up")
     fault.is_remembered()

@@ -330,4 +330,4 @@ def errors_name_their_cause(t):
     shutil.rmtree(ctl.sys / "class")
     for command in (["doctor"], ["show", "s"]):
         assert "RTRS is not loaded" in ctl.error(Status.NOT_FOUND, *command)
-    assert json.loads(ctl("list", "--json")) == {"sessions": []}
+    assert json.loads(ctl("list", "--json")) == {"sessions": [], "disks": [], "exports": []}

@@ -47,7 +47,7 @@ def completion(t):
             ("config apply --no", ["--no-map"]),
             ("list --no", ["--noheadings"]),
             ("list -o name,fail", ["name,FAILOVERS", "name,FAILED_RECONNECTS"]),
-            ("show ", ["demo", HOSTILE_LABEL]),
+            ("show ", ["demo", "s", HOSTILE_LABEL]),
             ("discover ", ["demo"]),
             ("drain ip:192", ["192.0.2.1", "192.0.2.2"]),
             ("undrain ", ["all"]),

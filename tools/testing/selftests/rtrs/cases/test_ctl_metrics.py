@@ -53,11 +53,12 @@ def served_by_node_exporter(t):
             assert rise("rtrs_path_requests_total", side=side, op=op) == count
             assert rise("rtrs_path_bytes_total", side=side, op=op) == count * (4096 + MESSAGE)
         assert rise("rtrs_path_request_duration_seconds_count", side=side) == 23 + 17
+        assert 0 < rise("rtrs_path_request_duration_seconds_sum", side=side) < 60
         assert total(served, "rtrs_session_paths_up", side=side) == 2
     assert served["rtrs_server_sessions"] == 1 and served["node_textfile_scrape_error"] == 0
     assert total(served, "node_textfile_mtime_seconds", file=TEXTFILE)
     for name in set(re.findall(r"\brtrs_\w+", (TOOLS / "rtrs-alerts.yml").read_text())):
-        assert any(series.startswith(f"{name}{{") for series in served), name
+        assert any(series.partition("{")[0] == name for series in served), name
 
 
 def counters(ctl, *choice):

@@ -120,7 +120,7 @@ def faults_of_a_session_or_machine(t):
     for path in (first, second):
         take_down(path, drop("no_listener", stamp(1)))
     assert [cause for _, cause, _, _ in verdict(ctl, "--client")] == [
-        "no_path", "no_listener", "no_listener"]
+        "no_listener", "no_listener", "no_path"]
 
     # By default the pool is a quarter of the 4 GiB, and one session gets half.
     for mib, expected in ((400, []), (500, [("now", "limit_reached", "server", None)])):
@@ -167,7 +167,7 @@ def history(t):
     assert result.status == Status.FAULTS
     assert f"earlier: link_cut: client, session s, path {FIRST}\n" in result.stdout
     assert f"First: {cut} unresponsive: silent for 500 ms\n" in result.stdout
-    assert not verdict(ctl, "--since=0")
+    assert verdict(ctl, "--since=0") == [("now", "no_device", "client", "ip:192.0.2.9")]
 
 
 @case(HOST)

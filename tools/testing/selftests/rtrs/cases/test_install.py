@@ -23,6 +23,7 @@ UNDER_PREFIX = """
     lib/systemd/system/rtrs-mount.service lib/systemd/system/rtrs-shutdown.service
     sbin/rtrsctl sbin/rtrs-trace-check
     share/bash-completion/completions/rtrsctl share/doc/rtrs/examples/rtrs-alerts.yml
+    share/doc/rtrs/examples/rtrs-dashboard.json
     share/man/man5/rtrs.conf.5 share/man/man8/rtrsctl.8 share/rtrs/rtrs.mk
 """.split()
 

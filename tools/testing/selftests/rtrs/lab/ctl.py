@@ -53,8 +53,8 @@ class Ctl(ABC):
         return self._expect([status], *words).stderr
 
     def rows(self, *words: object) -> list[dict[str, Any]]:
-        """The table that a command prints as JSON."""
-        rows, = json.loads(self(*words, "--json")).values()
+        """The first table that a command prints as JSON."""
+        rows, *_ = json.loads(self(*words, "--json")).values()
         return list(rows)
 
     def findings(self, *words: object) -> list[dict[str, Any]]:

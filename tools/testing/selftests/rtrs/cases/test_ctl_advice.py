@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the doctor takes to be going on still, and the commands that it gives."""
+
+import re
+import shutil
+
+from lab import HOST, case
+from lab.ctl import TOOLS, rtrsctl
+from sysroot import (FIRST, SECOND, Sysroot, drop, fill, logged_drop, logged_refusal, pick,
+                     recent_drop, stamp, take_down)
+
+CLIENT = "[session s]\npath = 192.0.2.1\nkey = db:1 key\n[disk data]\nsession = s\ndevice = vol"
+SERVER = "[server]\nkey = db:1 key\n[export vol]\ndevice = /dev/vdb"
+
+
+def verdict(ctl, *options):
+    return [pick(found, "when", "cause") for found in ctl.findings("-i0", *options)]
+
+
+def advice(ctl, *options):
+    return {found["cause"]: (found["commands"] or "").splitlines()
+            for found in ctl.findings("-i0", *options) if found["when"] == "now"}
+
+
+@case(HOST)
+def a_server_knows_what_goes_on(t):
+    def refusal(age, session="s"):
+        return recent_drop(session, FIRST, "wrong_key", stamp(age), step="handshake")
+
+    def lost(age):
+        return recent_drop("s", FIRST, "heartbeat_timeout", stamp(age))
+
+    farewell = recent_drop("s", SECOND, "peer_disconnect", stamp(1))
+    for paths, records, expected in (
+            (None, [refusal(20)], [("now", "wrong_key")]),
+            (None, [refusal(600)], [("earlier", "wrong_key")]),
+            ([FIRST], [refusal(20)], [("earlier", "wrong_key")]),
+            ([FIRST], [refusal(20, "other")], [("now", "wrong_key")]),
+            ([FIRST], [refusal(2, "-")], [("now", "wrong_key")]),
+            ([FIRST], [refusal(60, "-")], [("earlier", "wrong_key")]),
+            (None, [farewell, refusal(20)], [("earlier", "wrong_key")]),
+            ([SECOND], [lost(7200)], [("now", "link_cut")]),
+            ([FIRST, SECOND], [lost(5)], [("earlier", "link_cut")]),
+            ([SECOND], [refusal(5), lost(60)], [("now", "wrong_key"), ("earlier", "link_cut")])):
+        ctl = Sysroot()
+        if paths:
+            ctl.session("server", paths=paths)
+        fill(ctl.server_files, {"recent_drops": "\n".join(records)})
+        assert verdict(ctl) == expected, (paths, records, verdict(ctl))
+        assert verdict(ctl, "--since=0") == [found for found in expected if found[0] == "now"]
+
+
+@case(HOST)
+def a_disk_that_has_never_come_up(t):
+    ctl = Sysroot()
+    fill(ctl.root, {"etc/rtrs/rtrs.conf": CLIENT.replace("key = db:1 key\n", "")})
+    shutil.rmtree(ctl.sys / "class/rtrs-client")
+    shutil.rmtree(ctl.sys / "class/rtrs-server")
+    assert verdict(ctl) == [("now", "not_started")]
+    fill(ctl.root, {"etc/rtrs/rtrs.conf": "[session s]\npaht = ::1"})
+    found, = ctl.findings("-i0")
+    assert found["cause"] == "bad_config" and "rtrs.conf:2: " in found["detail"], found
+
+    ctl = Sysroot()
+    ctl.applied("client", CLIENT)
+    refused = logged_drop("client", "s", FIRST, "rejected", code="address_not_allowed")
+    answered = [logged_refusal("client", "s", "vol", "not_writable"),
+                logged_drop("client", "s", FIRST, "closed")]
+    assert advice(ctl) == {"not_tried": ["client# systemctl reload-or-restart rtrs-client"]}
+    for records in [refused], [*answered, refused]:
+        ctl.log(*records)
+        assert advice(ctl) == {"not_allowed": ["server# rtrsctl allow add --save 192.0.2.2"],
+                               "disk_missing": []}
+    ctl.log(refused, *answered)
+    assert advice(ctl) == {"read_only_grant": ["server# rtrsctl grant vol db write"]}
+    ctl.session(paths=[FIRST])
+    ctl.disk()
+    assert {when for when, _ in verdict(ctl)} == {"earlier"}
+
+
+@case(HOST)
+def a_server_says_why_it_has_no_such_disk(t):
+    for cause, harm in (("no_grant", lambda: None), ("no_export", lambda: shutil.rmtree(export)),
+                        ("export_paused", lambda: fill(export, {"enable": 0})),
+                        ("export_no_device", lambda: (ctl.root / "dev/vdb").unlink())):
+        ctl = Sysroot()
+        ctl.applied("server", SERVER if cause != "no_export" else SERVER.split("[export")[0])
+        export = ctl.export()
+        ctl.log(logged_refusal("server", "s", "vol", "not_found"))
+        harm()
+        assert verdict(ctl) == [("now", cause)]
+    ctl.export(clients=1)
+    ctl.opener()
+    assert verdict(ctl) == [("earlier", "not_exported")]
+
+
+@case(HOST)
+def a_name_stays_one_word_of_a_command(t):
+    """A shell reads each printed command, with a stand-in for the program."""
+    for name in "a';touch${IFS}pwned;'", "$(id)`id`*&|>x", "--sysroot=x", "~#{path}!":
+        ctl = Sysroot()
+        _, _, path = ctl.session(name=name)
+        take_down(path, drop("admin_disconnect", stamp(1)))
+        ctl.log(logged_refusal("server", "s", name, "not_found"))
+        lines = re.findall(r"^ +(?:client|server)# (.*)", ctl.attempt("doctor", "-i0").stdout, re.M)
+        words = t.run("sh", "-c", "\n".join([r"rtrsctl() { printf '%s\n' $#; printf '%s\n' "
+                                             '"$@"; }', *lines])).stdout.splitlines()
+        shield = ["--"] * name.startswith("-")
+        assert words == [str(4 + len(shield)), "path", "reconnect", *shield, name, SECOND,
+                         str(4 + len(shield)), "export", *shield, name, "DEVICE", "CLIENT"], words
+        ctl("path", "reconnect", *shield, name, SECOND)
+        assert (path / "reconnect").read_text() == "1"
+    assert not list(t.tmp.iterdir())
+
+
+@case(HOST)
+def advice_names_only_what_there_is(t):
+    """Each fact is known, each command and option exists, and no setting is left unsaved."""
+    causes = (TOOLS / "rtrsctl/doctor/cause.c").read_text()
+    facts = re.findall(r"FACT\((\w+)\),", (TOOLS / "rtrsctl/doctor/facts.c").read_text())
+    assert set(re.findall(r"{(\w+)}", causes)) == set(facts)
+    commands = set(re.findall(r"rtrsctl ((?:[a-z]+ )*[a-z]+)((?: --[a-z-]+)*)", causes))
+    known = re.findall(r"^  (\w+(?: \w+)?)  ", t.run(rtrsctl(), "--help").stdout, re.M)
+    assert len(commands) > 10
+    for words, options in commands:
+        name, = (name for name in known if f"{words} ".startswith(f"{name} "))
+        usage = t.run(rtrsctl(), *name.split(), "--help").stdout
+        assert all(option in usage for option in options.split()), (words, options)
+        # Each reload opens the server too.
+        assert "--save" not in usage or "--save" in options or words == "set closed", words
