@@ -51,8 +51,10 @@ static struct end *find_end(const struct ends *ends, const char *name)
 /* Whether this machine's routes give @src as the source for @dst. */
 static bool is_routed_from(const struct end *src, const struct end *dst)
 {
-	struct sockaddr_in6 v6 = { AF_INET6, htons(SOME_PORT), .sin6_addr = dst->bytes };
-	struct sockaddr_in v4 = { AF_INET, htons(SOME_PORT), { dst->bytes.s6_addr32[0] } };
+	struct sockaddr_in6 v6 = { .sin6_family = AF_INET6, .sin6_port = htons(SOME_PORT),
+				   .sin6_addr = dst->bytes };
+	struct sockaddr_in v4 = { .sin_family = AF_INET, .sin_port = htons(SOME_PORT),
+				  .sin_addr.s_addr = dst->bytes.s6_addr32[0] };
 	bool is_v4 = dst->family == AF_INET, found;
 	struct sockaddr *address = is_v4 ? (struct sockaddr *)&v4 : (struct sockaddr *)&v6;
 	socklen_t size = is_v4 ? sizeof(v4) : sizeof(v6);
@@ -131,7 +133,8 @@ struct names pair_ends(struct ends *client, struct ends *server, const char *fir
 {
 	char *to = strdupa(first), *from = strchr(to, '@') ? strsep(&to, "@") : NULL;
 	const struct end *dst = find_end(server, to), *src = NULL;
-	struct pairing pairing = { client, server, dst ? dst->family : AF_UNSPEC };
+	struct pairing pairing = { .client = client, .server = server,
+				   .family = dst ? dst->family : AF_UNSPEC };
 
 	if (dst) {
 		pairing.routed = !first_source(&pairing, dst);
