@@ -8,16 +8,16 @@
 enum {
 	COL_NAME, COL_SIDE, COL_SESSION, COL_STATE, COL_PROTOCOL, COL_POLICY, COL_PEER,
 	COL_IDENTITY, COL_KEY, COL_DEVICE, COL_ERROR_TIME, COL_ERROR, COL_ERROR_DETAIL,
-	COL_OUTAGE_TIME, COL_OUTAGE, COL_STATS,
+	COL_OUTAGE_TIME, COL_OUTAGE, COL_STATS, COL_DRAINED_BY = COL_STATS + NR_STATS, NR_COLUMNS
 };
 
 #define STAT(id) (COL_STATS + STAT_##id)
 
-static const struct column columns[COL_STATS + NR_STATS + 1] = {
+static const struct column columns[NR_COLUMNS + 1] = {
 	[COL_NAME]	= { "NAME", COLUMN_TREE, "the session's name, or the path's addresses" },
 	[COL_SIDE]	= { "SIDE", COLUMN_TEXT, "client or server" },
 	[COL_SESSION]	= { "SESSION", COLUMN_TEXT, "the session that a path belongs to" },
-	[COL_STATE]	= { "STATE", COLUMN_TEXT, "up, down, missing, or a state between" },
+	[COL_STATE]	= { "STATE", COLUMN_TEXT, "up, down, missing, drained, or one between" },
 	[COL_PROTOCOL]	= { "PROTOCOL", COLUMN_TEXT, "the wire protocol" },
 	[COL_POLICY]	= { "POLICY", COLUMN_TEXT, "how requests choose a path" },
 	[COL_PEER]	= { "PEER", COLUMN_TEXT, "the peer's host name" },
@@ -51,9 +51,10 @@ static const struct column columns[COL_STATS + NR_STATS + 1] = {
 	[STAT(CONNECTIONS)] = { "CONNECTIONS", COLUMN_COUNT, "connections that are open" },
 	[STAT(PRIORITY)] = { "PRIORITY", COLUMN_COUNT, "working paths with the lowest carry I/O" },
 	[STAT(WANTED)]	= { "WANTED", COLUMN_COUNT, "a client's paths that should be up" },
+	[COL_DRAINED_BY] = { "DRAINED_BY", COLUMN_TEXT, "the side that keeps the path down" },
 };
 
-static_assert(COL_STATS + NR_STATS <= MAX_COLUMNS, "a row must hold every column");
+static_assert(NR_COLUMNS <= MAX_COLUMNS, "a row must hold every column");
 
 static const struct table_spec list_table = {
 	.name		= "sessions",
@@ -89,6 +90,7 @@ static void add_path(struct table *table, struct libscols_line *parent,
 
 	row.text[COL_SESSION] = session->label;
 	row.text[COL_KEY] = path->key;
+	row.text[COL_DRAINED_BY] = path->drained_by ? path->drained_by->name : NULL;
 	row.text[COL_DEVICE] = path->device;
 	row.text[COL_ERROR_TIME] = error->time ? text_from_time(time, error->time) : NULL;
 	row.text[COL_ERROR] = error->reason;

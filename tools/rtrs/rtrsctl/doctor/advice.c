@@ -4,7 +4,7 @@
  *
  * A pattern is a line such as "client# rtrsctl accept {disk}". It is left out if a fact in
  * braces is not known, and repeated if that has several values. One that begins with
- * "[REASON] " is only for that reason. Options come before facts.
+ * "[WORD] " is only for evidence that has this reason, code or side. Options come before facts.
  *
  * A peer chooses some of the values, and root will paste the result into a shell. So each
  * value is quoted, and none can be taken for an option.
@@ -33,7 +33,8 @@ static void expand(struct prescription *to, const char *done, const char *rest)
 	facts_find(&values, strndupa(rest + before + 1, length - before - 1), to->finding,
 		   to->survey);
 	for (i = 0; i < values.count; i++) {
-		shield = *values.of[i] == '-' && !strstr(done, " -- ");
+		shield = *values.of[i] == '-' && before && rest[before - 1] == ' ' &&
+			 !strstr(done, " -- ");
 		word = text_for_shell(values.of[i]);
 		longer = format("%s%.*s%s%s", done, before, rest, shield ? "-- " : "", word);
 		expand(to, longer, rest + length + 1);
@@ -43,17 +44,22 @@ static void expand(struct prescription *to, const char *done, const char *rest)
 	names_free(&values);
 }
 
+static bool is_about(const struct drop *evidence, const char *word)
+{
+	return streq(word, evidence->reason) || streq(word, evidence->code) ||
+	       streq(word, evidence->side);
+}
+
 /* What is over needs no cure. */
 struct names advice_commands(const struct finding *finding, const struct survey *survey)
 {
 	const char *patterns = finding->cause->commands[finding->side - sides];
 	struct prescription prescription = { .finding = finding, .survey = survey };
-	const struct drop *evidence = &finding->last;
-	char *rest = finding->present && patterns ? strdupa(patterns) : NULL, *line, *reason;
+	char *rest = finding->present && patterns ? strdupa(patterns) : NULL, *line, *word;
 
 	while ((line = strsep(&rest, "\n"))) {
-		reason = *line == '[' ? strsep(&line, "]") + 1 : NULL;
-		if (!reason || streq(reason, evidence->reason) || streq(reason, evidence->code))
+		word = *line == '[' ? strsep(&line, "]") + 1 : NULL;
+		if (!word || is_about(&finding->last, word))
 			expand(&prescription, "", text_trim(line));
 	}
 	return prescription.lines;

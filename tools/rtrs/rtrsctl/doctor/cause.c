@@ -11,10 +11,15 @@
 #define SHOW_PORT(side)	#side "# rdma link show {port}\n" #side "# ip link show {netdev}"
 #define ADD_PORT(side)	#side "# rdma link add {soft_device} type {soft_type} netdev {netdev}"
 #define RELEASE(side)	#side "# umount {mounted}\n" #side "# swapoff {swapping}"
+#define ANY_PROTOCOL(side) #side "# rtrsctl set --save " #side ".protocol=auto"
 #define ACCEPT		RELEASE(client) "\nclient# rtrsctl accept {disk}"
 #define GRANT_WRITE	"server# rtrsctl grant {export} {client} write"
-#define SHARE_KEY	"server# rtrsctl key list\nclient# rtrsctl key list"
+#define SET_DEVICE	"server# rtrsctl export --force {export} DEVICE"
 #define BOTH(patterns)	{ patterns, patterns }
+
+#define FETCH_KEY \
+	"client# ssh root@{server_address} rtrsctl key print {client} | " \
+	"rtrsctl map --key - --session={session} {any_export}"
 
 #define START(side) \
 	#side "# rtrsctl config check --" #side "\n" #side "# systemctl enable rtrs-" #side "\n" \
@@ -65,12 +70,13 @@ static const struct cause causes[] = {
 	  { START(server) } },
 	{ "wrong_key", "unknown_key wrong_identity",
 	  "The two ends do not have the same key.",
-	  "Give the client the key that the server has for it.",
-	  BOTH(SHARE_KEY) },
+	  "Give the client the key that the server has for it. If the server has none, \"rtrsctl grant\" there makes one.",
+	  { FETCH_KEY, ASK_CLIENT } },
 	{ "no_key", "auth_required auth_unsupported",
 	  "One end requires a key, and the other has offered none.",
-	  "Give the client a key that the server has. Keys need these modules, and the native protocol, at both ends.",
-	  BOTH(SHARE_KEY) },
+	  "Give the client the server's key for its identity, CLIENT. If the server has none, \"rtrsctl grant\" there makes one. Keys need these modules, and the native protocol, at both ends.",
+	  { "[auth_required] " FETCH_KEY "\n[auth_unsupported] " ASK_SERVER,
+	    "[auth_required] " ASK_CLIENT "\n[auth_unsupported] " ANY_PROTOCOL(server) } },
 	{ "tampering", "replayed_proof downgrade",
 	  "A handshake was replayed or altered, or the server gave no proof.",
 	  "Find out who has the peer's address, and who can change this path's packets.", {} },
@@ -144,13 +150,12 @@ static const struct cause causes[] = {
 	{ "mismatch", "protocol_mismatch parameter_mismatch",
 	  "The two ends' protocols or queue depths do not fit.",
 	  "Let both ends choose their protocol. If the depths differ, check that all paths lead to one server.",
-	  BOTH("[protocol_mismatch] server# rtrsctl set --save server.protocol=auto\n"
-	       "[protocol_mismatch] client# rtrsctl set --save client.protocol=auto") },
+	  BOTH("[protocol_mismatch] " ANY_PROTOCOL(server) "\n"
+	       "[protocol_mismatch] " ANY_PROTOCOL(client)) },
 	{ "fallback", "",
 	  "The session has fallen back to mainline's protocol, v2.0. It has no fast failover, no resume, and no guard against stale writes.",
 	  "Give the server these modules, let it choose its protocol, and restart it. If v2.0 is meant, say so with \"rtrsctl set --save client.protocol=v2\".",
-	  { "server# rtrsctl set --save server.protocol=auto\n"
-	    "server# systemctl restart rtrs-server" } },
+	  { ANY_PROTOCOL(server) "\nserver# systemctl restart rtrs-server" } },
 	{ "bad_peer", "protocol_error bad_connect bad_name handshake_timeout",
 	  "The peer has broken the protocol, or left a handshake unfinished.",
 	  "Check what runs at the peer's address, and its version.", {} },
@@ -167,10 +172,14 @@ static const struct cause causes[] = {
 	{ "peer_disconnect", "",
 	  "The peer has dropped this path.",
 	  "Ask the peer, which knows why.", { ASK_SERVER, ASK_CLIENT } },
-	{ "deliberate",
-	  "closed admin_disconnect admin_reconnect admin_remove interrupted drained",
+	{ "drained", "",
+	  "An address is drained for maintenance, so its paths stay down.",
+	  "When the work is done, end the drain on the machine that has it. \"rtrsctl drain\" lists a machine's drains.",
+	  { "client# rtrsctl undrain --client {drain}\n[server] " ASK_SERVER,
+	    "server# rtrsctl undrain --server {drain}" } },
+	{ "deliberate", "closed admin_disconnect admin_reconnect admin_remove interrupted",
 	  "The path was disconnected by hand, and stays down.",
-	  "Bring it back. To keep a path out of use without this report, drain it.",
+	  "Bring it back. To keep a path out of use for maintenance, drain it, which raises no alert.",
 	  { RECONNECT } },
 	{ "not_exported", "",
 	  "The server does not offer this disk to this client. The export, its device or the grant is missing, or the export is paused.",
@@ -191,7 +200,7 @@ static const struct cause causes[] = {
 	{ "export_no_device", "",
 	  "The export's path leads to no block device.",
 	  "Bring the device back, as by activating its volume group. If it has moved, put a path that lasts in place of DEVICE, such as one in /dev/disk/by-id.",
-	  { NULL, "server# rtrsctl export {export} DEVICE" } },
+	  { NULL, SET_DEVICE } },
 	{ "device_errors", "",
 	  "The exported device is failing requests, and its clients get the errors.",
 	  "Read dmesg on the server, and check the device's health.", {} },
@@ -240,7 +249,7 @@ static const struct cause causes[] = {
 	{ "disk_changed", "",
 	  "The disk has failed, because the server now has another device under that name, or one that is smaller or has another block size.",
 	  "First give the export the right DEVICE, by a path that lasts, as in /dev/disk/by-id. Give it an id in rtrs.conf if the device has no identity of its own. Only then accept the disk.",
-	  { "server# rtrsctl export {export} DEVICE\n" ACCEPT, ASK_CLIENT } },
+	  { SET_DEVICE "\n" ACCEPT, ASK_CLIENT } },
 	{ "disk_other_writer", "",
 	  "The disk has failed, because the server or another client may have written to it meanwhile.",
 	  "Make sure that the other has stopped. Then accept the disk, and check its file system. Grant write to only one client, or shared to all of a cluster.",
@@ -305,6 +314,12 @@ static bool has_word(const char *words, const char *word)
 bool cause_is_among(const struct cause *cause, const char *names)
 {
 	return has_word(names, cause->name);
+}
+
+/* What was done on purpose matters only while it lasts. */
+bool cause_is_meant(const struct cause *cause)
+{
+	return cause_is_among(cause, "deliberate drained");
 }
 
 /* Returns the name of the cause, or NULL if the disk is well. */

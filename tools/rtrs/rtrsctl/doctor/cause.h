@@ -23,6 +23,7 @@ struct cause {
 
 const struct cause *cause_of(const struct drop *drop);
 bool cause_is_among(const struct cause *cause, const char *names);
+bool cause_is_meant(const struct cause *cause);
 const char *cause_of_disk(const char *state, const char *reason);
 
 #endif /* RTRSCTL_DOCTOR_CAUSE_H */

@@ -7,6 +7,7 @@
  */
 #include "config/rule.h"
 #include "examine.h"
+#include "kernel/drain.h"
 #include "kernel/keyring.h"
 #include "kernel/ping.h"
 #include "patient.h"
@@ -99,13 +100,24 @@ static void examine_missing_path(const struct patient *patient)
 	struct drop evidence = about(patient, patient->path->last_error);
 	const struct disk *disk;
 
-	if (evidence.time && !cause_is_among(cause_of(&evidence), "deliberate")) {
+	if (evidence.time && !cause_is_meant(cause_of(&evidence))) {
 		findings_add_present(patient->findings, CLIENT, &evidence);
 		return;
 	}
 	for_each_of(disk, &patient->survey->disks)
 		if (*disk->device && streq(disk->session, patient->session->label))
 			diagnose(patient, "not_tried", "the path is configured, but not there");
+}
+
+/* Whatever else is wrong with it may be the maintenance itself. */
+static void examine_drained_path(const struct patient *patient)
+{
+	const struct side *by = patient->path->drained_by;
+	struct drop evidence = about(patient, (struct drop){ .time = time(NULL), .reason = DRAINED });
+
+	SET_TEXT(evidence.side, by->name);
+	snprintf(evidence.detail, sizeof(evidence.detail), "the %s has drained it", by->name);
+	findings_add_present(patient->findings, CLIENT, &evidence);
 }
 
 static void examine_down_path(const struct patient *patient)
@@ -260,6 +272,17 @@ static void examine_count(const struct patient *patient, const char *file, const
 			 limit, count);
 }
 
+static void examine_drains(const struct patient *patient)
+{
+	struct names drains = drains_read(SERVER);
+	char *text = drains_text(&drains);
+
+	if (drains.count)
+		diagnose(patient, DRAINED, "the server has drained %s", text);
+	free(text);
+	names_free(&drains);
+}
+
 static void examine_server(const struct patient *patient, const struct sessions *sessions)
 {
 	long long bytes = file_number(SERVER_FILES, "memory_bytes");
@@ -273,6 +296,7 @@ static void examine_server(const struct patient *patient, const struct sessions 
 	if (bytes >= nearly_full("memory_limit_mb", 2))
 		diagnose(patient, "limit_reached", "%s nearly fill memory_limit_mb",
 			 text_from_quantity(word, bytes, UNIT_BYTES));
+	examine_drains(patient);
 	examine_count(patient, "handshakes", "max_handshakes");
 	examine_count(patient, "sessions", "max_sessions");
 	examine_pool(*patient, sessions);
@@ -311,7 +335,9 @@ void examine_present(struct findings *findings, const struct sample *before,
 			continue;
 		examine_session(&patient);
 		for_each_path(patient.path, patient.session)
-			if (patient.path->dir)
+			if (patient.path->drained_by)
+				examine_drained_path(&patient);
+			else if (patient.path->dir)
 				examine_path(&patient, before, now);
 			else if (is_started(patient.survey, CLIENT))
 				examine_missing_path(&patient);

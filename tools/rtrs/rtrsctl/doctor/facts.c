@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The names and values that advice fills in. Each adds nothing if it is not known. */
 #include "advice.h"
+#include "kernel/drain.h"
 #include "kernel/ping.h"
 #include "kernel/port.h"
 
@@ -53,6 +54,27 @@ static void fact_path(const struct subject *of)
 static void fact_export(const struct subject *of)
 {
 	add(of, of->drop->export);
+}
+
+static void fact_any_export(const struct subject *of)
+{
+	const struct disk *disk;
+
+	for_each_of(disk, &of->survey->disks)
+		if (!of->values->count && *disk->name && streq(disk->session, of->drop->session))
+			add(of, disk->export);
+}
+
+/* The entry that has the path, or with no path all of them. */
+static void fact_drain(const struct subject *of)
+{
+	struct names drains = drains_read(of->side);
+	size_t i;
+
+	add(of, drains_find(&drains, of->drop->path));
+	for (i = 0; !*of->drop->path && i < drains.count; i++)
+		add(of, drains.of[i]);
+	names_free(&drains);
 }
 
 static void fact_client_address(const struct subject *of)
@@ -247,7 +269,7 @@ static const struct {
 	FACT(session), FACT(path), FACT(export), FACT(client_address), FACT(server_address),
 	FACT(netdev), FACT(jumbo_netdev), FACT(port), FACT(soft_type), FACT(soft_device),
 	FACT(disk), FACT(access), FACT(device), FACT(mounted), FACT(swapping), FACT(writer),
-	FACT(suspended), FACT(higher_limit), FACT(client),
+	FACT(suspended), FACT(higher_limit), FACT(client), FACT(any_export), FACT(drain),
 };
 
 void facts_find(struct names *values, const char *fact, const struct finding *finding,

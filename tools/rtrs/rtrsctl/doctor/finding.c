@@ -55,11 +55,10 @@ void findings_add_present(struct findings *findings, const struct side *side,
 	merge(findings, side, evidence)->present = true;
 }
 
-/* What was done on purpose matters only while it lasts. */
 void findings_add_past(struct findings *findings, const struct side *side,
 		       const struct drop *evidence)
 {
-	if (evidence->time > findings->since && !cause_is_among(cause_of(evidence), "deliberate"))
+	if (evidence->time > findings->since && !cause_is_meant(cause_of(evidence)))
 		merge(findings, side, evidence);
 }
 

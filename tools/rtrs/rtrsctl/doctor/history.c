@@ -94,7 +94,7 @@ static bool drop_goes_on(const struct patient *patient, const struct drop *drop)
 	const struct session *session = session_of(patient, drop);
 	time_t age = time(NULL) - drop->time;
 
-	if (session_path(session, drop->path) || cause_is_among(cause_of(drop), "deliberate"))
+	if (session_path(session, drop->path) || cause_is_meant(cause_of(drop)))
 		return false;
 	if (patient->side == CLIENT)
 		return drop_is_recent(drop) &&

@@ -12,7 +12,8 @@ static bool has_failed_to_connect(const struct session *session)
 	const struct path *path;
 
 	for_each_path(path, session)
-		if (!session->stats[STAT_UP] && (path->dir || path->last_error.time))
+		if (!session->stats[STAT_UP] &&
+		    (path->dir || path->last_error.time || path->drained_by))
 			return true;
 	return false;
 }

@@ -61,6 +61,24 @@ static void read_path_state(struct path *path)
 	path->stats[STAT_UP] = streq(path->state, "up") || streq(path->state, "suspect");
 }
 
+static const struct side *read_drain(const struct path *path)
+{
+	char name[WORD_SIZE];
+
+	FILE_READ(path->dir, "drained", name);
+	return streq(name, CLIENT->name) ? CLIENT : streq(name, SERVER->name) ? SERVER : NULL;
+}
+
+/* A client wants each of its paths to be up, unless that is drained. */
+static void count_wanted(struct session *session, struct path *path, const struct side *drained_by)
+{
+	path->drained_by = drained_by;
+	if (drained_by && !path->stats[STAT_UP])
+		SET_TEXT(path->state, DRAINED);
+	path->stats[STAT_WANTED] = !drained_by;
+	add_known(&session->stats[STAT_WANTED], !drained_by);
+}
+
 static void read_path_numbers(struct path *path)
 {
 	long long *stats = path->stats;
@@ -122,8 +140,7 @@ static void read_paths(struct session *session)
 			add_known(&session->stats[id], path.stats[id]);
 		add_known(&session->stats[STAT_CONNECTIONS], path.stats[STAT_CONNECTIONS]);
 		if (session->side == CLIENT)
-			path.stats[STAT_WANTED] = 1;
-		add_known(&session->stats[STAT_WANTED], path.stats[STAT_WANTED]);
+			count_wanted(session, &path, read_drain(&path));
 		*APPEND(session->paths, session->nr_paths) = path;
 	}
 	names_free(&names);
@@ -249,7 +266,8 @@ struct session *sessions_add_missing(struct sessions *sessions, const struct sid
 }
 
 /* The same for a path. */
-struct path *session_add_missing_path(struct session *session, const char *name)
+struct path *session_add_missing_path(struct session *session, const char *name,
+				      const struct side *drained_by)
 {
 	struct path *path = APPEND(session->paths, session->nr_paths);
 
@@ -257,8 +275,7 @@ struct path *session_add_missing_path(struct session *session, const char *name)
 	SET_TEXT(path->state, MISSING);
 	stats_init(path->stats);
 	path->stats[STAT_UP] = 0;
-	path->stats[STAT_WANTED] = 1;
-	add_known(&session->stats[STAT_WANTED], 1);
+	count_wanted(session, path, drained_by);
 	return path;
 }
 

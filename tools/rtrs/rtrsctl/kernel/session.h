@@ -46,13 +46,20 @@ enum stat_id {
 	NR_STATS
 };
 
-/* Text that is not known is empty. Only @dir is not safe to print; it is NULL if MISSING. */
+/* The state of a path that is down for maintenance, and the kernel's reason for that. */
+#define DRAINED "drained"
+
+/*
+ * Text that is not known is empty. Only @dir is not safe to print; it is NULL if the kernel
+ * lacks the path. @drained_by is the side that keeps a client's path out of use, or NULL.
+ */
 struct path {
 	char *dir;
 	char name[PATH_NAME_SIZE];
 	char state[WORD_SIZE];
 	char device[LABEL_SIZE / 4];
 	char key[2 * WORD_SIZE];
+	const struct side *drained_by;
 	long long stats[NR_STATS];
 	bool has_histogram;
 	long long histogram[HISTOGRAM_BUCKETS];
@@ -97,7 +104,8 @@ const struct session *sessions_find(const struct sessions *sessions, const struc
 
 int session_read_one(struct session *session, const struct side *side, const char *name);
 void session_free(struct session *session);
-struct path *session_add_missing_path(struct session *session, const char *name);
+struct path *session_add_missing_path(struct session *session, const char *name,
+				      const struct side *drained_by);
 bool session_has_fallen_back(const struct session *session);
 const struct path *session_path(const struct session *session, const char *name);
 

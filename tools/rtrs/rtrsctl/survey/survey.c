@@ -97,19 +97,30 @@ static bool has_path(const struct session *session, const struct entry *entry)
 	return false;
 }
 
+static const struct side *who_drains(const struct entry *path, const struct drop *attempt)
+{
+	if (path_is_drained(path))
+		return CLIENT;
+	return streq(attempt->code, DRAINED) && streq(attempt->side, SERVER->name) &&
+	       drop_is_recent(attempt) ? SERVER : NULL;
+}
+
 static void add_missing_paths(struct survey *survey, struct session *session,
 			      const struct section *section)
 {
 	char addresses[PATH_NAME_SIZE];
 	const struct entry *entry;
+	struct drop attempt;
 	struct path *path;
 
 	for_each_value(entry, section, "path") {
 		if (has_path(session, entry))
 			continue;
-		path = session_add_missing_path(session, path_addresses(addresses, entry));
+		attempt = latest_attempt(logged(survey), session, entry);
+		path = session_add_missing_path(session, path_addresses(addresses, entry),
+						who_drains(entry, &attempt));
 		path->stats[STAT_PRIORITY] = atoi(path_priority(entry) ?: "0");
-		path->last_error = latest_attempt(logged(survey), session, entry);
+		path->last_error = attempt;
 	}
 }
 

@@ -6,10 +6,11 @@ import shutil
 
 from lab import HOST, case
 from lab.ctl import TOOLS, rtrsctl
-from sysroot import (FIRST, SECOND, Sysroot, drop, fill, logged_drop, logged_refusal, pick,
-                     recent_drop, stamp, take_down)
+from sysroot import (FIRST, SANITIZERS, SECOND, Sysroot, drop, fill, logged_drop, logged_refusal,
+                     pick, recent_drop, stamp, take_down)
 
 CLIENT = "[session s]\npath = 192.0.2.1\nkey = db:1 key\n[disk data]\nsession = s\ndevice = vol"
+SAVE_ONLY_IF_ASKED = ("set", "allow", "key", "path")
 SERVER = "[server]\nkey = db:1 key\n[export vol]\ndevice = /dev/vdb"
 
 
@@ -30,6 +31,8 @@ def a_server_knows_what_goes_on(t):
     def lost(age):
         return recent_drop("s", FIRST, "heartbeat_timeout", stamp(age))
 
+    # The records would age while it is built.
+    rtrsctl(SANITIZERS)
     farewell = recent_drop("s", SECOND, "peer_disconnect", stamp(1))
     for paths, records, expected in (
             (None, [refusal(20)], [("now", "wrong_key")]),
@@ -127,4 +130,44 @@ def advice_names_only_what_there_is(t):
         usage = t.run(rtrsctl(), *name.split(), "--help").stdout
         assert all(option in usage for option in options.split()), (words, options)
         # Each reload opens the server too.
-        assert "--save" not in usage or "--save" in options or words == "set closed", words
+        if name.split()[0] in SAVE_ONLY_IF_ASKED and "--save" in usage and words != "set closed":
+            assert "--save" in options, words
+
+
+@case(HOST)
+def a_drain_is_reported_as_one(t):
+    """Whichever end has it, even with the cable out, and even if the path has never been up."""
+    def paths():
+        session, = ctl.rows("show", "--client")
+        return [pick(path, "state", "drained_by", "wanted") for path in session["children"]]
+
+    for by, commands in (("client", ["client# rtrsctl undrain --client ip:192.0.2.0/24"]),
+                         ("server", ["server# rtrsctl doctor"])):
+        for ever_up in True, False:
+            ctl = Sysroot()
+            ctl.applied("client", CLIENT)
+            ctl.disk()
+            fill(ctl.parameters(by), {"drained": "ip:192.0.2.0/24 ip:203.0.113.1"})
+            *_, path = ctl.session(paths=[SECOND, FIRST][:1 + ever_up])
+            if ever_up:
+                take_down(fill(path, {"drained": by}), drop("link_down", stamp(1)))
+                fill(ctl.port("dev1"), {"state": "1: DOWN"})
+            elif by == "server":
+                ctl.log(logged_drop("client", "s", FIRST, "rejected", code="drained", by=by))
+            assert sorted(paths(), key=str) == [("drained", by, 0), ("up", None, 1)], paths()
+            assert advice(ctl, "--client") == {"drained": commands}, (by, ever_up)
+    assert advice(ctl, "--server") == {"drained": [
+        f"server# rtrsctl undrain --server ip:{address}"
+        for address in ("192.0.2.0/24", "203.0.113.1")]}
+
+
+@case(HOST)
+def a_client_is_told_to_fetch_its_key(t):
+    for code, text, identity in (("wrong_key", CLIENT, "db"),
+                                 ("auth_required", CLIENT.replace("key = db:1 key", ""), "CLIENT")):
+        ctl = Sysroot()
+        ctl.applied("client", text)
+        ctl.log(logged_drop("client", "s", FIRST, "rejected", code=code))
+        assert [line for lines in advice(ctl).values() for line in lines] == [
+            f"client# ssh root@192.0.2.1 rtrsctl key print {identity} | "
+            "rtrsctl map --key - --session=s vol"]

@@ -60,6 +60,9 @@ SCENARIOS = [
         fill(a, {"cur_latency": "900000 ns"})), []),
     (lambda ctl, session, a, b: (take_down(a, "none"), fill(a, {"cur_latency": "9000000 ns"})),
      ["RtrsPathDown", "RtrsRedundancyLost"]),
+    (lambda ctl, session, a, b: take_down(fill(a, {"drained": "server"}), "none"), []),
+    (lambda ctl, session, a, b: [take_down(fill(path, {"drained": "client"}), "none")
+                                 for path in (a, b)], []),
     (lambda ctl, session, a, b: ctl.applied("client", WANTED.format("s", "vol")),
      ["RtrsPathDown"]),
     (lambda ctl, session, a, b: ctl.applied("client", WANTED.format("never", "vol")),
