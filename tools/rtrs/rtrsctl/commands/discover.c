@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /* discover: the exports that a server lets this client open, and the paths that lead there. */
 #include <ctype.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "config/applied.h"
 #include "config/path.h"
+#include "config/secret.h"
 #include "kernel/discover.h"
 #include "kernel/keyring.h"
 #include "kernel/module.h"
 #include "kernel/setting.h"
+#include "util/process.h"
 #include "util/table.h"
 
 enum { COL_EXPORT, COL_ACCESS };
@@ -30,11 +33,11 @@ static const struct table_spec paths_table = {
 	},
 };
 
-static const char *paths, *key, *session_name;
+static const char *paths, *key_file, *session_name;
 
 static const struct opt discover_options[] = {
 	{ 'p', "paths", NULL, &paths, "list the paths to the server instead" },
-	{ 'k', "key", "NAME", &key, "prove this key of the client's keyring" },
+	{ 'k', "key", "FILE", &key_file, "what \"key print\" gave on the server; - to read it" },
 	{ 's', "session", "NAME", &session_name, "ask under this session name" },
 	{}
 };
@@ -87,7 +90,7 @@ static int aim_at_address(struct target *target, const struct config *config, co
 			    SESSION_PUNCTUATION);
 	SET_TEXT(target->session, session_name ?: "");
 	for_each_of_kind(session, config, SECTION_SESSION) {
-		if (!*target->session && !key && leads_to(session, target)) {
+		if (!*target->session && !key_file && leads_to(session, target)) {
 			SET_TEXT(target->session, session->name);
 			SET_TEXT(target->port, section_value(session, "port"));
 			return STATUS_OK;
@@ -125,61 +128,13 @@ static int aim(struct target *target, const struct config *config, const char *t
 	if (!session && !(text_is_name(text, SESSION_PUNCTUATION) &&
 			  file_exists(CLIENT->sessions, text)))
 		return aim_at_address(target, config, text);
-	if (key || session_name)
+	if (key_file || session_name)
 		return fail(STATUS_USAGE, "%s is a session, and has its own name and key", text);
 	SET_TEXT(target->session, text);
 	if (!session)
 		return aim_at_open_session(target);
 	SET_TEXT(target->port, section_value(session, "port"));
 	return address_path(target->path, path_addresses(addresses, path_next(session, NULL)));
-}
-
-/* The kernel chooses a key by the session's name. Returns the rule that must go again. */
-static char *lend_key(const char *session)
-{
-	char *rules = NULL, *rule = NULL, *both;
-	struct names keys;
-
-	if (!keyring_list(CLIENT, &keys) && !names_find(&keys, key))
-		fail(STATUS_NOT_FOUND, "the client has no key \"%s\"; \"rtrsctl key add\" loads one",
-		     key);
-	names_free(&keys);
-	if (last_failure || parameter_get("client.auth_keys", &rules))
-		return NULL;
-	rule = format("%s name=%s", key, session);
-	both = format("%s\n%s", rule, streq(rules, "none") ? "" : rules);
-	parameter_set("client.auth_keys", both);
-	free(both);
-	free(rules);
-	return rule;
-}
-
-/* A reload may have replaced the rules meanwhile. */
-static void take_key_back(const char *rule)
-{
-	const char *rest;
-	char *rules;
-
-	if (parameter_get("client.auth_keys", &rules))
-		return;
-	rest = after(rules, rule);
-	if (rest && (!*rest || *rest == '\n'))
-		parameter_set("client.auth_keys", *rest ? rest + 1 : "none");
-	free(rules);
-}
-
-static int ask(struct discovery *found, const struct target *target)
-{
-	const char *port = *target->port ? target->port :
-					   field_find(SECTION_SESSION, "port")->fallback;
-	char *rule = key ? lend_key(target->session) : NULL;
-	int status = last_failure;
-
-	status = status ?: discover(found, target->session, target->path, port);
-	if (rule)
-		take_key_back(rule);
-	free(rule);
-	return found->unsupported ? discovery_explain_unsupported() : status;
 }
 
 static void print_discovery(const struct discovery *found)
@@ -204,18 +159,76 @@ static void print_discovery(const struct discovery *found)
 		note("the server admits this client, but grants it no export; see \"rtrsctl grant\" there");
 }
 
-static int run_discover(char **operands)
+static int ask(const struct target *target)
 {
-	struct discovery found = {};
-	struct target target = {};
-	struct config config;
-	int status = applied_read(&config, CLIENT) ?: aim(&target, &config, operands[0]) ?:
-		     sysroot ? STATUS_OK : module_load("rnbd_client", NULL);
+	const char *port = *target->port ? target->port :
+					   field_find(SECTION_SESSION, "port")->fallback;
+	struct discovery found;
+	int status = discover(&found, target->session, target->path, port);
 
-	status = status ?: ask(&found, &target);
+	if (found.unsupported)
+		discovery_explain_unsupported();
 	if (!status)
 		print_discovery(&found);
 	discovery_free(&found);
+	return status;
+}
+
+/* The kernel chooses a key by the session's name. Ctrl-C ends the question, and not us. */
+static int ask_by_rule(const struct target *target, const char *key_name, const char *rules)
+{
+	char *both = format("%s name=%s\n%s", key_name, target->session,
+			    streq(rules, "none") ? "" : rules);
+	int status = parameter_set("client.auth_keys", both);
+	pid_t asker;
+
+	free(both);
+	if (status)
+		return status;
+	asker = process_fork();
+	if (!asker)
+		_exit(ask(target) ?: fflush(stdout) ? STATUS_FAILED : STATUS_OK);
+	process_wait(asker, UNKNOWN, &status);
+	return parameter_set("client.auth_keys", rules) ?: status;
+}
+
+/* The key is loaded only for the moment. One that the client has under that name stays. */
+static int ask_with_key(const struct target *target, const struct key *key)
+{
+	struct names loaded = {};
+	char *rules = NULL;
+	bool lent = false;
+	int status;
+
+	status = applied_lock(CLIENT, SIGHUP) ?: keyring_list(CLIENT, &loaded) ?:
+		 parameter_get("client.auth_keys", &rules);
+	process_defer_signals();
+	if (!status && !names_find(&loaded, key->name)) {
+		status = keyring_add(CLIENT, key->name, key->secret);
+		lent = !status;
+	}
+	status = status ?: ask_by_rule(target, key->name, rules);
+	if (lent)
+		keyring_remove(CLIENT, key->name);
+	applied_unlock(CLIENT);
+	names_free(&loaded);
+	free(rules);
+	return status;
+}
+
+static int run_discover(char **operands)
+{
+	struct target target = {};
+	struct config config;
+	struct key key = {};
+	int status = applied_read(&config, CLIENT) ?: aim(&target, &config, operands[0]);
+
+	if (!status && key_file)
+		status = secret_read_key(&key, key_file);
+	if (!status && !sysroot)
+		status = module_load("rnbd_client", NULL);
+	status = status ?: key_file ? ask_with_key(&target, &key) : ask(&target);
+	explicit_bzero(&key, sizeof(key));
 	config_free(&config);
 	return status;
 }

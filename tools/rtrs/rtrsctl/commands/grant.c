@@ -175,26 +175,46 @@ int grants_give(struct edit *edit, const char *export, char **clients, const cha
 	return status ?: edit->status;
 }
 
+/* Returns this machine's RDMA addresses, those in the subnet of @client if any are. */
+static struct names own_addresses(const char *client)
+{
+	struct names own = interface_addresses(strndupa(client, strcspn(client, "/")));
+
+	if (!own.count)
+		own = interface_addresses(NULL);
+	if (!own.count)
+		names_add(&own, "SERVER");
+	return own;
+}
+
 /* Prints the beginning of a client's command, which brings it this key. */
 void print_key_pipe(const char *name)
 {
-	struct names own = interface_addresses(NULL);
+	struct names own = own_addresses(name);
 
-	printf("ssh root@%s rtrsctl key print %s | ", own.count ? own.of[0] : "SERVER", name);
+	printf("ssh root@%s rtrsctl key print %s | ", own.of[0], name);
 	names_free(&own);
 }
 
-/* Brackets are special to a shell. */
-static void print_addresses(const char *port)
+/* One address is enough, since the client asks for the others. Brackets are special to a shell. */
+static void print_map(const char *export, const char *client, const char *access, const char *port)
 {
-	struct names own = interface_addresses(NULL);
+	struct names own = own_addresses(client);
 	size_t i;
 
-	if (!own.count)
-		names_add(&own, "SERVER");
-	for (i = 0; i < own.count; i++)
-		printf(!port ? " %s%s" : strchr(own.of[i], ':') ? " '[%s]:%s'" : " %s:%s",
-		       own.of[i], port ?: "");
+	printf("On %s, run as root:\n\n    ",
+	       streq(client, "any") ? "a client" : after(client, "ip:") ?: client);
+	if (is_identity(client))
+		print_key_pipe(client);
+	printf("rtrsctl map%s%s %s ", is_identity(client) ? " --key -" : "",
+	       streq(access, "read") ? " --read-only" : "", export);
+	printf(!port ? "%s%s\n\n" : strchr(own.of[0], ':') ? "'[%s]:%s'\n\n" : "%s:%s\n\n",
+	       own.of[0], port ?: "");
+	if (own.count > 1) {
+		printf("If it cannot reach %s, give ", own.of[0]);
+		for (i = 1; i < own.count; i++)
+			printf("%s%s", own.of[i], i + 1 < own.count ? " or " : " instead.\n");
+	}
 	names_free(&own);
 }
 
@@ -207,14 +227,7 @@ void grants_print_steps(const struct edit *edit, const char *export, const char 
 	for_each_of(given, givens) {
 		if (given->has_new_key)
 			printf("Made a key for %s.\n", given->client);
-		printf("On %s, run as root:\n\n    ", streq(given->client, "any") ? "a client" :
-		       after(given->client, "ip:") ?: given->client);
-		if (is_identity(given->client))
-			print_key_pipe(given->client);
-		printf("rtrsctl map%s%s %s", is_identity(given->client) ? " --key -" : "",
-		       streq(access, "read") ? " --read-only" : "", export);
-		print_addresses(port ? port->value : NULL);
-		printf("\n\n");
+		print_map(export, given->client, access, port ? port->value : NULL);
 	}
 }
 

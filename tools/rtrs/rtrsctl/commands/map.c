@@ -3,7 +3,8 @@
  * map and unmap: giving this machine a server's export as a disk.
  *
  * A disk is saved only once it has been mapped, so that a mistyped name or a wrong key
- * leaves nothing behind.
+ * leaves nothing behind. A new session that was given one address then asks its server for
+ * the others.
  */
 #include <ctype.h>
 
@@ -19,7 +20,8 @@
 #define UDEV_WAIT_NS	(30 * NS_PER_SEC)
 #define UDEV_POLL_NS	(20 * NS_PER_MS)
 
-static const char *key_file, *disk_name, *session_name, *read_only, *hold, *force, *forget;
+static const char *key_file, *disk_name, *session_name, *read_only, *hold, *one_path;
+static const char *force, *forget;
 
 static const struct opt map_options[] = {
 	{ 'k', "key", "FILE", &key_file, "what \"key print\" gave on the server; - to read it" },
@@ -27,6 +29,7 @@ static const struct opt map_options[] = {
 	{ 'r', "read-only", NULL, &read_only, "do not ask to write" },
 	{ 's', "session", "NAME", &session_name, "the session that carries it" },
 	{ 0, "hold", "TIME", &hold, "how long I/O waits for the server; or forever, or default" },
+	{ 0, "one-path", NULL, &one_path, "do not ask the server for its other addresses" },
 	{}
 };
 
@@ -36,10 +39,11 @@ static const struct opt unmap_options[] = {
 	{}
 };
 
-/* The names of the sections that a command is about. */
+/* The names of the sections that a command is about, and whether to ask for more paths. */
 struct chosen {
 	char session[MAX_NAME + 1];
 	char disk[MAX_NAME + 1];
+	bool seeks_paths;
 };
 
 /* With no address, it is the one that has this export, or else the only one. */
@@ -101,7 +105,8 @@ static int choose_disk(struct chosen *at, const struct config *config, const cha
 		return fail(STATUS_USAGE, "choose a --name for the disk");
 	namesake = config_find(config, SECTION_DISK, at->disk);
 	if (namesake && namesake != disk)
-		return fail(STATUS_FAILED, "the disk %s is %s in session %s; choose another --name",
+		return fail(STATUS_FAILED,
+			    "the name %s is taken by the export %s of session %s; choose another --name",
 			    at->disk, section_value(namesake, "device"),
 			    section_value(namesake, "session"));
 	return STATUS_OK;
@@ -133,19 +138,25 @@ static int describe_disk(struct edit *edit, const struct chosen *at, const char 
 	return edit->status;
 }
 
+static int try_disk(const struct edit *edit, const struct chosen *at)
+{
+	return mapper_disk(edit_config(edit), edit_find(edit, SECTION_DISK, at->disk));
+}
+
 /* A path that does not connect now is tried again by the unit. */
 static int bring_up(struct edit *edit, const struct chosen *at)
 {
-	const struct section *disk = edit_find(edit, SECTION_DISK, at->disk);
-	int status = mapper_disk(edit_config(edit), disk);
+	int status = try_disk(edit, at);
 
-	if (!disk_is_mapped(disk)) {
+	if (!disk_is_mapped(edit_find(edit, SECTION_DISK, at->disk))) {
 		edit_revert(edit);
 		return fail(STATUS_FAILED, "%s is not mapped, and nothing was saved", at->disk);
 	}
+	if (at->seeks_paths && peer_find_paths(edit, at->session))
+		status = try_disk(edit, at);
 	if (status)
 		note("the disk works without that path, which rtrs-client.service goes on trying");
-	return STATUS_OK;
+	return edit->status;
 }
 
 /* The next command is likely to use the link. */
@@ -182,14 +193,16 @@ static int map_from(const struct peer *peer, const struct key *key, const char *
 {
 	char word[WORD_SIZE];
 	const char *hold_ms = read_hold(word);
-	struct chosen at;
+	struct chosen at = {};
 	struct edit edit;
 	int status;
 
 	status = edit_begin(&edit, CLIENT, SAVE_BY_DEFAULT) ?:
 		 choose_session(at.session, edit_config(&edit), peer, export) ?:
-		 choose_disk(&at, edit_config(&edit), export) ?:
-		 peer_describe(peer, &edit, at.session);
+		 choose_disk(&at, edit_config(&edit), export);
+	at.seeks_paths = !one_path && peer->paths.count == 1 &&
+			 !edit_has(&edit, SECTION_SESSION, at.session);
+	status = status ?: peer_describe(peer, &edit, at.session);
 	if (!status && key)
 		keyfile_give(&edit, at.session, key);
 	status = status ?: describe_disk(&edit, &at, export, hold_ms) ?: edit_apply(&edit) ?:

@@ -100,3 +100,26 @@ const struct entry *path_find(const struct section *session, const char *name)
 				found = path;
 	return found;
 }
+
+/*
+ * Returns the first line but @other with the destination of @name, and with its source if it
+ * has one; or NULL.
+ */
+const struct entry *path_named(const struct section *session, const char *name,
+			       const struct entry *other)
+{
+	const struct entry *path, *found = NULL;
+	char addresses[PATH_NAME_SIZE];
+	struct names meant;
+	size_t i;
+
+	for_each_value(path, session, "path") {
+		meant = address_candidates(path_addresses(addresses, path));
+		for (i = 0; !found && path != other && i < meant.count; i++)
+			if (streq(meant.of[i], name) ||
+			    streq(address_destination(meant.of[i]), name))
+				found = path;
+		names_free(&meant);
+	}
+	return found;
+}

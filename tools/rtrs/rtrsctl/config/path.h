@@ -16,5 +16,7 @@ bool path_is(const struct entry *path, const char *name);
 bool path_is_drained(const struct entry *path);
 bool paths_are_known(const struct section *session);
 const struct entry *path_find(const struct section *session, const char *name);
+const struct entry *path_named(const struct section *session, const char *name,
+			       const struct entry *other);
 
 #endif /* RTRSCTL_CONFIG_PATH_H */

@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <unistd.h>
 
+#include "kernel/discover.h"
 #include "keyfile.h"
 #include "path.h"
 #include "peer.h"
@@ -27,25 +28,6 @@ int peer_read(struct peer *peer, char * const *texts)
 	return status;
 }
 
-/* Whether a line has the path's destination, and its source too if it has one. */
-static bool has_path(const struct section *session, const char *path)
-{
-	char addresses[PATH_NAME_SIZE];
-	const struct entry *line;
-	struct names meant;
-	bool found = false;
-	size_t i;
-
-	for_each_value(line, session, "path") {
-		meant = address_candidates(path_addresses(addresses, line));
-		for (i = 0; i < meant.count; i++)
-			found |= streq(meant.of[i], path) ||
-				 streq(address_destination(meant.of[i]), path);
-		names_free(&meant);
-	}
-	return found;
-}
-
 static bool suits(const struct peer *peer, const struct section *session)
 {
 	const char *key = section_value(session, "key");
@@ -63,7 +45,7 @@ const struct section *peer_find_session(const struct peer *peer, const struct co
 	for_each_of_kind(session, config, SECTION_SESSION)
 		for (i = 0; i < peer->paths.count; i++)
 			if (suits(peer, session) &&
-			    has_path(session, address_destination(peer->paths.of[i])))
+			    path_named(session, address_destination(peer->paths.of[i]), NULL))
 				return session;
 	return NULL;
 }
@@ -102,19 +84,24 @@ static size_t count_from(const struct section *session, const char *source)
 	return count;
 }
 
+static const char *without_ip(const char *address)
+{
+	return after(address, "ip:") ?: address;
+}
+
 /*
  * Without a source, all paths into one subnet would leave by one interface. So where there
  * are several, a path gets the one that has the fewest. The caller frees the result, which
  * is NULL if the session has the path.
  */
-char *peer_choose_source(const struct section *session, const char *path)
+static char *choose_source(const struct section *session, const char *path)
 {
-	const char *shown = strchr(path, '@') ? path : after(path, "ip:") ?: path, *source = NULL;
+	const char *to = address_destination(path), *shown = without_ip(to), *source = NULL;
 	struct names sources;
 	char *chosen;
 	size_t i;
 
-	if (has_path(session, path))
+	if (path_named(session, path, NULL))
 		return NULL;
 	sources = interface_addresses(path);
 	for (i = 0; sources.count > 1 && i < sources.count; i++)
@@ -123,6 +110,8 @@ char *peer_choose_source(const struct section *session, const char *path)
 	if (source)
 		note("%zu interfaces are in the subnet of %s, so its path gets the source %s; SOURCE@ADDRESS chooses another",
 		     sources.count, shown, source);
+	else if (to != path)
+		source = without_ip(strndupa(path, to - 1 - path));
 	chosen = format("%s%s%s", source ?: "", source ? "@" : "", shown);
 	names_free(&sources);
 	return chosen;
@@ -141,8 +130,7 @@ int peer_describe(const struct peer *peer, struct edit *edit, const char *sessio
 	snprintf(port, sizeof(port), "%d", old ? 0 : peer->port);
 	edit_add_section(edit, SECTION_SESSION, session);
 	for (i = 0; !edit->status && i < peer->paths.count; i++) {
-		path = peer_choose_source(edit_find(edit, SECTION_SESSION, session),
-					  peer->paths.of[i]);
+		path = choose_source(edit_find(edit, SECTION_SESSION, session), peer->paths.of[i]);
 		if (path)
 			edit_set(edit, SECTION_SESSION, session, "path", path);
 		free(path);
@@ -150,4 +138,25 @@ int peer_describe(const struct peer *peer, struct edit *edit, const char *sessio
 	if (atoi(port))
 		edit_set(edit, SECTION_SESSION, session, "port", port);
 	return edit->status;
+}
+
+/*
+ * Asks the server of an open session with one path for its other addresses, and gives the
+ * session the paths to those. Returns whether there are any. No answer is no failure.
+ */
+bool peer_find_paths(struct edit *edit, const char *name)
+{
+	const struct section *session = edit_find(edit, SECTION_SESSION, name);
+	char first[PATH_NAME_SIZE];
+	struct discovery found;
+	bool more;
+
+	path_addresses(first, path_next(session, NULL));
+	if (discover(&found, name, first, section_value(session, "port")))
+		note("the server does not tell its other addresses; for more paths, run the command again with all of them");
+	last_failure = STATUS_OK;
+	more = found.paths.count > 1 &&
+	       !peer_describe(&(struct peer){ .paths = found.paths }, edit, name);
+	discovery_free(&found);
+	return more;
 }

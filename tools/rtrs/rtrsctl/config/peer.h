@@ -22,6 +22,6 @@ const struct section *peer_find_session(const struct peer *peer, const struct co
 void peer_name_session(char name[MAX_NAME + 1], const struct peer *peer,
 		       const struct config *config);
 int peer_describe(const struct peer *peer, struct edit *edit, const char *session);
-char *peer_choose_source(const struct section *session, const char *path);
+bool peer_find_paths(struct edit *edit, const char *name);
 
 #endif /* RTRSCTL_CONFIG_PEER_H */

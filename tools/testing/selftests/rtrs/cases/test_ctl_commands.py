@@ -4,6 +4,7 @@
 import os
 import re
 
+from installed import block
 from lab import PAIR, SINGLE, Variant, case, null_disk, ram_disk, wait_for
 from lab.ctl import Status
 from lab.exports import EXPORTS
@@ -55,6 +56,8 @@ def from_nothing_to_a_disk_and_back(t):
     guest.run(f"mkdir -p /dev/disk/by-id\nln -s {device} /dev/disk/by-id/ram-1")
     t.defer(guest.run, "rm -r /dev/disk")
     told = host("export", "vol.1", device, "db1")
+    assert told_to_run(told) == (block("quick-start", "Map and mount it", "rtrsctl map")
+                                 .strip().replace("volume1", "vol.1"))
     result = host.maps(told)
     assert result.stdout == "Mapped vol.1 as /dev/rnbd0, over 2 paths.\n" and not result.stderr
     assert guest.read("/sys/class/rtrs-server/db1/identity") == "db1\n"
@@ -72,7 +75,7 @@ def from_nothing_to_a_disk_and_back(t):
     before = host.everything()
     host.maps(host("export", "vol.1", device, "db1"))
     host("config", "apply")
-    assert host.everything() == before
+    assert host.everything()[1:] == before[1:] and host.file() == saved
 
     host("map", "vol.1", "--hold=90s")
     assert host.rows("disks")[0]["hold"] == 90 * 10**9 and "ms = 90000\n" in host.file()
@@ -115,8 +118,10 @@ def a_refusal_leaves_nothing_behind(t):
             (Status.NOT_FOUND, "revoke a db2", "no grant for db2"),
             (Status.FAILED, "map b", "map it with --read-only"),
             (Status.FAILED, "map absent", "no such disk"),
-            (Status.FAILED, "map --key /run/etc/wrong --name c a 192.0.2.1", "unknown_key"),
+            (Status.FAILED, "map --key /run/etc/wrong --name c a 192.0.2.1", "fetch the key anew"),
             (Status.FAILED, "map --name c a 192.0.2.1:9", "nothing was saved"),
+            (Status.FAILED, "map --name c a 198.18.0.1", "no route leads"),
+            (Status.FAILED, "map --name c --session other a 192.0.2.1", "bring the key"),
             (Status.FAILED, "map --key /run/etc/key b", "key print"),
             (Status.FAILED, "map --name a b", "choose another --name"),
             (Status.NOT_FOUND, "map b nowhere.invalid", "cannot look up the host nowhere")):
@@ -135,7 +140,7 @@ def a_server_that_runs_loses_nothing(t):
     guest.run("mount --bind /run/hosts /etc/hosts")
     t.defer(guest.run, "umount /etc/hosts")
     host("export", "a", ram_disk(guest), "ip:store")
-    host("map", "--session=plain", "a", "store:4321")
+    assert "over 1 path." in host("map", "--one-path", "--session=plain", "a", "store:4321")
     assert "grant = ip:192.0.2.1 write" in host.file() and "path = 192.0.2.1\n" in host.file()
 
     host("export", "paused", ram_disk(guest), "any")
@@ -155,8 +160,8 @@ def a_server_that_runs_loses_nothing(t):
 
     host("path", "reconnect", "--force", "plain", "store")
     t.verify(host.disk("a"))
-    assert {row["name"]: row["enabled"] for row in host.rows("exports")} == {
-        "a": 1, "b": 1, "paused": 0}
+    assert {row["name"]: row["state"] for row in host.rows("exports")} == {
+        "a": "open", "b": "open", "paused": "paused"}
     assert "203.0.113.0/24" in host("allow", "list") and " 9\n" in host("get", "max_paths")
     assert "hand:1" in host.keys("client") and "hand:1" in host.keys("server")
     assert "[export later]" in host.file()
@@ -212,10 +217,13 @@ def two_interfaces_in_one_subnet(t):
             t.defer(end.guest.run, f"ip address del {address}")
     t.defer(near, "config", "stop")
     far("export", "vol", null_disk(t.server), "203.0.113.0/24")
-    result = near.attempt("map", "vol", "203.0.113.1", "203.0.113.11")
-    assert "gets the source 203.0.113.12" in result.stderr and "2 paths" in result.stdout, result
-    session, = near.rows("show")
-    assert {path["device"] for path in session["children"]} == {
-        link.client.device for link in t.links}
+    for addresses in ["203.0.113.1"], ["203.0.113.1", "203.0.113.11"]:
+        near.attempt("unmap", "--forget", "vol")
+        assert "over 2 paths" in near("map", "vol", *addresses)
+        assert re.findall("path = (.*)", near.file()) == [
+            "203.0.113.2@203.0.113.1", "203.0.113.12@203.0.113.11"], near.file()
+        session, = near.rows("show")
+        assert {path["device"] for path in session["children"]} == {
+            link.client.device for link in t.links}
     t.client.create(FILE, near.file().replace("203.0.113.12@", ""))
     assert "name each path's source" in near.attempt("config", "check").stderr

@@ -10,6 +10,7 @@ from block_devices import SHALLOW, assert_reaches, attach, parts
 from lab import HOST, MAINLINE, MIXED, PAIR, SINGLE, Variant, case, ram_disk, wait_for
 from lab.ctl import GuestCtl, Status
 from lab.exports import Export
+from live_ctl import SECRET, add_key
 from peers import PEER_PORT
 from rnbd_peer import HOLD, ONCE, RawClient, RawServer, answer
 from sysroot import HOSTILE_LABEL, Sysroot, fill
@@ -106,8 +107,10 @@ def assert_nothing_is_left(t):
 def tenants(t):
     """Each learns of its own exports, and what it is told does not depend on any other."""
     ctl, server, device = GuestCtl(t.client), t.links[0].server.ip4, ram_disk(t.server, 1)
-    for name in "alice:1", "bob:1":
-        share_key(t, name)
+    share_key(t, "bob:1")
+    add_key(GuestCtl(t.server), "server", "alice:1")
+    for name in "alice", "bob", "carol":
+        t.client.create(f"/run/{name}", f"{name}:1 {SECRET}\n")
     configure(t, "server", require_auth=0)
     Export(t.server, "bobs", device, {"bob": "write", "alice": "none"})
     Export(t.server, "public", device, {"any": "read", "bob": "shared"})
@@ -123,14 +126,16 @@ def tenants(t):
     Export(t.server, "elsewhere", device, {"ip:203.0.113.0/24": "write"})
     assert bobs_bytes() == alone and b"bobs" in alone
 
-    assert offers(ctl, server, "--key=bob:1") == [("bobs", "write"), ("public", "shared")]
-    assert offers(ctl, server, "--key=alice:1") == [
+    assert offers(ctl, server, "--key=/run/bob") == [("bobs", "write"), ("public", "shared")]
+    assert offers(ctl, server, "--key=/run/alice") == [
         *((f"alices{n:02}", "write") for n in range(11)), ("public", "read")]
+    said = ctl.error(Status.FAILED, "discover", server, "--key=/run/carol")
+    assert "unknown_key" in said, said
     assert ctl("get", "-no", "value", "client.auth_keys") == "none\n"
+    assert ctl("key", "list", "--client", "-no", "name") == "bob:1\n"
     assert offers(ctl, server, "--session=alice") == [("public", "read")]
     with configured(t, "server", require_auth=1):
         assert "auth_required" in ctl.error(Status.FAILED, "discover", server)
-    assert "no key" in ctl.error(Status.NOT_FOUND, "discover", server, "--key=carol:1")
     t.client.write("/sys/kernel/debug/rnbd-peer/connect", "none")
     assert_nothing_is_left(t)
 
