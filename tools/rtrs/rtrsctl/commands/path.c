@@ -3,7 +3,10 @@
 #include <stdint.h>
 
 #include "config/applied.h"
+#include "config/path.h"
+#include "config/peer.h"
 #include "kernel/control.h"
+#include "util/file.h"
 #include "util/interface.h"
 
 static const char *tos, *force;
@@ -35,7 +38,58 @@ static int check_port(const struct session *session, int port)
 	return status;
 }
 
-static int path_add(char **operands)
+/* The caller ends the edit, and frees @live, which has no paths if the session is not open. */
+static int begin_saving(struct edit *edit, struct session *live, const char *name)
+{
+	*live = (struct session){};
+	if (edit_begin(edit, CLIENT, SAVE_IF_ASKED))
+		return edit->status;
+	if (!edit_find(edit, SECTION_SESSION, name))
+		return fail(STATUS_NOT_FOUND,
+			    "rtrs.conf has no session \"%s\"; \"rtrsctl map\" makes one", name);
+	return file_exists(CLIENT->sessions, name) ? session_read_one(live, CLIENT, name) : 0;
+}
+
+static const struct path *find_live(const struct session *live, const struct entry *line)
+{
+	const struct path *path;
+
+	for_each_path(path, live)
+		if (path_is(line, path->name))
+			return path;
+	return NULL;
+}
+
+static int connect_line(const struct session *live, const struct entry *line)
+{
+	char addresses[PATH_NAME_SIZE];
+
+	if (!*live->label || find_live(live, line))
+		return STATUS_OK;
+	return control_add_path(live, path_addresses(addresses, line), UNKNOWN);
+}
+
+/* If the session is open, the path is saved only once it has connected. */
+static int add_for_good(const char *name, char **address)
+{
+	struct peer peer = {};
+	struct session live;
+	struct edit edit;
+	int status;
+
+	if (tos)
+		return fail(STATUS_USAGE,
+			    "rtrs.conf has one tos for all paths; see \"rtrsctl set --save client.tos=N\"");
+	status = begin_saving(&edit, &live, name) ?: peer_read(&peer, address) ?:
+		 peer_describe(&peer, &edit, name) ?: edit_check(&edit) ?:
+		 connect_line(&live, path_named(edit_find(&edit, SECTION_SESSION, name),
+						peer.paths.of[0], NULL));
+	session_free(&live);
+	names_free(&peer.paths);
+	return edit_end(&edit, status);
+}
+
+static int add_for_now(char **operands)
 {
 	long long value = tos ? option_value("tos", tos, UNIT_NONE, 0, UINT8_MAX) : UNKNOWN;
 	char name[PATH_NAME_SIZE];
@@ -51,6 +105,12 @@ static int path_add(char **operands)
 	status = status ?: control_add_path(&session, operands[1], value);
 	session_free(&session);
 	return status;
+}
+
+static int path_add(char **operands)
+{
+	return edit_saves(SAVE_IF_ASKED) ? add_for_good(operands[0], operands + 1) :
+					   add_for_now(operands);
 }
 
 /* Requests do not wait for a last path that was given up, nor on v2.0 for its reconnect. */
@@ -77,8 +137,59 @@ static int act_on_path(const struct side *side, char **operands, const char *fil
 	return status;
 }
 
+/* A line whose host name has no address any more is found as it is written. */
+static const struct entry *find_line(const struct section *session, const char *text)
+{
+	const struct entry *line = NULL;
+	char name[PATH_NAME_SIZE];
+
+	if (address_parse_typed(name, text))
+		line = section_find(session, "path", name);
+	if (line || address_path(name, text))
+		return line;
+	line = path_find(session, name) ?: path_named(session, name, NULL);
+	if (line && path_named(session, name, line)) {
+		fail(STATUS_USAGE, "several paths lead to %s; give SOURCE@DESTINATION", text);
+		return NULL;
+	}
+	if (!line)
+		fail(STATUS_NOT_FOUND, "session %s has no path \"%s\" in rtrs.conf", session->name,
+		     text);
+	return line;
+}
+
+static int remove_line(struct edit *edit, const struct session *live, const char *name,
+		       const char *text)
+{
+	const struct section *session = edit_find(edit, SECTION_SESSION, name);
+	const struct entry *line = find_line(session, text);
+	const struct path *path = line ? find_live(live, line) : NULL;
+
+	if (!line)
+		return last_failure;
+	if (!section_next(session, "path", section_next(session, "path", NULL)))
+		return fail(STATUS_FAILED, "that is the only path of %s; add another first", name);
+	edit_unset(edit, SECTION_SESSION, name, "path", strdupa(line->value));
+	if (edit_check(edit) || !path)
+		return edit->status;
+	return check_not_last(live, path) ?: control_path(live, path, "remove_path", "1");
+}
+
+/* The path need never have come up. */
+static int remove_for_good(const char *name, const char *text)
+{
+	struct session live;
+	struct edit edit;
+	int status = begin_saving(&edit, &live, name) ?: remove_line(&edit, &live, name, text);
+
+	session_free(&live);
+	return edit_end(&edit, status);
+}
+
 static int path_remove(char **operands)
 {
+	if (edit_saves(SAVE_IF_ASKED))
+		return remove_for_good(operands[0], operands[1]);
 	return act_on_path(CLIENT, operands, "remove_path");
 }
 
@@ -125,9 +236,9 @@ static int evict(char **operands)
 
 const struct command path_commands[] = {
 	{ "path add", "SESSION [SOURCE@]DESTINATION", 2, 2, "add a path to a client's session",
-	  { add_options }, NULL, path_add },
+	  { add_options, save_options }, NULL, path_add },
 	{ "path remove", "SESSION PATH", 2, 2, "remove a path from a client's session",
-	  { drop_options }, NULL, path_remove },
+	  { drop_options, save_options }, NULL, path_remove },
 	{ "path disconnect", "SESSION PATH", 2, 2, "drop a path; a client's then stays down",
 	  { drop_options, side_options }, NULL, path_disconnect },
 	{ "path reconnect", "SESSION PATH", 2, 2, "connect a client's path anew",

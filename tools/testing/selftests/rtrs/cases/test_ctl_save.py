@@ -70,6 +70,53 @@ def what_was_typed_meanwhile_stays_unapplied(t):
 
 
 @case(HOST)
+def paths_come_and_go(t):
+    text = TYPED + "\npath = localhost\npath = ::2@::9 priority=1\npath = ::3@::9 # spare\n"
+    machine = Machine(text)
+    session, first = machine.session(paths=[FIRST])
+    for status, words, said in ((Status.USAGE, "remove s ::9", "several paths"),
+                                (Status.NOT_FOUND, "remove s 192.0.2.9", "no path"),
+                                (Status.NOT_FOUND, "add other 192.0.2.9", "no session"),
+                                (Status.USAGE, "add s 192.0.2.9:9", "have port 1234"),
+                                (Status.USAGE, "add --tos=8 s 192.0.2.9", "one tos"),
+                                (Status.FAILED, "remove s 192.0.2.1", "no other path")):
+        assert said in machine.error(status, "path", *words.split(), "--save"), words
+    machine("path", "add", "--save", "s", "192.0.2.1")
+    assert machine.text() == text and (session / "add_path").read_text() == "Usage\n"
+
+    for path in "localhost", "::2@::9", "::9":
+        machine("path", "remove", "--save", "s", path)
+    assert machine.text() == TYPED + "\n"
+    assert "only path" in machine.error(Status.FAILED, "path", "remove", "-f", "--save", "s", FIRST)
+    machine("path", "add", "--save", "s", "198.51.100.1")
+    assert (session / "add_path").read_text() == "ip:198.51.100.1"
+    machine("path", "remove", "--force", "--save", "s", FIRST)
+    assert (first / "remove_path").read_text() == "1"
+    assert machine.text() == TYPED.replace("= 192.0.2.1", "= 198.51.100.1\n")
+
+
+@case(HOST)
+def hostile_names_reach_no_file(t):
+    """Whatever a command prints for another machine is made of names that it has taken."""
+    machine = Machine(TYPED + "\n[export vol]\ndevice = /dev/vdb\n")
+    text, files = machine.text(), list(machine.file.parent.iterdir())
+    for name in (HOSTILE, "a b", 'a"b', "a'b", "a\n[core]", "a\rb", "\x1b[2J", "$(id)", "a;b",
+                 "a #b", "../a", "a" * 300, ""):
+        for words in (["export", "--force", name, "/dev/later", "db1"],
+                      ["export", "--force", "new", "/dev/later", name],
+                      ["export", "--force", "--id", name + "!", "new", "/dev/later"],
+                      ["grant", "vol", name], ["grant", name, "db1"], ["revoke", "vol", name],
+                      ["unexport", name], ["map", "--name", name, "vol", "192.0.2.1"],
+                      ["map", "--session", name, "vol", "192.0.2.9"], ["unmap", name],
+                      ["key", "rotate", name], ["key", "print", name]):
+            result = machine.attempt(*words)
+            assert result.status and not result.stdout, (words, result)
+            assert re.fullmatch(r"(rtrsctl: [ -~]+\n)+", result.stderr), (words, result)
+            assert machine.text() == text, words
+    assert list(machine.file.parent.iterdir()) == files
+
+
+@case(HOST)
 def a_refusal_changes_nothing(t):
     machine = Machine()
     machine.session(name="other")
