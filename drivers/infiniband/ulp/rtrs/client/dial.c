@@ -48,15 +48,32 @@ static void rtrs_clt_no_listener(struct rtrs_conn *conn)
 		       "nobody listens on that port; start the server, or check the port");
 }
 
+/* Each must fit a drop's detail, after the reason's name. */
+static const char *rtrs_refusal_cure(unsigned int reason)
+{
+	switch (reason) {
+	case RTRS_REASON_NOT_CONFIGURED:
+		return ", so give it a key, or a rule in its parameter allow";
+	case RTRS_REASON_AUTH_REQUIRED:
+		return ", so bring the key that rtrsctl grant makes there";
+	case RTRS_REASON_UNKNOWN_KEY:
+	case RTRS_REASON_WRONG_KEY:
+		return ", so fetch the key anew, with rtrsctl key print there";
+	case RTRS_REASON_ADDRESS_NOT_ALLOWED:
+	case RTRS_REASON_NAME_NOT_ALLOWED:
+		return ", so add a rule with rtrsctl allow add there";
+	default:
+		return "";
+	}
+}
+
 /* The server has refused this attempt, for a @reason that may be none or unknown. */
 void rtrs_clt_refused(struct rtrs_clt_path *path, unsigned int reason, int err)
 {
 	struct rtrs_drop why;
 
 	rtrs_refuse(&why, RTRS_REASON_REJECTED, "the server's reason: %s%s",
-		    reason ? rtrs_reason_name(reason) : "not given",
-		    reason == RTRS_REASON_NOT_CONFIGURED ?
-		    ", so give it a key, or a rule in its parameter allow" : "");
+		    reason ? rtrs_reason_name(reason) : "not given", rtrs_refusal_cure(reason));
 	if (reason == RTRS_REASON_DRAINED) {
 		rtrs_refuse(&why, reason, "the server has drained it; rtrsctl undrain there ends that");
 		why.by_peer = true;
