@@ -21,6 +21,17 @@ _rtrsctl_sessions() {
 	_rtrsctl_ask list -n -o name | grep -v '^[|`]-'
 }
 
+# Prints the identities that have a key on this server, or a grant.
+_rtrsctl_identities() {
+	_rtrsctl_ask config show | sed -n 's/^\(key\|grant\) = \([^ :]*\)[: ].*/\2/p' |
+		grep -vxE 'ip|gid|any' | sort -u
+}
+
+_rtrsctl_grantees() {
+	_rtrsctl_ask config show | awk -v heading="[export $1]" '
+		/^\[/ { inside = $0 == heading } inside && $1 == "grant" { print $3 }'
+}
+
 _rtrsctl_columns() {
 	local column before=${word%"${word##*[,+]}"}
 
@@ -30,7 +41,7 @@ _rtrsctl_columns() {
 }
 
 _rtrsctl_operand() {
-	local side
+	local name side state
 
 	case $command:${#operands[@]} in
 	list:* | show:* | top:* | evict:0 | histogram:0 | path\ *:0)
@@ -52,10 +63,23 @@ _rtrsctl_operand() {
 		for side in --client --server; do
 			_rtrsctl_ask get -n -o name "$side" ${session:+--session "$session"}
 		done ;;
-	disks:* | accept:0)
+	disks:* | accept:0 | unmap:0)
 		_rtrsctl_ask disks -n -o device,name | grep -oE '[^ ]+' ;;
-	exports:*)
+	exports:* | unexport:0 | grant:0 | revoke:0)
 		_rtrsctl_ask exports -n -o name ;;
+	export:[01]) ;;
+	export:* | grant:1 | key\ print:0 | key\ rotate:0)
+		_rtrsctl_identities ;;
+	grant:2)
+		printf '%s\n' read write shared ;;
+	revoke:1)
+		_rtrsctl_grantees "${operands[0]}" ;;
+	map:0)
+		# Only a session that is up is asked, since another could take long.
+		_rtrsctl_ask list --client -n -o name,state | while read -r name state; do
+			[[ $state == up && $name != [\|\`]-* ]] &&
+				_rtrsctl_ask discover -n -o export -- "$name"
+		done | sort -u ;;
 	counters:0)
 		_rtrsctl_ask counters -n -o name | grep -v '^[|`]-' ;;
 	key\ remove:0)
@@ -88,7 +112,7 @@ _rtrsctl_parse() {
 
 # Prints an option's long name, a space, and what its argument is called.
 _rtrsctl_option() {
-	awk -v given="$1" '$1 == given "," { $0 = substr($0, 7); given = $1 }
+	awk -v given="$1" '$1 ~ /^-.,$/ { if ($1 == given ",") given = $2; $0 = substr($0, 7) }
 		$1 == given { print $1, ($0 ~ given " [^ ]" ? $2 : "") }' <<<"$help"
 }
 
@@ -111,11 +135,14 @@ _rtrsctl() {
 	case $(_rtrsctl_option "${words[-2]}"):$word in
 	--output*) _rtrsctl_columns ;;
 	--session*) _rtrsctl_offer < <(_rtrsctl_sessions) ;;
-	--file*) compopt -o default 2>/dev/null ;;
+	--access*) _rtrsctl_offer < <(printf '%s\n' read write shared) ;;
+	--hold*) _rtrsctl_offer < <(printf '%s\n' forever default) ;;
+	--file* | --key*) compopt -o default 2>/dev/null ;;
 	--*\ [!:]*) ;;
 	*:-*) _rtrsctl_offer < <(grep -oP '^ +(-., )?\K--[a-z-]+' <<<"$help") ;;
 	*)
-		[[ $command =~ ^(trace|key add|config (check|show|apply)) ]] &&
+		[[ $command =~ ^(trace|key add|config (check|show|apply)) ||
+			$command:${#operands[@]} == export:1 ]] &&
 			compopt -o default 2>/dev/null
 		_rtrsctl_offer < <(_rtrsctl_operand) ;;
 	esac

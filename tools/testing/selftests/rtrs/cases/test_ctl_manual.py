@@ -40,15 +40,30 @@ def completion(t):
     machine.disk()
     machine.export()
     fill(machine.root, {"run/rtrs/client.conf":
-                        "[session s]\npath = ::1\n[disk data]\nsession = s\ndevice = vol"})
+                        "[session s]\npath = ::1\n[disk data]\nsession = s\ndevice = vol",
+                        "dev/rnbd-discover": "export write offered",
+                        "etc/rtrs/rtrs.conf": "[server]\nkey = db1:1 a\nkey = db2:1 b\n"
+                        "[export vol]\ndevice = /dev/vdb\ngrant = db1 write\n"
+                        "grant = 192.0.2.9 read"})
     for typed, expected in (
             ("", list(dict.fromkeys(name.split()[0] for name in commands(t)))),
             ("path re", ["remove", "reconnect"]),
             ("config apply --no", ["--no-map"]),
             ("list --no", ["--noheadings"]),
             ("list -o name,fail", ["name,FAILOVERS", "name,FAILED_RECONNECTS"]),
+            ("list --output fail", ["FAILOVERS", "FAILED_RECONNECTS"]),
             ("show ", ["demo", "s", HOSTILE_LABEL]),
-            ("discover ", ["demo"]),
+            ("discover ", ["demo", "s"]),
+            ("unmap ", ["rnbd0", "data"]),
+            ("map ", ["offered"]),
+            ("map --hold f", ["forever"]),
+            ("unexport ", ["vol"]),
+            ("export new /dev/vdb ", ["db1", "db2"]),
+            ("export --access s", ["shared"]),
+            ("grant vol ", ["db1", "db2"]),
+            ("grant vol db2 r", ["read"]),
+            ("revoke vol ", ["db1", "ip:192.0.2.9"]),
+            ("key rotate ", ["db1", "db2"]),
             ("drain ip:192", ["192.0.2.1", "192.0.2.2"]),
             ("undrain ", ["all"]),
             ("accept ", ["rnbd0", "data"]),

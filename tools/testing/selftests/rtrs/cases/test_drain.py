@@ -39,6 +39,7 @@ def drained(ctl, *options):
 
 def machine_that_drains():
     machine = Sysroot()
+    fill(machine.root / "etc/rtrs", {})
     for side in "client", "server":
         fill(machine.parameters(side), {"drained": "none"})
     return machine
@@ -84,7 +85,7 @@ def failed_attempts(t, path):
 def at_the_client(t, disk, path, other):
     """Its requests finish first, so none moves. Then nothing tries it, not even by hand."""
     ctl = GuestCtl(t.client)
-    assert ctl("drain", "--client", path.link.server.ip4) == "drained 1 path\n"
+    assert ctl("drain", "--client", "--no-save", path.link.server.ip4) == "drained 1 path\n"
     path.wait_for_state("waiting")
     assert (drained_at(t, path), drained_at(t, other), path.outage) == ("client", "no", "drained")
     assert stats(t.client, path.client_dir, other.client_dir).failovers == 0
@@ -93,14 +94,14 @@ def at_the_client(t, disk, path, other):
     assert "rtrsctl undrain" in ctl.error(Status.FAILED, "path", "reconnect", "-f", "s", path.name)
     assert t.client.write_errno(f"{disk.client_dir}/add_path", path.name) == errno.EHOSTDOWN
     assert not path.connected and not t.server.exists(path.server_dir)
-    ctl("undrain", "--client", path.link.server.ip4)
+    ctl("undrain", "--client", "--no-save", path.link.server.ip4)
 
 
 def at_the_server(t, disk, path, other):
     """The client keeps asking, past its limit of attempts, and neither log fills up."""
     ctl = GuestCtl(t.server)
     t.client.write(f"{disk.client_dir}/max_reconnect_attempts", 2)
-    ctl("drain", "--server", path.link.server.ip4)
+    ctl("drain", "--server", "--no-save", path.link.server.ip4)
     assert not t.server.exists(path.server_dir)
     wait_for(lambda: drained_at(t, path) == "server", "the client to be told")
     marks, before = {guest: guest.mark() for guest in t.guests}, failed_attempts(t, path)
@@ -109,7 +110,7 @@ def at_the_server(t, disk, path, other):
                 if "drained" in line]
     assert last_error(t.client, path.client_dir) == "drained" and not path.connected
     t.client.write(f"{disk.client_dir}/max_reconnect_attempts", "default")
-    ctl("undrain", "--server", path.link.server.ip4)
+    ctl("undrain", "--server", "--no-save", path.link.server.ip4)
 
 
 @case(SINGLE, kernels=["6.12"], variants=shallow([NATIVE]))
