@@ -8,6 +8,7 @@ from lab import ROOT, scratch
 from lab.cache import once
 from lab.debian import install
 from lab.host import make
+from lab.system_image import debian_image
 
 PAGES = ROOT / "Documentation/infiniband/rtrs"
 MODULES = ("rtrs-core", "rtrs-client", "rtrs-server", "rtrs-perf", "rnbd-client", "rnbd-server")
@@ -45,6 +46,23 @@ def built(tree=ROOT):
     build = scratch()
     make(tree, "deb", f"BUILD={build}")
     return build
+
+
+def bare_image():
+    """Debian with the libraries that rtrsctl needs, and no compiler."""
+    return debian_image("6.12", packages=("libtracefs1", "libkeyutils1", "keyutils"))
+
+
+def install_tools(guest, tree):
+    package, = built(tree).glob("rtrs-tools_*.deb")
+    guest.create("/run/tools.deb", package.read_bytes())
+    guest.run("dpkg -i --force-confold /run/tools.deb", 240)
+
+
+def install_without_dkms(guest):
+    """The modules come as files, because a guest is slow to compile those of rtrs-dkms."""
+    guest.install_built("lib", "var")
+    install_tools(guest, ROOT)
 
 
 def driver(prefix):

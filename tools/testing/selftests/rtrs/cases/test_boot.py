@@ -8,14 +8,13 @@ import re
 import time
 from contextlib import contextmanager
 
-from installed import blocks, built
+from installed import bare_image, blocks, built, install_tools, install_without_dkms
 from lab import HOST, RELEASED, ROOT, UNTIL_STOPPED, VERIFY, Fio, Outcome, Variant, case, wait_for
 from lab.ctl import Status
 from lab.debian import install
 from lab.exports import counters
 from lab.stack import get_stack, released_source
 from lab.system import DATA_DISK, systems
-from lab.system_image import debian_image
 from live_ctl import SECRET
 from prometheus import samples
 
@@ -383,18 +382,6 @@ SHORT_STORY = [
 ]
 
 
-def install_tools(guest, tree):
-    package, = built(tree).glob("rtrs-tools_*.deb")
-    guest.create("/run/tools.deb", package.read_bytes())
-    guest.run("dpkg -i --force-confold /run/tools.deb", PATIENCE)
-
-
-def upgrade(guest):
-    """The modules come as files, because a guest is slow to compile those of rtrs-dkms."""
-    guest.install_built("lib", "var")
-    install_tools(guest, ROOT)
-
-
 def set_up_the_first_release(t, changes):
     """Type its quick start, with some of the text replaced."""
     for guest in t.guests:
@@ -414,7 +401,7 @@ def set_up_the_first_release(t, changes):
 
 
 def the_server_is_upgraded_under_an_old_client(t):
-    upgrade(t.server)
+    install_without_dkms(t.server)
     add_data(t, "between")
     t.server.shut_down()
     wait_for(lambda: not mounted(t), "the old client to lose its disk", PATIENCE)
@@ -428,7 +415,7 @@ def the_client_is_upgraded_and_has_its_disk(t):
         return set(links_to(t, "/dev/rtrs/data", "/dev/rtrs /dev/disk/by-uuid"))
 
     before = names()
-    upgrade(t.client)
+    install_without_dkms(t.client)
     add_data(t, "unsynced", sync="")
     t.client.shut_down()
     assert t.client.boot() == "running"
@@ -440,13 +427,12 @@ def the_client_is_upgraded_and_has_its_disk(t):
 
 def load_rides_through_the_next_upgrade(t):
     with riding_through(t):
-        upgrade(t.server)
+        install_without_dkms(t.server)
         restart_with_new_modules(t.server)
 
 
 def tell(story):
-    image = debian_image("6.12", packages=("libtracefs1", "libkeyutils1", "keyutils"))
-    with systems(image) as t:
+    with systems(bare_image()) as t:
         for step in story:
             step(t)
             yield Outcome(step.__name__, True, "")

@@ -7,8 +7,8 @@ import re
 import shutil
 from functools import partial
 
-from installed import block
-from lab import HOST, case
+from installed import blocks
+from lab import HOST, ROOT, case
 from lab.ctl import TOOLS, Status, rtrsctl
 from live_ctl import SECRET
 from sysroot import FIRST, SECOND, UUID, Sysroot, answered, fill
@@ -42,6 +42,7 @@ handshake_timeout_ms = 5000
 memory_limit_mb = 512
 pool_limit_mb = 128
 bulk_ahead_us = 1000
+drained = ip:203.0.113.0/24 ip:2001:db8::9
 always_invalidate = 0
 max_chunk_size = 65536
 sess_queue_depth = 128
@@ -290,15 +291,13 @@ def respelt_so_that_it_works(t):
 
 
 @case(HOST)
-def the_quick_start_is_safe(t):
-    """It exports one disk, by a name that lasts, to the holder of a key. A soak types it all."""
-    commands = block("quick-start", "Export a disk", "[server]")
-    machine = Machine()
-    shown = machine.understood(re.search(r"<<END\n(.*)^END", commands, re.S | re.M)[1])
-    assert "dev_search_path" not in shown
-    assert len(re.findall(r"^device = /dev/disk/by-id/", shown, re.M)) == 1, shown
-    assert re.findall(r"^grant = (\S+)", shown, re.M) == re.findall(r"^key = (\S+):", shown, re.M)
-    assert "\nkey = " in shown and "require_auth" not in shown
+def the_quick_start_is_short(t):
+    """It has at most five commands of rtrsctl, and edits no file of ours. A soak types it all."""
+    commands = "".join(text for section in ("Export a disk", "Map and mount it", "Watch it")
+                       for _, text in blocks("quick-start", section))
+    assert 0 < commands.count("rtrsctl ") <= 5 and "/etc/rtrs" not in commands, commands
+    for line in re.findall(r"^    \w+# (.*)", (ROOT / "README.rst").read_text(), re.M) or [None]:
+        assert line in commands.splitlines(), f"only the README has {line}"
 
 
 @case(HOST)

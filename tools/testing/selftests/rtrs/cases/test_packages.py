@@ -7,7 +7,7 @@ An emulated CPU is slow to compile, so one guest installs, and both ends start f
 import re
 
 from debian_root import BUILDS_PACKAGES, debian_root, kernel_packages
-from installed import MODULES, block, blocks, built, driver
+from installed import MODULES, bare_image, block, blocks, built, driver, install_without_dkms
 from lab import (HOST, MAINLINE, MAP_DEVICE, NEWEST, ROOT, VERIFY, Fio, Machine, case, scratch,
                  wait_for)
 from lab.cache import once
@@ -17,6 +17,7 @@ from lab.kernel import get_kernel
 from lab.stack import get_stack
 from lab.system import system, systems
 from lab.system_image import debian_image, repository
+from live_ctl import without_ssh
 
 HOUR = 3600
 FINDINGS = 4
@@ -80,25 +81,26 @@ def check_driver_builds(guest, prefix):
 def follow_quick_start(pair):
     """Type all that comes after the installation, on the machines that the text names."""
     machines = {"the server": [pair.server], "the client": [pair.client], "both": pair.guests}
+    said = ""
     for section in ("Export a disk", "Map and mount it", "Watch it"):
         for lead, commands in blocks("quick-start", section):
-            if copied := re.match(r"scp -p \S+:(\S+) \S+\n", commands):
-                # The guests have no ssh.
-                key = pair.server.read(copied[1])
-                commands = f"(umask 077; printf '{key}' >{copied[1]})\n{commands[copied.end():]}"
+            commands = without_ssh(commands, pair.server.run, pair.client)
             for guest in machines[re.search(r"On (the \w+|both)", lead)[1]]:
                 result = guest.attempt(commands, 600)
                 # A busy host gives doctor slow paths to report.
                 allowed = (0, FINDINGS) if "doctor" in commands else (0,)
                 assert result.status in allowed, f"{guest.name}: {commands}{result}"
+                said += result.stdout
+    assert "Mapped volume1 as /dev/rtrs/volume1, over 2 paths." in said, said
+    assert block("quick-start", "Map and mount it", "rtrsctl map").strip() in said, said
 
 
 def check_disk(pair, **options):
     """The mounted disk holds verified data, over two paths of the native protocol."""
-    states = "cat /sys/class/rtrs-client/demo/paths/*/state"
+    states = "cat /sys/class/rtrs-client/db1/paths/*/state"
     wait_for(lambda: pair.client.attempt(states).stdout.split() == ["connected"] * 2,
              "both paths", 300, poll=1)
-    assert pair.client.read("/sys/class/rtrs-client/demo/protocol").startswith("native")
+    assert pair.client.read("/sys/class/rtrs-client/db1/protocol").startswith("native")
     wait_for(lambda: "/dev/rnbd0 /srv/data " in pair.client.read("/proc/mounts"), "the mount", 300)
     Fio(pair.client, FILE, **{**VERIFY, "size": "4m", **options}).wait(600)
 
@@ -106,7 +108,7 @@ def check_disk(pair, **options):
 def check_metrics(guest):
     scrape = "bash -c 'exec 3<>/dev/tcp/127.0.0.1/9100; echo -e \"$0\" >&3; cat <&3' " \
              r"'GET /metrics HTTP/1.0\r\n\r'"
-    wait_for(lambda: re.search(r'^rtrs_.*"demo"', guest.attempt(scrape).stdout, re.M),
+    wait_for(lambda: re.search(r'^rtrs_.*"db1"', guest.attempt(scrape).stdout, re.M),
              f"{guest.name}: node_exporter to have the session's metrics", 300, poll=5)
 
 
@@ -136,19 +138,34 @@ def lintian(t):
     assert not result.returncode, result.stdout + result.stderr
 
 
+def check_quick_start(pair):
+    """Its disk is closed to a client with no key, and returns after both have rebooted."""
+    follow_quick_start(pair)
+    check_disk(pair)
+    stranger = f"sessname=stranger path=ip:{pair.links[0].server.ip4} device_path=volume1"
+    assert pair.client.write_errno(MAP_DEVICE, stranger)
+    assert "auth_required" in pair.server.read("/sys/kernel/rtrs-server/recent_drops")
+    pair.client.shut_down()
+    pair.server.shut_down()
+    pair.boot()
+    check_disk(pair, verify_only=1)
+    assert pair.server.read("/sys/class/rtrs-server/db1/identity") == "db1\n"
+
+
 @case(HOST, soak=True)
 def quick_start(t):
     with systems(with_packages()) as pair:
-        follow_quick_start(pair)
-        check_disk(pair)
+        check_quick_start(pair)
         pair.each(check_metrics)
-        stranger = f"sessname=stranger path=ip:{pair.links[0].server.ip4} device_path=volume1"
-        assert pair.client.write_errno(MAP_DEVICE, stranger)
-        assert "auth_required" in pair.server.read("/sys/kernel/rtrs-server/recent_drops")
-        pair.client.shut_down()
-        pair.server.shut_down()
-        pair.boot()
-        check_disk(pair, verify_only=1)
+
+
+@case(HOST, soak=True)
+def quick_start_with_built_modules(t):
+    """The same in minutes: the guests get rtrs-tools, and modules that the host has compiled."""
+    built()
+    with systems(bare_image()) as pair:
+        pair.each(install_without_dkms)
+        check_quick_start(pair)
 
 
 @case(HOST, soak=True)
