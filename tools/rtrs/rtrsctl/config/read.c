@@ -8,6 +8,7 @@
 #include "util/file.h"
 
 #define MAX_LINE_BYTES	1000
+#define NO_BREAK_SPACE	"\xc2\xa0"
 
 /* Cuts the comment off, and turns tabs into spaces. */
 static int clean_line(char *line)
@@ -21,6 +22,10 @@ static int clean_line(char *line)
 			*c = ' ';
 		if (*c == '#' && (c == line || c[-1] == ' '))
 			break;
+		if (after(c, NO_BREAK_SPACE))
+			return fail(STATUS_FAILED,
+				    "column %td has a no-break space, as web pages do; type a plain one",
+				    c - line + 1);
 		if (!isascii(*c) || !isprint(*c))
 			return fail(STATUS_FAILED,
 				    "column %td has 0x%02x, which is not ASCII text",

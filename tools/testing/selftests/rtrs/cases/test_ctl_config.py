@@ -119,7 +119,7 @@ MISTAKES = [
     (SERVER + "require_auth = # later", 4, "needs a value"),
     (SERVER + "require_auth = maybe", 4, "yes or no"),
     (SERVER + "require_auth = yes\nrequire_auth = no", 5, "already set at line 4"),
-    (SERVER + "require_auth =\u00a0yes", 4, "column 15"),
+    (SERVER + "require_auth =\u00a0yes", 4, "column 15 has a no-break space"),
     (SERVER + "port = 65536", 4, "from 1 to 65535"),
     (SERVER + "port = 1,234", 4, "from 1 to 65535"),
     (SERVER + "heartbeat_timeout_ms = 30s", 4, "expected a number"),
