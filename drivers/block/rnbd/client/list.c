@@ -73,7 +73,7 @@ int rnbd_list(struct rnbd_disk *disk)
 		return rnbd_list_failed(disk, rnbd_clt_reasons[reason].err,
 					rnbd_clt_reasons[reason].text);
 	default:
-		return rnbd_list_failed(disk, -EPROTO, "the server's answer is not a valid listing");
+		return rnbd_list_failed(disk, -EPROTO, "the server's listing is not valid");
 	}
 }
 

@@ -31,6 +31,8 @@ int rnbd_hold_parse(const char *text, int *ms)
 
 static const char *rnbd_parse_path(struct rnbd_map *map, const char *value, int *err)
 {
+	static const char syntax[] =
+		"expected [source@]destination, each ip: or gid:; only rtrsctl takes host names";
 	struct rtrs_addr *path = &map->paths[map->nr_paths];
 
 	if (map->nr_paths == RNBD_MAX_PATHS) {
@@ -41,9 +43,7 @@ static const char *rnbd_parse_path(struct rnbd_map *map, const char *value, int 
 	path->dst = &map->addresses[map->nr_paths][1];
 	map->nr_paths++;
 	*err = rtrs_addr_to_sockaddr(value, strlen(value), map->port, path);
-	if (!*err)
-		return NULL;
-	return "expected [source@]destination, each ip:<address> or gid:<gid>; only rtrsctl takes host names";
+	return *err ? syntax : NULL;
 }
 
 static const char *rnbd_parse_mode(struct rnbd_map *map, const char *value)

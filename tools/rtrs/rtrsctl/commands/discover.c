@@ -19,8 +19,8 @@ enum { COL_EXPORT, COL_ACCESS };
 static const struct table_spec exports_table = {
 	.name = "exports",
 	.columns = (const struct column[]) {
-		[COL_EXPORT]	= { "EXPORT", COLUMN_TEXT, "its name, which \"rtrsctl map\" takes" },
-		[COL_ACCESS]	= { "ACCESS", COLUMN_TEXT, "read, write or shared, for this client" },
+		[COL_EXPORT]	= { "EXPORT", COLUMN_TEXT, "the name to map it by" },
+		[COL_ACCESS]	= { "ACCESS", COLUMN_TEXT, "read, write or shared" },
 		{}
 	},
 };
@@ -86,8 +86,8 @@ static int aim_at_address(struct target *target, const struct config *config, co
 	if (address_port(text))
 		snprintf(target->port, sizeof(target->port), "%d", address_port(text));
 	if (session_name && !text_is_name(session_name, SESSION_PUNCTUATION))
-		return fail(STATUS_USAGE, "--session takes 1 to %d letters, digits and %s", MAX_NAME,
-			    SESSION_PUNCTUATION);
+		return fail(STATUS_USAGE, "--session takes 1 to %d letters, digits and %s",
+			    MAX_NAME, SESSION_PUNCTUATION);
 	SET_TEXT(target->session, session_name ?: "");
 	for_each_of_kind(session, config, SECTION_SESSION) {
 		if (!*target->session && !key_file && leads_to(session, target)) {
@@ -154,9 +154,9 @@ static void print_discovery(const struct discovery *found)
 	}
 	table_print(table);
 	if (!paths && found->searches)
-		note("the server also serves the devices under its dev_search_path, which it does not list");
+		note("the devices under the server's dev_search_path are not listed");
 	else if (!paths && !found->nr_offers)
-		note("the server admits this client, but grants it no export; see \"rtrsctl grant\" there");
+		note("the server grants this client no export; see \"rtrsctl grant\" there");
 }
 
 static int ask(const struct target *target)
@@ -234,7 +234,8 @@ static int run_discover(char **operands)
 }
 
 const struct command discover_commands[] = {
-	{ "discover", "SERVER|SESSION", 1, 1, "list the exports that a server lets this client open",
+	{ "discover", "SERVER|SESSION", 1, 1,
+	  "list the exports that a server lets this client open",
 	  { discover_options }, &exports_table, run_discover },
 	{}
 };

@@ -147,7 +147,8 @@ static void remove_drains(struct names *drains, const struct names *addresses)
 
 	for (i = 0; i < drains->count; i++) {
 		for (j = 0; j < addresses->count; j++)
-			if (streq(addresses->of[j], "any") || is_same(drains->of[i], addresses->of[j]))
+			if (streq(addresses->of[j], "any") ||
+			    is_same(drains->of[i], addresses->of[j]))
 				break;
 		if (j == addresses->count)
 			drains->of[kept++] = drains->of[i];
@@ -174,8 +175,8 @@ static int change_side(const struct side *side, const struct names *addresses,
 	else if (!status && config_has_side(edit_config(&edit), side))
 		edit_set(&edit, kind, "", "drained", list);
 	else if (!status && edit.saving)
-		note("rtrs.conf has no %s, so its drain lasts until rtrs-%s is unloaded", side->name,
-		     side->name);
+		note("rtrs.conf has no %s, so its drain lasts until rtrs-%s is unloaded",
+		     side->name, side->name);
 	status = edit_end(&edit, status ?: edit_check(&edit) ?: parameter_set(name, list));
 	names_free(&drains);
 	free(list);
@@ -261,7 +262,8 @@ static bool has_drained(const struct side *side, const struct names *addresses)
 	for (i = 0; i < addresses->count; i++) {
 		entry = drains_find(&drains, addresses->of[i]);
 		if (entry)
-			fail(STATUS_FAILED, "%s would stay drained at the %s, by %s; undrain that too",
+			fail(STATUS_FAILED,
+			     "%s would stay drained at the %s, by %s; undrain that too",
 			     addresses->of[i], side->name, entry);
 	}
 	names_free(&drains);

@@ -69,8 +69,8 @@ static int check_device(const char *device)
 	char path[PATH_MAX], target[PATH_MAX];
 
 	if (*device != '/')
-		return fail(STATUS_USAGE, "expected a device's full path after the name, not \"%s\"",
-			    device);
+		return fail(STATUS_USAGE,
+			    "expected a device's full path after the name, not \"%s\"", device);
 	if (!realpath(file_path(path, "", device + 1), target))
 		return force ? STATUS_OK : fail(STATUS_NOT_FOUND,
 						"cannot export %s: %m; --force is for a device that comes later",
@@ -83,7 +83,8 @@ static int check_device(const char *device)
 
 static int set_device(struct edit *edit, const char *name, const char *device)
 {
-	const struct entry *old = section_find(edit_find(edit, SECTION_EXPORT, name), "device", NULL);
+	const struct entry *old =
+		section_find(edit_find(edit, SECTION_EXPORT, name), "device", NULL);
 	char path[PATH_MAX], target[PATH_MAX], *lasting;
 
 	if (old && (streq(old->value, device) ||
@@ -95,7 +96,8 @@ static int set_device(struct edit *edit, const char *name, const char *device)
 		return fail(STATUS_FAILED,
 			    "export %s has the device %s; --force changes that, and may fail its clients' disks",
 			    name, old->value);
-	if (realpath(file_path(path, "", device + 1), target) && device_is_claimed(basename(target)))
+	if (realpath(file_path(path, "", device + 1), target) &&
+	    device_is_claimed(basename(target)))
 		note("%s is mounted or in use here; until that ends, clients can only read it",
 		     device);
 	/* One that was made by hand is taken over only with the same path. */
@@ -126,7 +128,8 @@ static int describe(struct edit *edit, const char *name, const char *device)
 /* Starting it from the file would put its clients out. */
 static int check_not_by_hand(void)
 {
-	if (applied_exists(SERVER) || !server_listens() || file_number(SERVER_FILES, "sessions") <= 0)
+	if (applied_exists(SERVER) || !server_listens() ||
+	    file_number(SERVER_FILES, "sessions") <= 0)
 		return STATUS_OK;
 	return fail(STATUS_FAILED,
 		    "this server was started by hand, and has clients; describe it in rtrs.conf, and run \"rtrsctl config apply\" first");

@@ -75,7 +75,7 @@ static void note_rules(const struct section *server, const char *identity)
 		free(glob);
 	}
 	if (!admits)
-		note("no rule admits %s; add one with \"rtrsctl allow add --save NETWORK identity=%s\"",
+		note("no rule admits %s; run \"rtrsctl allow add --save NETWORK identity=%s\"",
 		     identity, identity);
 }
 
@@ -94,7 +94,8 @@ static bool admit_identity(struct edit *edit, const char *identity)
 	if (server_has(edit, "allow") && !server_has(edit, "key") &&
 	    !server_has(edit, "require_auth")) {
 		edit_set(edit, SECTION_SERVER, "", "require_auth", "no");
-		note("the allow list still admits clients that have no key; once all have one, run \"rtrsctl set --save require_auth=yes\"");
+		note("the allow list still admits clients that have no key");
+		note("once all have one, run \"rtrsctl set --save require_auth=yes\"");
 	}
 	if (server_has(edit, "dev_search_path"))
 		note("%s can also open the devices under dev_search_path", identity);

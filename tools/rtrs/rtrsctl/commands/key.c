@@ -153,8 +153,8 @@ static int check_unneeded(const struct edit *edit, const char *name)
 	key_identity(identity, name);
 	export = find_grant(edit_config(edit), identity);
 	if (paths)
-		return fail(STATUS_FAILED, "%s is in use; --force removes it, and ends its sessions",
-			    name);
+		return fail(STATUS_FAILED,
+			    "%s is in use; --force removes it, and ends its sessions", name);
 	if (export && !key_newest(edit_find(edit, SECTION_SERVER, ""), identity))
 		return fail(STATUS_FAILED,
 			    "%s needs this key for export %s; run \"rtrsctl revoke %s %s\" first, or add --force",

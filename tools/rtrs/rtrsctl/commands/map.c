@@ -253,7 +253,8 @@ static void forget_session(struct edit *edit, const char *name)
 
 static int remove_disk(struct edit *edit, const char *name)
 {
-	const struct entry *line = section_find(edit_find(edit, SECTION_DISK, name), "session", NULL);
+	const struct entry *line =
+		section_find(edit_find(edit, SECTION_DISK, name), "session", NULL);
 	const char *session = line ? strdupa(line->value) : NULL;
 
 	edit_remove_section(edit, SECTION_DISK, name);

@@ -101,28 +101,23 @@ void disk_announce(const struct section *disk)
 /* Returns what the server means by refusing a disk with this errno, or NULL. */
 const char *disk_refusal(int err)
 {
-	switch (err) {
-	case ENOENT:
-		return "the server has no such disk, or none for this client; see \"rtrsctl exports\" there";
-	case ENOTBLK:
-		return "on the server it is not a block device";
-	case EPERM:
-		return "another client is writing to it, and their grants are not both shared";
-	case EACCES:
-		return "the grant or the device is read-only; map it with --read-only (access_mode = ro), or grant write on the server";
-	case EROFS:
-		return "the server's device is read-only; map it with --read-only (access_mode = ro)";
-	case EBUSY:
-		return "the server has the device mounted or in use, or its old I/O has not ended";
-	case EIO:
-		return "the server cannot open the device, or record its writer; see dmesg there";
-	case EOPNOTSUPP:
-		return "the server cannot export a device of that kind";
-	case EMFILE:
-		return "the session has too many disks";
-	default:
-		return NULL;
-	}
+	static const char * const meanings[] = {
+		[ENOENT] =
+		"the server has no such disk, or none for this client; see \"rtrsctl exports\" there",
+		[ENOTBLK] = "on the server it is not a block device",
+		[EPERM] = "another client is writing to it, and their grants are not both shared",
+		[EACCES] =
+		"the grant or the device is read-only; map it with --read-only (access_mode = ro), or grant write on the server",
+		[EROFS] =
+		"the server's device is read-only; map it with --read-only (access_mode = ro)",
+		[EBUSY] =
+		"the server has the device mounted or in use, or its old I/O has not ended",
+		[EIO] = "the server cannot open the device, or record its writer; see dmesg there",
+		[EOPNOTSUPP] = "the server cannot export a device of that kind",
+		[EMFILE] = "the session has too many disks",
+	};
+
+	return (size_t)err < ARRAY_SIZE(meanings) ? meanings[err] : NULL;
 }
 
 /* Returns whether the error is about the disk, so that another path would get it too. */

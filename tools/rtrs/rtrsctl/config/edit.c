@@ -66,7 +66,8 @@ int edit_open_running(struct draft *draft, const struct side *side)
 	char path[PATH_MAX];
 
 	*draft = (struct draft){};
-	status = status ?: text ? draft_open(draft, text, config_default_path(path)) : STATUS_FAILED;
+	if (!status)
+		status = text ? draft_open(draft, text, config_default_path(path)) : STATUS_FAILED;
 	config_free(&applied);
 	free(text);
 	return status;
@@ -110,13 +111,13 @@ int edit_begin(struct edit *edit, const struct side *side, enum saving saving)
 /* Returns the first draft, or the one after @draft, that has a use for this kind of section. */
 static struct draft *next_draft(struct edit *edit, enum section_kind kind, struct draft *draft)
 {
+	const struct section section = { .kind = kind };
 	const struct side *side;
 
 	if (edit->status || draft == &edit->file)
 		return NULL;
 	for (side = draft ? sides + (draft - edit->running) + 1 : CLIENT; side <= SERVER; side++)
-		if (is_for(edit, side) &&
-		    (kind == SECTION_CORE || section_is_of(&(struct section){ .kind = kind }, side)))
+		if (is_for(edit, side) && (kind == SECTION_CORE || section_is_of(&section, side)))
 			return &edit->running[side - sides];
 	return edit->saving ? &edit->file : NULL;
 }

@@ -34,8 +34,8 @@ bool key_was_made_here(const char *name)
 {
 	int length = 0;
 
-	sscanf(strchrnul(name, ':'), ":%*8[0-9]-%*6[0-9a-f]%n", &length);
-	return length == sizeof(LABEL_EXAMPLE);
+	return sscanf(strchrnul(name, ':'), ":%*8[0-9]-%*6[0-9a-f]%n", &length) != EOF &&
+	       length == sizeof(LABEL_EXAMPLE);
 }
 
 /* Returns the last of an identity's lines, or NULL. @server may be NULL. */
@@ -119,7 +119,8 @@ int keyfile_make(struct edit *edit, const char *identity)
 		edit->status = fail(STATUS_FAILED, "cannot get random bytes: %m");
 	else if (snprintf(key.name, sizeof(key.name), "%s:%s-%06x", identity, date,
 			  random & 0xffffff) > MAX_NAME)
-		edit->status = fail(STATUS_USAGE, "%s: a new key's identity has up to %zu characters",
+		edit->status = fail(STATUS_USAGE,
+				    "%s: a new key's identity has up to %zu characters",
 				    identity, MAX_NAME - sizeof(LABEL_EXAMPLE));
 	else
 		edit->status = secret_make(key.secret);

@@ -108,7 +108,7 @@ static char *choose_source(const struct section *session, const char *path)
 		if (!source || count_from(session, sources.of[i]) < count_from(session, source))
 			source = sources.of[i];
 	if (source)
-		note("%zu interfaces are in the subnet of %s, so its path gets the source %s; SOURCE@ADDRESS chooses another",
+		note("%zu interfaces are in the subnet of %s, so its path gets the source %s",
 		     sources.count, shown, source);
 	else if (to != path)
 		source = without_ip(strndupa(path, to - 1 - path));
@@ -153,7 +153,7 @@ bool peer_find_paths(struct edit *edit, const char *name)
 
 	path_addresses(first, path_next(session, NULL));
 	if (discover(&found, name, first, section_value(session, "port")))
-		note("the server does not tell its other addresses; for more paths, run the command again with all of them");
+		note("the server tells no other address; \"rtrsctl path add --save\" adds a path");
 	last_failure = STATUS_OK;
 	more = found.paths.count > 1 &&
 	       !peer_describe(&(struct peer){ .paths = found.paths }, edit, name);

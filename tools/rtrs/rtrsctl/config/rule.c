@@ -103,7 +103,7 @@ static const char *check_source(char *length)
 	if (streq(source, "any") && !length)
 		return NULL;
 	if (!length && host_is_name(ip ?: source))
-		return "expected any, none or an address; \"rtrsctl allow add\" and \"rtrsctl grant\" look up a host name";
+		return "expected any, none or an address; rtrsctl allow and grant take host names";
 	if (!address || inet_pton(v4 ? AF_INET : AF_INET6, address, bytes) != 1)
 		return "expected any, none, or an IP address or gid:GID with an optional /LENGTH";
 	if (length && (!text_to_quantity(length, UNIT_NONE, &bit) || bit > width))

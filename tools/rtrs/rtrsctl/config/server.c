@@ -168,10 +168,12 @@ int server_change_policy(const struct config *config, const struct config *old)
 	const struct section *before = config_find(old, SECTION_SERVER, "");
 	char *list = config_allow_list(config), *old_list = config_allow_list(old);
 
-	if (!streq(list, old_list) || server_requires_auth(server) != server_requires_auth(before) ||
+	if (!streq(list, old_list) ||
+	    server_requires_auth(server) != server_requires_auth(before) ||
 	    !streq(section_value(server, "require_auth"), section_value(before, "require_auth")))
-		return set_policy(server, rules_keep_by_hand(list, old_list,
-							     file_read(SERVER->parameters, "allow")));
+		return set_policy(server,
+				  rules_keep_by_hand(list, old_list,
+						     file_read(SERVER->parameters, "allow")));
 	free(list);
 	free(old_list);
 	return STATUS_OK;

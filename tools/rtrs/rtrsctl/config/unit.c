@@ -26,20 +26,21 @@ static int run(const char *verb, const char *unit)
 		    unit);
 }
 
-static int enable(const char *unit, bool is_first)
+static int enable_unit(const char *unit, bool is_first)
 {
 	if (systemctl("is-enabled", unit))
 		return STATUS_OK;
-	if (!is_first)
+	if (!is_first) {
 		note("to have this back after a reboot, run \"systemctl enable %s\"", unit);
-	else if (run("enable", unit))
+		return STATUS_OK;
+	}
+	if (run("enable", unit))
 		return STATUS_FAILED;
-	else
-		printf("Enabled %s, which restores this at each boot.\n", unit);
+	printf("Enabled %s, which restores this at each boot.\n", unit);
 	return STATUS_OK;
 }
 
-static int start(const char *unit, bool is_first)
+static int start_unit(const char *unit, bool is_first)
 {
 	if (systemctl("is-active", unit))
 		return STATUS_OK;
@@ -60,5 +61,5 @@ int unit_end_edit(struct edit *edit, int status)
 	if (status || !saving || sysroot || getenv(CONFIG_VARIABLE) ||
 	    !file_exists("/run/systemd", "system"))
 		return status;
-	return enable(unit, !was_saved) ?: start(unit, !was_running);
+	return enable_unit(unit, !was_saved) ?: start_unit(unit, !was_running);
 }

@@ -96,7 +96,8 @@ static int cut_port(char *text)
 		if (!colon || (colon[1] && colon[1] != ':'))
 			return -1;
 		memmove(dst, dst + 1, colon - dst - 1);
-		colon++[-1] = '\0';
+		colon[-1] = '\0';
+		colon++;
 	} else {
 		colon = strchr(dst, ':');
 		if (!colon || strchr(colon + 1, ':'))
@@ -132,7 +133,8 @@ int address_common_port(char * const *texts, int *port)
 		if (address_port(*texts) <= 0)
 			continue;
 		if (*port && *port != address_port(*texts))
-			return fail(STATUS_USAGE, "%s: all paths of a session have one port, here %d",
+			return fail(STATUS_USAGE,
+				    "%s: all paths of a session have one port, here %d",
 				    *texts, *port);
 		*port = address_port(*texts);
 	}

@@ -189,7 +189,7 @@ static bool fill(int fd, const char *text, const struct stat *model, int (*finis
 	return !close(fd) && filled;
 }
 
-static int replace(const char *path, const char *text, const struct stat *model,
+static int swap_in(const char *path, const char *text, const struct stat *model,
 		   int (*finish)(int fd))
 {
 	char *draft = format("%s.XXXXXX", path);
@@ -212,7 +212,7 @@ static int replace(const char *path, const char *text, const struct stat *model,
 /* A reader sees the old text or the new, and never a part. */
 int file_replace(const char *path, const char *text)
 {
-	return replace(path, text, &(struct stat){ .st_uid = -1, .st_gid = -1, .st_mode = 0644 },
+	return swap_in(path, text, &(struct stat){ .st_uid = -1, .st_gid = -1, .st_mode = 0644 },
 		       NULL);
 }
 
@@ -238,7 +238,7 @@ int file_save(const char *path, const char *text, mode_t mode)
 
 	if (realpath(path, target) && !stat(target, &model))
 		path = target;
-	if (replace(path, text, &model, fsync))
+	if (swap_in(path, text, &model, fsync))
 		return STATUS_FAILED;
 	file_sync_parent(path);
 	return STATUS_OK;

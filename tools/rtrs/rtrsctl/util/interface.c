@@ -59,7 +59,8 @@ static bool carries_rdma(const struct names *netdevs, const char *name)
 	char type[IF_NAMESIZE + sizeof("/type")];
 
 	snprintf(type, sizeof(type), "%s/type", name);
-	return names_find(netdevs, name) || file_number("/sys/class/net", type) == ARPHRD_INFINIBAND;
+	return names_find(netdevs, name) ||
+	       file_number("/sys/class/net", type) == ARPHRD_INFINIBAND;
 }
 
 static const unsigned char *bytes_of(const struct sockaddr *address)
@@ -127,8 +128,10 @@ void interface_note_shared_subnet(const char *path)
 	struct names sources = interface_addresses(path);
 	const char *ip = after(path, "ip:");
 
-	if (sources.count > 1)
-		note("%zu interfaces are in the subnet of %s, and paths without a source all use the same one; name each path's source, as in %s@%s",
-		     sources.count, ip, sources.of[0], ip);
+	if (sources.count > 1) {
+		note("%zu interfaces are in the subnet of %s, and routing uses only one",
+		     sources.count, ip);
+		note("name each path's source, as in %s@%s", sources.of[0], ip);
+	}
 	names_free(&sources);
 }

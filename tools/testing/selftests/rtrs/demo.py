@@ -33,7 +33,8 @@ def show(guest: Guest, command: str) -> None:
 
 
 def show_boot(guest: Guest) -> None:
-    say(f"    the {guest.name}'s boot ID is {guest.read('/proc/sys/kernel/random/boot_id').strip()}")
+    boot_id = guest.read("/proc/sys/kernel/random/boot_id").strip()
+    say(f"    the {guest.name}'s boot ID is {boot_id}")
 
 
 def await_path(disk: Disk, link: Link, state: str) -> None:

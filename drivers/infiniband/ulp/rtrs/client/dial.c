@@ -75,7 +75,8 @@ void rtrs_clt_refused(struct rtrs_clt_path *path, unsigned int reason, int err)
 	rtrs_refuse(&why, RTRS_REASON_REJECTED, "the server's reason: %s%s",
 		    reason ? rtrs_reason_name(reason) : "not given", rtrs_refusal_cure(reason));
 	if (reason == RTRS_REASON_DRAINED) {
-		rtrs_refuse(&why, reason, "the server has drained it; rtrsctl undrain there ends that");
+		rtrs_refuse(&why, reason,
+			    "the server has drained it; rtrsctl undrain there ends that");
 		why.by_peer = true;
 	}
 	why.code = reason ?: why.code;

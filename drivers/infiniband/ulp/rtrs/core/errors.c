@@ -201,11 +201,11 @@ const char *rtrs_resolve_advice(int err)
 	case -EADDRNOTAVAIL:
 		return "its source is not an address of this machine; see ip address";
 	case -ENODEV:
-		return "its interface has no RDMA device; see rdma link, or give the path another source";
+		return "its interface has no RDMA device; see rdma link, or give another source";
 	case -EHOSTUNREACH:
 	case -ETIMEDOUT:
 	case -ENODATA:
-		return "nothing answers at the server's address; check that, the cable and the switch";
+		return "nothing answers at the server's address; check that, and the cable";
 	default:
 		return NULL;
 	}

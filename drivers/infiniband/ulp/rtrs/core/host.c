@@ -44,7 +44,8 @@ static void rtrs_collect_ipv4(struct rtrs_candidates *all, struct net_device *nd
 		return;
 	in_dev_for_each_ifa_rcu(ifa, idev) {
 		ipv6_addr_set_v4mapped(ifa->ifa_local, &addr);
-		rtrs_candidate_add(all, &addr, RTRS_IPV6_BITS - RTRS_IPV4_BITS + ifa->ifa_prefixlen);
+		rtrs_candidate_add(all, &addr,
+				   RTRS_IPV6_BITS - RTRS_IPV4_BITS + ifa->ifa_prefixlen);
 	}
 }
 

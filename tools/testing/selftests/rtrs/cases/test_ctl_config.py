@@ -127,7 +127,7 @@ MISTAKES = [
     (SERVER + "sess_queue_depth = 2049", 1, "256 MiB"),
     (SERVER + "allow = 192.0.2.1/24", 4, "past its prefix"),
     (SERVER + "allow = 192.0.2.0/33", 4, "prefix length"),
-    (SERVER + "allow = db1.example.com", 4, "look up a host name"),
+    (SERVER + "allow = db1.example.com", 4, "take host names"),
     (SERVER + "allow = 192.0.2.1 ; any", 4, "a line of its own"),
     (SERVER + "allow = 192.0.2.1 192.0.2.2", 4, "may follow the source"),
     (SERVER + "allow = any name=", 4, "glob is empty"),

@@ -89,7 +89,7 @@ def questions_and_answers(t):
     machine.session(name="open")
     assert "is open" in machine.error(Status.FAILED, "discover", "192.0.2.9", "--session=open")
     assert "--session takes" in machine.error(Status.USAGE, "discover", "192.0.2.9", "-sa path=b")
-    assert "grants it no export" in told("").attempt("discover", "192.0.2.1").stderr
+    assert "grants this client no export" in told("").attempt("discover", "192.0.2.1").stderr
     assert "dev_search_path" in told("searches").attempt("discover", "192.0.2.1").stderr
     assert "mainline's" in Sysroot(mainline=True).error(Status.FAILED, "discover", "192.0.2.1")
 
