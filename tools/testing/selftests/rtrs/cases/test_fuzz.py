@@ -13,7 +13,7 @@ from lab.debian import source
 # RNBD's is well over its longest message.
 FUZZERS = [Variant(name="wire", args={"seeds": WIRE, "longest": 32770}),
            Variant(name="text", args={"seeds": TEXT, "longest": 4098}),
-           Variant(name="rnbd", args={"seeds": RNBD, "longest": 512})]
+           Variant(name="rnbd", args={"seeds": RNBD, "longest": 4096})]
 
 
 def run(t, *arguments):
