@@ -355,7 +355,9 @@ static bool pages(const void *data, size_t len)
 		}
 	} while (wire.flags & RNBD_MORE_EXPORTS);
 	require(!memcmp(exists + 1, seen + 1, sizeof(seen) - 1));
-	return true;
+	/* A zero is the empty name, which is never listed. */
+	require(!exists[0]);
+	return !seen[0];
 }
 
 const struct subject subjects[] = {
