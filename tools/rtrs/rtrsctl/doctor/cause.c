@@ -10,12 +10,15 @@
 #define PING		"client# ping -c 3 -I {client_address} {server_address}"
 #define SHOW_PORT(side)	#side "# rdma link show {port}\n" #side "# ip link show {netdev}"
 #define ADD_PORT(side)	#side "# rdma link add {soft_device} type {soft_type} netdev {netdev}"
-#define RELEASE(side)	#side "# umount {mounted}\n" #side "# swapoff {swapping}"
 #define ANY_PROTOCOL(side) #side "# rtrsctl set --save " #side ".protocol=auto"
 #define ACCEPT		RELEASE(client) "\nclient# rtrsctl accept {disk}"
 #define GRANT_WRITE	"server# rtrsctl grant {export} {client} write"
 #define SET_DEVICE	"server# rtrsctl export --force {export} DEVICE"
 #define BOTH(patterns)	{ patterns, patterns }
+
+#define RELEASE(side) \
+	#side "# umount {mounted}\n" #side "# swapoff {swapping}\n" \
+	#side "# mdadm {array} --remove failed"
 
 #define FETCH_KEY \
 	"client# ssh root@{server_address} rtrsctl key print {client} | " \
@@ -95,7 +98,7 @@ static const struct cause causes[] = {
 	  BOTH(RELOAD(server)) },
 	{ "evicted", "",
 	  "The server's administrator has evicted the session, and it stays down.",
-	  "Make sure that nobody else has its disks now, and reconnect it.", BOTH(RECONNECT) },
+	  "Make sure that nobody else has its disks now, and reconnect it.", { RECONNECT } },
 	{ "held_down", "",
 	  "This path connects, but fails under load. It is held down while another works.",
 	  "Compare the MTU of both ends and of every switch between, and check their error counters. When that is mended, end the wait.",
@@ -235,7 +238,7 @@ static const struct cause causes[] = {
 	  "The server answers, but does not give the disk back yet. The disk keeps its requests until hold_timeout_ms has passed.",
 	  "Ask the server why. The disk goes on by itself.", { ASK_SERVER } },
 	{ "disk_gave_up", "",
-	  "The disk has failed, because it lost its server and could not wait any longer.",
+	  "The disk has failed, because its session was ended on purpose, or it could not wait any longer for its server.",
 	  "Mend the session and unmount the disk, which then opens again by itself. To ride through next time, raise hold_timeout_ms in rtrs.conf, and keep resume_timeout_ms above 0.",
 	  { RELEASE(client) } },
 	{ "disk_unproven", "",

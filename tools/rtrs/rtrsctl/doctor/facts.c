@@ -158,12 +158,32 @@ static void fact_device(const struct subject *of)
 		add(of, of->export->device);
 }
 
-/* The innermost mount comes first. A device's name is safer to print than its place. */
+/* Returns the md array that the disk is part of, or NULL. */
+static const char *array_of(const struct disk *disk)
+{
+	size_t i;
+
+	for (i = 0; disk && i < disk->uses.holders.count; i++)
+		if (after(disk->uses.holders.of[i], "md"))
+			return disk->uses.holders.of[i];
+	return NULL;
+}
+
+static void fact_array(const struct subject *of)
+{
+	if (array_of(of->disk))
+		add_and_free(of, format("/dev/%s", array_of(of->disk)));
+}
+
+/*
+ * The innermost mount comes first. A device's name is safer to print than its place. An array
+ * may work well without this disk, and so stays mounted.
+ */
 static void add_used(const struct subject *of, bool swap)
 {
 	const struct uses *uses = of->disk ? &of->disk->uses :
 				  of->export ? &of->export->uses : &(struct uses){};
-	size_t i = uses->mounts.devices.count;
+	size_t i = array_of(of->disk) ? 0 : uses->mounts.devices.count;
 
 	while (i--)
 		if (streq(uses->mounts.places.of[i], SWAP_PLACE) == swap)
@@ -270,6 +290,7 @@ static const struct {
 	FACT(netdev), FACT(jumbo_netdev), FACT(port), FACT(soft_type), FACT(soft_device),
 	FACT(disk), FACT(access), FACT(device), FACT(mounted), FACT(swapping), FACT(writer),
 	FACT(suspended), FACT(higher_limit), FACT(client), FACT(any_export), FACT(drain),
+	FACT(array),
 };
 
 void facts_find(struct names *values, const char *fact, const struct finding *finding,

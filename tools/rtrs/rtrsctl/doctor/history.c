@@ -100,6 +100,9 @@ static bool drop_goes_on(const struct patient *patient, const struct drop *drop)
 		return drop_is_recent(drop) &&
 		       !config_find(survey_wanted(patient->survey, CLIENT), SECTION_SESSION,
 				    drop->session);
+	/* Advice to reconnect would undo what this server's administrator has just done. */
+	if (streq(drop->reason, "evicted"))
+		return false;
 	if (!*drop->session && any_session_has(patient, drop->path))
 		return age <= RETRY_SECONDS;
 	/* The attempts to return over a link that is still cut leave no record here. */

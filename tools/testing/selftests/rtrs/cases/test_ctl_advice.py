@@ -42,6 +42,7 @@ def a_server_knows_what_goes_on(t):
             ([FIRST], [refusal(2, "-")], [("now", "wrong_key")]),
             ([FIRST], [refusal(60, "-")], [("earlier", "wrong_key")]),
             (None, [farewell, refusal(20)], [("earlier", "wrong_key")]),
+            (None, [recent_drop("s", FIRST, "evicted", stamp(20))], [("earlier", "evicted")]),
             ([SECOND], [lost(7200)], [("now", "link_cut")]),
             ([FIRST, SECOND], [lost(5)], [("earlier", "link_cut")]),
             ([SECOND], [refusal(5), lost(60)], [("now", "wrong_key"), ("earlier", "link_cut")])):
@@ -171,3 +172,14 @@ def a_client_is_told_to_fetch_its_key(t):
         assert [line for lines in advice(ctl).values() for line in lines] == [
             f"client# ssh root@192.0.2.1 rtrsctl key print {identity} | "
             "rtrsctl map --key - --session=s vol"]
+
+
+@case(HOST)
+def a_mirror_stays_mounted_when_a_leg_fails(t):
+    for holder, command in ("dm-0", "umount /dev/dm-0"), ("md0", "mdadm /dev/md0 --remove failed"):
+        ctl = Sysroot()
+        ctl.session()
+        ctl.disk(state="failed", cause="hold_timeout")
+        fill(ctl.root, {f"dev/{holder}": "", f"sys/class/block/rnbd0/holders/{holder}/size": 1,
+                        "proc/mounts": f"/dev/{holder} /srv ext4 rw 0 0"})
+        assert advice(ctl) == {"disk_gave_up": [f"client# {command}"]}
