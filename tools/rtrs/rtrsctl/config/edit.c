@@ -250,7 +250,8 @@ void edit_revert(struct edit *edit)
 	apply_change(&edit->before.config, CLIENT);
 }
 
-static bool is_named(const struct config *config, const char *path)
+/* Only the sections of @side count, unless that is NULL. */
+static bool is_named(const struct config *config, const struct side *side, const char *path)
 {
 	const struct section *section;
 	char target[PATH_MAX], own[PATH_MAX], *file;
@@ -258,6 +259,8 @@ static bool is_named(const struct config *config, const char *path)
 	bool named = !realpath(path, target);
 
 	for_each_section(section, config) {
+		if (side && !section_is_of(section, side))
+			continue;
 		for_each_value(key, section, "key") {
 			file = entry_key_file(config, key);
 			named = named || (realpath(file, own) && streq(own, target));
@@ -272,8 +275,8 @@ static void remove_retired(const struct edit *edit)
 	size_t i;
 
 	for (i = 0; i < edit->retired.count; i++)
-		if (!is_named(&edit->file.config, edit->retired.of[i]) &&
-		    !is_named(edit_config(edit), edit->retired.of[i]))
+		if (!is_named(&edit->file.config, NULL, edit->retired.of[i]) &&
+		    !is_named(edit_config(edit), edit->side, edit->retired.of[i]))
 			unlink(edit->retired.of[i]);
 }
 

@@ -212,8 +212,9 @@ def type_field(t):
         return [request._replace(message=type_.to_bytes(2, "little") + request.message[2:])
                 for request in requests for type_ in types]
 
-    peer.expect([(request, request, EINVAL) for request in typed(1, 3, 6, 0xff, 0x102, 0xffff)])
-    peer.send(*typed(0, 2, 4, 5, 0x100, 0x101))
+    peer.expect([(request, request, EINVAL)
+                 for request in typed(1, 3, 6, 0xff, 0x102, 0x104, 0x105, 0xffff)])
+    peer.send(*typed(0, 2, 4, 5, 0x100, 0x101, 0x103))
     other = ram_disk(t.server, 1)
     peer.call(msg.extended_greeting())
     assert peer.call(msg.io(READ, peer.open(other).id)) == bytes(4096)
