@@ -17,12 +17,13 @@ from . import recovery
 from .bed import real_bed
 from .chart import chart
 from .emulated import emulated
-from .rows import (MEMORY_ROWS, SPEED_ROWS, Figures, Memory, Row, Speed, in_order, parse_row,
-                   time_rows)
-from .subjects import DEFAULT_SUBJECTS, Subject, parse_subject
+from .rows import (LOAD_ROWS, MEMORY_ROWS, SPEED_ROWS, SWEEP_ROWS, Figures, Memory, Row, Speed,
+                   in_order, parse_row, time_rows)
+from .subjects import DEFAULT_SUBJECTS, NEWEST_SUBJECTS, Subject, parse_subject
 from .table import Results, add_ratios, render
 
-GROUPS = {"speed": SPEED_ROWS, "memory": MEMORY_ROWS, "recovery": tuple(recovery.ROWS)}
+GROUPS = {"speed": SPEED_ROWS, "loads": LOAD_ROWS, "sweep": SWEEP_ROWS, "memory": MEMORY_ROWS,
+          "recovery": tuple(recovery.ROWS)}
 
 
 def count(subject: Subject, rows: list[Row]) -> dict[str, Figures]:
@@ -60,7 +61,7 @@ def between_machines(subjects: list[Subject], names: list[str],
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
-    parser.add_argument("--subjects", default=",".join(DEFAULT_SUBJECTS))
+    parser.add_argument("--subjects", default="")
     parser.add_argument("--rows")
     parser.add_argument("--json", type=Path, default=CACHE / "bench.json")
     parser.add_argument("--client")
@@ -73,7 +74,9 @@ def main() -> None:
     asked = (args.rows or ("speed" if real else ",".join(GROUPS))).split(",")
     names = list(dict.fromkeys(name for word in asked for name in GROUPS.get(word, [word])))
     try:
-        subjects = [parse_subject(name) for name in dict.fromkeys(args.subjects.split(","))]
+        subjects = [parse_subject(name) for name in dict.fromkeys(
+            args.subjects.split(",") if args.subjects else
+            DEFAULT_SUBJECTS + (() if real else NEWEST_SUBJECTS))]
         found = between_machines(subjects, names, args) if real else in_the_lab(subjects, names)
     except ValueError as error:
         parser.error(str(error))

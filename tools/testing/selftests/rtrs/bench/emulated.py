@@ -15,13 +15,11 @@ from .bed import Bed, GuestHost
 from .counts import Counts
 from .subjects import Subject
 
-KERNEL = "6.12"
-
 
 @contextmanager
 def emulated(subject: Subject, cpus: int, possible_cpus: int = 0) -> Iterator[Counts]:
     """Load a subject in a new guest, so that none inherits another's memory."""
-    kernel, counts = get_kernel(KERNEL), Counts(cpus)
+    kernel, counts = get_kernel(subject.kernel), Counts(cpus)
     # Counting is slow with so many CPUs, and only memory is measured there.
     machine = counts.machine if not possible_cpus else replace(
         counts.machine, possible_cpus=possible_cpus, icount=False, plugin="")
@@ -33,5 +31,6 @@ def emulated(subject: Subject, cpus: int, possible_cpus: int = 0) -> Iterator[Co
         host.run("echo never >/sys/kernel/mm/transparent_hugepage/enabled\n"
                  "fio --version\nmodprobe null_blk nr_devices=0")
         subject.load(Bed(host, host, rig.links[0].server.ip4))
-        counts.read_symbols(rig.client)
+        if not possible_cpus:
+            counts.read_symbols(rig.client)
         yield counts

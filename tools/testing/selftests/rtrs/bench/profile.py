@@ -2,33 +2,41 @@
 """Show where the instructions of an I/O go, by module and by function."""
 
 import argparse
-from collections import defaultdict
+from collections import Counter
 
 from lab import OURS, say
 from lab.tour import exiting_on_failure
 
-from .counts import Function
+from .counts import DRIVERS, OWNERS, Profile
 from .emulated import emulated
 from .rows import Speed, parse_row
 from .subjects import parse_subject
 
-# Functions that take less of an I/O than this are left out.
+# Functions that take less of an I/O than this are left out, or a tenth of it in the drivers.
 LEAST_SHARE = 0.002
 
 
-def render(title: str, profile: dict[Function, tuple[float, float]]) -> str:
-    modules: dict[str, float] = defaultdict(float)
-    for (module, _), (instructions, _) in profile.items():
-        modules[module] += instructions
-    total = sum(modules.values())
-    lines = [f"\n{title}: {total:,.0f} instructions for each I/O", "  share  instr.  calls"]
-    lines += [f"{instructions / total:7.1%} {instructions:7,.0f} {'':6}  {module}"
-              for module, instructions in sorted(modules.items(), key=lambda item: -item[1])
-              if instructions >= LEAST_SHARE * total]
-    lines += ["", *(f"{instructions / total:7.1%} {instructions:7,.0f} {calls:6.2f}  "
-                    f"{name} [{module}]"
-                    for (module, name), (instructions, calls) in profile.items()
-                    if instructions >= LEAST_SHARE * total)]
+def render(title: str, profile: Profile, ios: int) -> str:
+    """For each owner, its modules and then its functions."""
+    total = profile.instructions.total()
+
+    def line(instructions: int, calls: str, name: str) -> str:
+        return f"{instructions / total:7.1%} {instructions / ios:7,.0f} {calls:>6}  {name}"
+
+    lines = [f"\n{title}: {total / ios:,.0f} instructions for each I/O", "  share  instr.  calls"]
+    for owner, name in OWNERS.items():
+        own = [item for item in profile.instructions.most_common() if item[0][0] == owner]
+        modules: Counter[str] = Counter()
+        for (_, module, _), instructions in own:
+            modules[module] += instructions
+        lines += ["", line(modules.total(), "", f"the {name}, of which:")]
+        lines += [line(instructions, "", f"[{module}]")
+                  for module, instructions in modules.most_common()
+                  if instructions >= LEAST_SHARE * total]
+        lines += [line(instructions, f"{profile.calls[function] / ios:.2f}",
+                       f"{function[2]} [{function[1]}]") for function, instructions in own
+                  if instructions >= LEAST_SHARE * (total if function[1] not in DRIVERS else
+                                                    total / 10)]
     return "\n".join(lines)
 
 
@@ -43,13 +51,13 @@ def main() -> None:
     except ValueError as error:
         parser.error(str(error))
     for subject in subjects:
-        with emulated(subject, 1) as counts:
+        with emulated(subject, rows[0].cpus) as counts:
             devices: dict[object, str] = {}
             for row in rows:
                 if not isinstance(row, Speed):
                     parser.error(f"{row.name} does no I/O")
                 say(render(f"{subject.name}, {row.name}",
-                           row.profile(subject, row.prepare(subject, devices), counts)))
+                           *row.profile(subject, row.prepare(subject, devices), counts)[1:]))
 
 
 if __name__ == "__main__":

@@ -26,8 +26,8 @@ from lab.stack import get_stack
 from lab.swap import SMALL_MACHINE, Swapper
 from lab.tour import showing_logs
 
-from .emulated import KERNEL
 from .rows import Figures
+from .subjects import KERNEL
 
 SECONDS, SHARE = "seconds", "share"
 

@@ -10,14 +10,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from lab import MAINLINE, MAP_DEVICE, OURS, null_disk, wait_for
+from lab import ALL_KERNELS, MAINLINE, MAP_DEVICE, OURS, null_disk, wait_for
 from lab.rnbd import NULL_BLK
 from lab.stack import MIXED
 
 from .bed import Bed, Host
 
 NVME = "nvme"
+KERNEL = "6.12"
 DEFAULT_SUBJECTS = (OURS, MAINLINE, f"{MAINLINE}:srv.always_invalidate=N", NVME)
+NEWEST_SUBJECTS = tuple(f"{name}@newest" for name in (OURS, MAINLINE, NVME))
 
 EXPORTS = "/run/rtrs-bench"
 NVMET = "/sys/kernel/config/nvmet"
@@ -26,13 +28,25 @@ NVME_PORT = 4420
 _numbers = itertools.count()
 
 
+def _unschedule(host: Host, disk: str) -> str:
+    """Defaults differ between drivers. A disk without a queue of its own has no scheduler."""
+    file = f"/sys/block/{disk.removeprefix('/dev/')}/queue/scheduler"
+    host.run(f"if grep -qs ' ' {file}; then echo none >{file}; fi")
+    return disk
+
+
 class Subject(ABC):
     """A transport, with its block driver."""
 
-    name: str
     stack: str | None = None
     # Runs of each row at depth, of which the best counts.
     runs = 1
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.kernel = name.partition("@")[2] or KERNEL
+        if self.kernel not in ALL_KERNELS:
+            raise ValueError(f"{name}: a kernel is one of {', '.join(ALL_KERNELS)}")
 
     def load(self, bed: Bed) -> None:
         self.bed, self._undo = bed, ExitStack()
@@ -49,11 +63,21 @@ class Subject(ABC):
         """By default one that does nothing, so that the transport is what costs."""
         disk = null_disk(self.bed.server, irqmode=0, **(attributes or {"size": 1024}))
         self._undo.callback(self.bed.server.run, f"rmdir {NULL_BLK}/{disk.removeprefix('/dev/')}")
-        return disk
+        return _unschedule(self.bed.server, disk)
 
     def connect(self, disk: str, polled: bool = False, sources: Sequence[str] = ()) -> str:
         """Make a session, with a path from each source if any. Returns the client's device."""
-        return self._connect(f"bench{next(_numbers)}", disk, int(polled), sources)
+        return _unschedule(self.bed.client,
+                           self._connect(f"bench{next(_numbers)}", disk, int(polled), sources))
+
+    def mount(self, device: str) -> str:
+        """Make a file system. Returns its directory."""
+        directory = f"/run/rtrs-bench{next(_numbers)}"
+        self._do(self.bed.client,
+                 f"modprobe ext4\nmkdir {directory}\n"
+                 f"/usr/sbin/mke2fs -q -t ext4 -b 4096 -E lazy_itable_init=0 {device}\n"
+                 f"mount -t ext4 {device} {directory}", f"umount {directory}\nrmdir {directory}")
+        return directory
 
     @abstractmethod
     def _load(self) -> None:
@@ -70,8 +94,8 @@ class Rtrs(Subject):
     stack: str
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self.stack, *settings = name.split(":")
+        super().__init__(name)
+        self.stack, *settings = name.partition("@")[0].split(":")
         if self.stack not in (OURS, MIXED, MAINLINE):
             raise ValueError(f"{name}: a subject is {OURS}, {MIXED}, {MAINLINE} or {NVME}")
         self._params: dict[str, list[str]] = {"clt": [], "srv": [], "core": []}
@@ -117,7 +141,6 @@ class Rtrs(Subject):
 class Nvme(Subject):
     """The kernel's NVMe over RDMA, with its defaults."""
 
-    name = NVME
     # Its speed at depth varies from run to run.
     runs = 3
 
@@ -155,4 +178,4 @@ class Nvme(Subject):
 
 
 def parse_subject(name: str) -> Subject:
-    return Nvme() if name == NVME else Rtrs(name)
+    return Nvme(name) if name.partition("@")[0] == NVME else Rtrs(name)

@@ -11,12 +11,17 @@ from .rows import EVENTS, Figures
 # By row, and then by subject.
 Results = dict[str, dict[str, Figures]]
 
+COSTS = {"client": "Client's instructions", "client driver": "Those in its drivers",
+         "server": "Server's instructions", "server driver": "Those in its drivers",
+         "copied": "Bytes copied per I/O"}
+
 
 def add_ratios(results: Results) -> None:
-    """Compare each speed with that of mainline's defaults, if it was measured."""
+    """Compare each speed with that of mainline's defaults on the same kernel, if measured."""
     for row in results.values():
-        if baseline := row.get(MAINLINE, {}).get("iops"):
-            for figures in filter(None, row.values()):
+        for subject, figures in row.items():
+            mainline = "".join((MAINLINE, *subject.partition("@")[1:]))
+            if figures and (baseline := row.get(mainline, {}).get("iops")):
                 figures["ratio"] = figures["iops"] / baseline
 
 
@@ -57,7 +62,9 @@ def _recovery(results: Results) -> str:
 def render(results: Results, speed: str) -> str:
     tables = [_table(results, speed, "iops", "{:,.0f}".format),
               _table(results, "Against mainline", "ratio", "{:.2f}x".format),
-              *(_table(results, f"{event.capitalize()} per I/O", event, "{:.1f}".format)
+              _table(results, "99th percentile", "p99_us", "{:,.0f} us".format),
+              *(_table(results, title, key, "{:,.0f}".format) for key, title in COSTS.items()),
+              *(_table(results, f"{event.capitalize()} per I/O", event, "{:.2f}".format)
                 for event in EVENTS),
               _table(results, "MiB per idle session", "mib", "{:.1f}".format),
               _recovery(results)]
