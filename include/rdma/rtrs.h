@@ -12,6 +12,7 @@
 #include <linux/in6.h>
 #include <linux/module.h>
 #include <linux/scatterlist.h>
+#include <linux/sizes.h>
 #include <linux/socket.h>
 #include <linux/types.h>
 
@@ -28,6 +29,11 @@ struct rtrs_clt_sess;
 struct rtrs_permit;
 struct rtrs_srv_ctx;
 struct rtrs_srv_sess;
+
+/* The most data in a large request, and the blocks in which a server's user gets that. */
+#define RTRS_LARGE_SIZE		SZ_1M
+#define RTRS_BLOCK_SIZE		SZ_128K
+#define RTRS_MAX_BLOCKS		(RTRS_LARGE_SIZE / RTRS_BLOCK_SIZE)
 
 /**
  * struct rtrs_addr - the two ends of a path
@@ -176,6 +182,7 @@ int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops, struct rtrs_clt_sess
 		     struct scatterlist *sg, unsigned int sg_cnt);
 int rtrs_clt_rdma_cq_direct(struct rtrs_clt_sess *clt, unsigned int index);
 
+int rtrs_clt_query_large(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr);
 void rtrs_clt_observe(struct rtrs_clt_sess *sess, void (*hint)(void *priv, enum rtrs_clt_hint why));
 void rtrs_clt_get_status(struct rtrs_clt_sess *sess, struct rtrs_clt_status *status);
 void rtrs_clt_set_awaited(struct rtrs_clt_sess *sess, bool awaited);
@@ -188,6 +195,8 @@ void rtrs_clt_give_up(struct rtrs_clt_sess *sess, const char *why);
  * @dir: %READ or %WRITE
  * @last_buffer: until it is answered, the session may get no further request in
  * @group: NULL, until the user sets it for rtrs_srv_count() and rtrs_srv_abandon()
+ * @blocks: NULL, unless the data is not contiguous; see &rtrs_srv_options.takes_large. Each
+ *	block has %RTRS_BLOCK_SIZE bytes, but for the last, and is otherwise like rdma_ev's data.
  * @pdu: &rtrs_srv_options.pdu_size bytes for the user; they are not cleared
  */
 struct rtrs_srv_op {
@@ -196,6 +205,7 @@ struct rtrs_srv_op {
 	u8 dir;
 	bool last_buffer;
 	const void *group;
+	void *const *blocks;
 	void *pdu;
 };
 
@@ -230,12 +240,14 @@ struct rtrs_srv_ops {
  * struct rtrs_srv_options - what a server's user may ask for beyond its callbacks
  * @pdu_size: of &rtrs_srv_op.pdu
  * @shares_names: sessions of different identities may have the same name
+ * @takes_large: I/O requests may have up to %RTRS_LARGE_SIZE bytes, in &rtrs_srv_op.blocks
  * @ending: optional; a session will get no more requests in, but some may be unanswered, or
  *	just reaching rdma_ev. It may sleep, and %RTRS_SRV_LINK_EV_DISCONNECTED follows it.
  */
 struct rtrs_srv_options {
 	u32 pdu_size;
 	bool shares_names;
+	bool takes_large;
 	void (*ending)(void *priv);
 };
 

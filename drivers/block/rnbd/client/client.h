@@ -275,6 +275,8 @@ struct rnbd_disk {
  * @sent: the jiffies when it was first queued
  * @flush: its number, if it is one
  * @id: that it was sent with
+ * @part: the bytes that were sent, if those were not all; or else 0
+ * @in_parts: the server has refused it as too large
  * @rides: how often it has been with a session that was lost
  * @status: its outcome
  * @table: its data
@@ -286,6 +288,8 @@ struct rnbd_req {
 	unsigned long sent;
 	u64 flush;
 	u32 id;
+	u32 part;
+	bool in_parts;
 	u8 rides;
 	blk_status_t status;
 	struct sg_table table;

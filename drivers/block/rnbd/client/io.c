@@ -6,6 +6,9 @@
  * A request that fails with its session, or whose handle the server has closed, goes back to
  * the disk, which holds it or fails it; see state.c.
  *
+ * RTRS may refuse a large request, and a server that has come back may take less than before.
+ * Such a request goes in parts, one after the other.
+ *
  * A flush covers the writes that were acknowledged before it was sent. So flushes are
  * numbered, and the disk notes how many had been sent when it last had a write acknowledged.
  */
@@ -144,6 +147,18 @@ static bool rnbd_may_go_again(struct rnbd_disk *disk, struct rnbd_req *req, int 
 	return err == -ENOTCONN || (err == RNBD_BOUNCED && READ_ONCE(disk->extended));
 }
 
+static bool rnbd_goes_on_in_parts(struct request *rq, int err)
+{
+	struct rnbd_req *req = blk_mq_rq_to_pdu(rq);
+
+	if (!err)
+		return blk_update_request(rq, BLK_STS_OK, req->part);
+	if (err != -EMSGSIZE || req->in_parts)
+		return false;
+	req->in_parts = true;
+	return true;
+}
+
 static void rnbd_confirmed(void *priv, int err)
 {
 	struct request *rq = priv;
@@ -160,6 +175,10 @@ static void rnbd_confirmed(void *priv, int err)
 		return;
 	}
 	rnbd_req_landed(req);
+	if (unlikely(err || req->part) && rnbd_goes_on_in_parts(rq, err)) {
+		blk_mq_requeue_request(rq, true);
+		return;
+	}
 
 	/* The server has room again for what it has bounced. */
 	if (unlikely(!list_empty(&disk->held))) {
@@ -222,14 +241,47 @@ static int rnbd_map_data(struct rnbd_req *req, struct request *rq, const struct 
 	return blk_rq_map_sg(rq, req->table.sgl);
 }
 
-/* The request has a permit. If this succeeds, it may be confirmed at any time. */
-static int rnbd_send(struct rnbd_disk *disk, struct request *rq, struct rnbd_io *io)
+/* Cuts @io and its @nents entries to what the session must take. Returns how many are left. */
+static int rnbd_cut(struct rnbd_disk *disk, struct rnbd_req *req, struct rnbd_io *io, int nents)
+{
+	struct scatterlist *sg = req->table.sgl;
+	struct rtrs_attrs attrs;
+	u32 left;
+
+	if (rtrs_clt_query(disk->sess->rtrs, &attrs))
+		return -ECONNABORTED;
+	/* Data that begins inside a page takes one more entry. */
+	left = round_down(min(attrs.max_io_size, (attrs.max_segments - 1) * SZ_4K),
+			  queue_logical_block_size(disk->gd->queue));
+	if (!nents || !left || io->len <= left)
+		return nents;
+
+	io->len = left;
+	req->part = left;
+	for (nents = 1; sg->length < left; nents++, sg = sg_next(sg))
+		left -= sg->length;
+	sg->length = left;
+	return nents;
+}
+
+static int rnbd_submit(struct rnbd_disk *disk, struct request *rq, const struct rnbd_io *io,
+		       int nents)
 {
 	struct rtrs_clt_req_ops ops = { rq, rnbd_confirmed };
 	struct rnbd_req *req = blk_mq_rq_to_pdu(rq);
-	int nents = rnbd_map_data(req, rq, io);
 	struct rnbd_wire_io wire;
 	struct kvec vec = { &wire, sizeof(wire) };
+
+	rnbd_io_encode(&wire, io);
+	return rtrs_clt_request(rnbd_op_writes(io->op) ? WRITE : READ, &ops, disk->sess->rtrs,
+				req->permit, &vec, 1, nents ? io->len : 0, req->table.sgl, nents);
+}
+
+/* The request has a permit. If this succeeds, it may be confirmed at any time. */
+static int rnbd_send(struct rnbd_disk *disk, struct request *rq, struct rnbd_io *io)
+{
+	struct rnbd_req *req = blk_mq_rq_to_pdu(rq);
+	int err, nents = rnbd_map_data(req, rq, io);
 
 	if (unlikely(nents < 0))
 		return nents;
@@ -240,10 +292,14 @@ static int rnbd_send(struct rnbd_disk *disk, struct request *rq, struct rnbd_io 
 	}
 	io->id = READ_ONCE(disk->device.id);
 	req->id = io->id;
-	rnbd_io_encode(&wire, io);
+	req->part = 0;
 	trace_rnbd_clt_io(disk->index, rq->tag, io->op | io->flags, io->sector, io->len);
-	return rtrs_clt_request(rnbd_op_writes(io->op) ? WRITE : READ, &ops, disk->sess->rtrs,
-				req->permit, &vec, 1, nents ? io->len : 0, req->table.sgl, nents);
+
+	err = unlikely(req->in_parts) ? -EMSGSIZE : rnbd_submit(disk, rq, io, nents);
+	if (likely(err != -EMSGSIZE && err != -EINVAL))
+		return err;
+	nents = rnbd_cut(disk, req, io, nents);
+	return nents < 0 ? nents : rnbd_submit(disk, rq, io, nents);
 }
 
 /* This runs under RCU, which RTRS waits for between a lost session and its successor. */
@@ -260,6 +316,7 @@ static blk_status_t rnbd_queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_m
 	if (!(rq->rq_flags & RQF_DONTPREP)) {
 		rq->rq_flags |= RQF_DONTPREP;
 		req->rides = 0;
+		req->in_parts = false;
 		WRITE_ONCE(req->sent, jiffies);
 	}
 	if (unlikely(rq->cmd_flags & REQ_SWAP) && !READ_ONCE(disk->reserve.wanted))

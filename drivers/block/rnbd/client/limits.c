@@ -39,7 +39,7 @@ enum rnbd_reason rnbd_limits_set(struct rnbd_disk *disk, const struct rnbd_descr
 	struct queue_limits limits;
 	struct rtrs_attrs attrs;
 
-	if (rtrs_clt_query(disk->sess->rtrs, &attrs))
+	if (rtrs_clt_query_large(disk->sess->rtrs, &attrs))
 		return RNBD_OUTAGE;
 	if (blk_validate_block_size(block) || attrs.max_io_size < max_t(u32, block, PAGE_SIZE))
 		return RNBD_BAD_REPLY;

@@ -149,6 +149,19 @@ static void rnbd_io_count(struct rnbd_handle *handle, const struct rnbd_io *io)
 		this_cpu_add(handle->queues->stats.of[stat + 1], io->len);
 }
 
+static void rnbd_io_add_data(struct bio *bio, const struct rtrs_srv_op *op, void *data, u32 len)
+{
+	void *const *block = op->blocks ?: &data;
+
+	do {
+		u32 size = op->blocks ? min_t(u32, len, RTRS_BLOCK_SIZE) : len;
+
+		__bio_add_page(bio, virt_to_page(*block), size, offset_in_page(*block));
+		len -= size;
+		block++;
+	} while (len);
+}
+
 static void rnbd_io_queue(struct rnbd_handle *handle, struct rtrs_srv_op *op,
 			  const struct rnbd_io *io, void *data)
 {
@@ -162,9 +175,9 @@ static void rnbd_io_queue(struct rnbd_handle *handle, struct rtrs_srv_op *op,
 	req->handle = handle;
 	req->queue = queue;
 
-	bio_init(&req->bio, handle->bdev, &req->bvec, 1, rnbd_io_opf(handle, io));
+	bio_init(&req->bio, handle->bdev, req->bvecs, RTRS_MAX_BLOCKS, rnbd_io_opf(handle, io));
 	if (rnbd_op_has_data(io->op))
-		__bio_add_page(&req->bio, virt_to_page(data), io->len, offset_in_page(data));
+		rnbd_io_add_data(&req->bio, op, data, io->len);
 	else
 		req->bio.bi_iter.bi_size = io->len;
 	req->bio.bi_iter.bi_sector = io->sector;

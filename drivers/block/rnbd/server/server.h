@@ -261,7 +261,7 @@ struct rnbd_srv_req {
 			struct llist_node node;
 			struct rnbd_handle *handle;
 			struct rnbd_queue *queue;
-			struct bio_vec bvec;
+			struct bio_vec bvecs[RTRS_MAX_BLOCKS];
 			struct bio bio;
 		};
 		struct {

@@ -149,6 +149,10 @@ static int rnbd_srv_request(void *priv, struct rtrs_srv_op *op, void *data, size
 
 	if (likely(rnbd_is_io(&msg)))
 		return rnbd_srv_io(priv, op, &msg, data);
+	if (op->blocks) {
+		rnbd_srv_refuse(priv, NULL, "-", RNBD_BAD_REQUEST, false);
+		return -EINVAL;
+	}
 
 	req->op = op;
 	req->sess = priv;
@@ -246,5 +250,6 @@ const struct rtrs_srv_ops rnbd_srv_ops = {
 const struct rtrs_srv_options rnbd_srv_options = {
 	.pdu_size	= sizeof(struct rnbd_srv_req),
 	.shares_names	= true,
+	.takes_large	= true,
 	.ending		= rnbd_srv_sess_ending,
 };

@@ -19,7 +19,7 @@ rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/diag/fault.o
 rtrs-client-y := $(addprefix client/, \
 	auth.o connect.o demand.o dial.o drain.o expose.o failover.o join.o lanes.o lifecycle.o \
 	main.o observe.o path.o permit.o reconnect.o regions.o request.o route.o select.o \
-	session.o slots.o stall.o submit.o sysfs_path.o sysfs_session.o watch.o)
+	session.o slots.o stall.o submit.o sysfs_path.o sysfs_session.o watch.o wide.o)
 
 rtrs-server-y := $(addprefix server/, \
 	accept.o access.o auth.o buffers.o drops.o groups.o handshake.o late.o lifecycle.o \

@@ -317,6 +317,7 @@ int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms)
 /* Frees what an attempt has made beside the connections, which have drained. */
 void rtrs_clt_connect_undo(struct rtrs_clt_path *path)
 {
+	rtrs_wide_release(path);
 	rtrs_regions_put(path);
 	rtrs_staging_release(path);
 	if (path->priv && path->io->path_exit)

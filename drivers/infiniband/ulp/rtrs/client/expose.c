@@ -37,11 +37,24 @@ static int rtrs_clt_req_entries(const struct rtrs_clt_req *req)
 
 static void rtrs_staging_copy(struct rtrs_clt_req *req)
 {
-	u32 i, offset;
+	struct sg_mapping_iter user;
+	u32 offset = 0, done, len;
 
-	for (i = 0, offset = 0; offset < req->len; i++, offset += PAGE_SIZE)
-		sg_copy_buffer(req->sg, req->sg_cnt, sg_virt(&req->staging->sg[i]),
-			       min_t(u32, req->len - offset, PAGE_SIZE), offset, req->dir == WRITE);
+	sg_miter_start(&user, req->sg, req->sg_cnt,
+		       SG_MITER_ATOMIC | (req->dir == WRITE ? SG_MITER_FROM_SG : SG_MITER_TO_SG));
+	while (sg_miter_next(&user)) {
+		for (done = 0; done < user.length; done += len, offset += len) {
+			void *own = sg_virt(&req->staging->sg[offset / PAGE_SIZE]) +
+				    offset_in_page(offset);
+
+			len = min_t(u32, user.length - done, PAGE_SIZE - offset_in_page(offset));
+			if (req->dir == WRITE)
+				memcpy(own, user.addr + done, len);
+			else
+				memcpy(user.addr + done, own, len);
+		}
+	}
+	sg_miter_stop(&user);
 }
 
 static void rtrs_staging_free(struct rtrs_staging *staging)
@@ -150,9 +163,12 @@ static void rtrs_clt_req_undo(struct rtrs_clt_conn *conn, struct rtrs_clt_req *r
 
 void rtrs_clt_req_unmap(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
-	if (req->mr)
+	if (req->mr) {
 		rtrs_mr_unmap(conn->core.path, req->mr);
-	req->mr = NULL;
+		if (req->large)
+			rtrs_wide_put(rtrs_clt_path_of(conn), req->mr);
+		req->mr = NULL;
+	}
 	rtrs_clt_req_undo(conn, req,
 			  req->dir == READ && !(req->awaits & RTRS_AWAIT_REPLY) && !req->status);
 }
@@ -206,14 +222,10 @@ static int rtrs_clt_req_fill_region(struct rtrs_clt_conn *conn, struct rtrs_clt_
 	return err;
 }
 
-/*
- * Maps the data, and readies the tag's region for rtrs_clt_req_register(). If that may sleep,
- * it is left to the connection's retry, for which this drops the lock.
- */
-int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+static int rtrs_clt_req_expose_in(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+				  struct rtrs_mr *mr)
 	__must_hold(&conn->core.lock)
 {
-	struct rtrs_mr *mr = &rtrs_clt_path_of(conn)->mrs[req->tag];
 	bool sleeps = rtrs_quirk_mapping_sleeps(conn->core.ib);
 	int err;
 
@@ -235,4 +247,37 @@ int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 	else
 		req->mr = mr;
 	return err;
+}
+
+/* One of which an earlier copy may yet run cannot be refused, so it waits for its region. */
+static int rtrs_clt_req_expose_large(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
+	unsigned long short_since = conn->core.short_since;
+	struct rtrs_mr *mr;
+	int err;
+
+	if (!path->terms.large || !rtrs_wide_suits(conn->core.ib))
+		return -EMSGSIZE;
+	mr = rtrs_wide_get(path);
+	if (!mr)
+		return req->attempt ? rtrs_dma_wait(&conn->core, "a wide region") : -EMSGSIZE;
+
+	err = rtrs_clt_req_expose_in(conn, req, mr);
+	if (err)
+		rtrs_wide_put(path, mr);
+	if (err && !req->attempt)
+		conn->core.short_since = short_since;
+	return err;
+}
+
+/*
+ * Maps the data, and readies a region for rtrs_clt_req_register(). If that may sleep,
+ * it is left to the connection's retry, for which this drops the lock.
+ */
+int rtrs_clt_req_expose(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	if (req->large)
+		return rtrs_clt_req_expose_large(conn, req);
+	return rtrs_clt_req_expose_in(conn, req, &rtrs_clt_path_of(conn)->mrs[req->tag]);
 }

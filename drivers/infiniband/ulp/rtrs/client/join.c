@@ -105,6 +105,9 @@ static enum rtrs_reason rtrs_clt_sess_join_locked(struct rtrs_clt_path *path)
 	WRITE_ONCE(sess->limits.max_segments,
 		   min(sess->limits.max_segments,
 		       path->core.port->dev->ib->attrs.max_fast_reg_page_list_len - 1));
+	sess->limits.narrow |= !rtrs_wide_suits(path->core.port->dev->ib);
+	WRITE_ONCE(sess->limits.large, path->terms.large && !sess->limits.narrow &&
+		   rtrs_protocol_has(path->terms.protocol, RTRS_LARGE_REQUESTS));
 	return rtrs_path_set_state(&path->core, RTRS_PATH_UP) ? RTRS_REASON_NONE :
 								RTRS_REASON_CLOSED;
 }

@@ -75,6 +75,7 @@ static struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_sess *sess,
 	rtrs_route_init(path, addr);
 	INIT_DELAYED_WORK(&path->reconnect.work, rtrs_clt_path_retry);
 	rtrs_holding_init(&path->quarantine, sess);
+	rtrs_wide_init(&path->wide);
 	INIT_DELAYED_WORK(&path->reauth, rtrs_clt_auth_again);
 	INIT_DELAYED_WORK(&path->demand.review, rtrs_demand_work);
 	rtrs_link_aim(&path->core, addr->dst);

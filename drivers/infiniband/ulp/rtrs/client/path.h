@@ -12,6 +12,7 @@
 #include "lifecycle.h"
 #include "reconnect.h"
 #include "route.h"
+#include "wide.h"
 
 /* For a path that has no type of service of its own. */
 #define RTRS_TOS_OF_MODULE INT_MIN
@@ -38,6 +39,7 @@ struct rtrs_migrations {
  * @mrs: one for each tag
  * @nr_mrs: how many
  * @has_regions: this attempt has those; otherwise they may be parked
+ * @wide: further ones, for large requests
  * @spare: pages to stage one request in, unless a request has them; see expose.c
  * @lanes: for each CPU
  * @demand: its connections that come and go
@@ -74,6 +76,7 @@ struct rtrs_clt_path {
 	struct rtrs_mr *mrs;
 	u32 nr_mrs;
 	bool has_regions;
+	struct rtrs_wide wide;
 	struct rtrs_staging *spare;
 	struct rtrs_lane __percpu *lanes;
 	struct rtrs_demand demand;

@@ -24,8 +24,13 @@ int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 	int err = likely(list_empty(&conn->unmapped)) || !req->len ? path->io->prepare(conn, req) :
 								     -EAGAIN;
 
-	if (unlikely(err && err != -EAGAIN))
-		return err;
+	if (unlikely(err)) {
+		if (err != -EAGAIN)
+			return err;
+		/* Nothing is set aside for it, so it could wait for ever. */
+		if (req->large && !req->attempt)
+			return -EMSGSIZE;
+	}
 
 	rtrs_stats_count(&path->core.stats, req->dir, req->len + req->usr_len);
 	rtrs_stats_inflight(&path->core.stats, 1);

@@ -35,6 +35,7 @@
  * @usr_len: of the user message
  * @dir: %READ or %WRITE
  * @awaits: RTRS_AWAIT_* bits
+ * @large: it needs a wide region; see wide.c
  * @in_load: it counts in its path's load
  * @since: an rtrs_stamp() while it is in flight
  * @clock: for the latency histogram
@@ -61,6 +62,7 @@ struct rtrs_clt_req {
 	u16 usr_len;
 	u8 dir;
 	u8 awaits;
+	bool large;
 	bool in_load;
 	unsigned long since;
 	ktime_t clock;

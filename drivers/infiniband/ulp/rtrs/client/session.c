@@ -204,3 +204,29 @@ int rtrs_clt_query(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr)
 	return 0;
 }
 EXPORT_SYMBOL_NS(rtrs_clt_query, "RTRS");
+
+/**
+ * rtrs_clt_query_large() - get the limits of a session, for a user that can split its requests
+ * @sess: the session
+ * @attr: where to put them. They are those of rtrs_clt_query() unless the server's user takes
+ *	large requests, and the devices can.
+ *
+ * An I/O request with more data than rtrs_clt_query() allows is large, and its user message
+ * may have up to 272 bytes. Nothing is set aside for large requests. So either end may refuse
+ * one at any time with -EMSGSIZE; it has then not run, and never will. The user goes on with
+ * a request of the ordinary size.
+ *
+ * Context: Any.
+ * Return: as rtrs_clt_query().
+ */
+int rtrs_clt_query_large(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr)
+{
+	int err = rtrs_clt_query(sess, attr);
+
+	if (!err && READ_ONCE(sess->limits.large)) {
+		attr->max_segments = RTRS_LARGE_SEGMENTS;
+		attr->max_io_size = RTRS_LARGE_SIZE;
+	}
+	return err;
+}
+EXPORT_SYMBOL_NS(rtrs_clt_query_large, "RTRS");

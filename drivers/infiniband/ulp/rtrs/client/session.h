@@ -34,12 +34,16 @@ extern uuid_t rtrs_clt_id;
  * @max_hdr_size: for a user message with its header
  * @chunk_size: for the data, the user message and the header together
  * @max_segments: in a scatterlist
+ * @large: requests of up to %RTRS_LARGE_SIZE may be tried
+ * @narrow: a device has had no regions for those
  */
 struct rtrs_clt_limits {
 	u32 max_io_size;
 	u32 max_hdr_size;
 	u32 chunk_size;
 	u32 max_segments;
+	bool large;
+	bool narrow;
 };
 
 /**

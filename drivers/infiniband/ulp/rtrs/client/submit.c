@@ -230,14 +230,13 @@ static bool rtrs_clt_size_ok(const struct rtrs_clt_limits *limits, int dir, size
 }
 
 /* Would it fit one region? Asked of every list, so that the answer is not a matter of size. */
-static bool rtrs_clt_list_ok(const struct rtrs_clt_limits *limits, struct scatterlist *list,
-			     unsigned int sg_cnt, size_t len)
+static bool rtrs_clt_list_ok(struct scatterlist *list, unsigned int sg_cnt, size_t len, u32 most)
 {
 	struct scatterlist *sg;
 	phys_addr_t end = 0;
 	unsigned int i;
 
-	if (sg_cnt > READ_ONCE(limits->max_segments))
+	if (sg_cnt > most)
 		return false;
 
 	for_each_sg(list, sg, sg_cnt, i) {
@@ -248,6 +247,14 @@ static bool rtrs_clt_list_ok(const struct rtrs_clt_limits *limits, struct scatte
 		len -= sg->length;
 	}
 	return !len;
+}
+
+static bool rtrs_clt_is_large(const struct rtrs_clt_sess *sess, const struct rtrs_permit *permit,
+			      size_t usr_len, size_t len)
+{
+	return len > rtrs_clt_max_io_size(sess) && READ_ONCE(sess->limits.large) &&
+	       len <= RTRS_LARGE_SIZE && usr_len <= RTRS_SHORT_USR_SIZE &&
+	       permit->con_type == RTRS_IO_CON;
 }
 
 static int rtrs_clt_keep_usr(struct rtrs_clt_req *req, const struct kvec *vec, size_t nr,
@@ -302,9 +309,11 @@ int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops, struct rtrs_clt_sess
 	dir = dir == READ ? READ : WRITE;
 	for (i = 0; i < nr; i++)
 		usr_len = size_add(usr_len, vec[i].iov_len);
-	if (unlikely(!rtrs_clt_size_ok(&sess->limits, dir, usr_len, len, sg_cnt)))
+	req->large = rtrs_clt_is_large(sess, permit, usr_len, len);
+	if (unlikely(!req->large && !rtrs_clt_size_ok(&sess->limits, dir, usr_len, len, sg_cnt)))
 		return -EMSGSIZE;
-	if (unlikely(!rtrs_clt_list_ok(&sess->limits, sg, sg_cnt, len)))
+	if (unlikely(!rtrs_clt_list_ok(sg, sg_cnt, len, req->large ? RTRS_LARGE_SEGMENTS :
+						       READ_ONCE(sess->limits.max_segments))))
 		return -EINVAL;
 	err = rtrs_clt_keep_usr(req, vec, nr, usr_len);
 	if (unlikely(err))

@@ -13,9 +13,6 @@
 #include "dma.h"
 #include "quirks.h"
 
-/* A request with RTRS_MAX_SEGMENTS must fit in half a send queue. */
-#define RTRS_MIN_SGE 3
-
 /* Completions that one call of rtrs_conn_poll() handles at most. */
 #define RTRS_POLL_BUDGET 64
 

@@ -7,6 +7,9 @@
 #include "recv.h"
 #include "send.h"
 
+/* A request with RTRS_MAX_SEGMENTS must fit in half a send queue. */
+#define RTRS_MIN_SGE 3
+
 /* RDMA reads that a connection has outstanding, or answers, at once. */
 #define RTRS_MAX_READS 16
 

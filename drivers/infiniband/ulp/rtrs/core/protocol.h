@@ -16,12 +16,14 @@ struct rdma_cm_id;
 #define RTRS_FETCHES		BIT(4)	/* its server issues RDMA reads */
 #define RTRS_NEEDS_IMMEDIATE	BIT(5)	/* immediate data, which iWARP lacks */
 #define RTRS_ON_DEMAND		BIT(6)	/* connections can come and go while a path is up */
+#define RTRS_LARGE_REQUESTS	BIT(7)	/* its server can refuse one for want of memory */
 
 /* The name of each, its number on the wire, and its traits. The highest in common is used. */
 #define RTRS_PROTOCOLS(P, ...)									\
 	P(v2, 0, RTRS_NEEDS_IMMEDIATE, __VA_ARGS__)						\
 	P(native, 1, RTRS_AT_MOST_ONCE | RTRS_RESUMES | RTRS_PINGS_EACH_CONN |			\
-		     RTRS_PROVES_KEYS | RTRS_FETCHES | RTRS_ON_DEMAND, __VA_ARGS__)		\
+		     RTRS_PROVES_KEYS | RTRS_FETCHES | RTRS_ON_DEMAND |				\
+		     RTRS_LARGE_REQUESTS, __VA_ARGS__)						\
 	/* end */
 
 /* What a peer speaks whose connect messages have no extension. */

@@ -103,6 +103,8 @@ size_t rtrs_accept_encode(struct rtrs_wire_response *wire, const struct rtrs_acc
 	wire->ext_conns = cpu_to_le16(accept->conns);
 	if (accept->fetch_conn)
 		wire->flags |= cpu_to_le32(RTRS_CM_MAKE_FETCH_CONN);
+	if (accept->large)
+		wire->flags |= cpu_to_le32(RTRS_CM_TAKES_LARGE);
 	rtrs_hostname_encode(wire->ext_hostname);
 	return sizeof(*wire);
 }
@@ -126,7 +128,8 @@ const char *rtrs_accept_decode(struct rtrs_accept *accept, const void *data, siz
 		.queue_depth	= le16_to_cpu(wire->queue_depth),
 		.max_io_size	= le32_to_cpu(wire->max_io_size),
 		.max_hdr_size	= le32_to_cpu(wire->max_hdr_size),
-		.options	= le32_to_cpu(wire->flags) & ~RTRS_CM_MAKE_FETCH_CONN,
+		.options	= le32_to_cpu(wire->flags) &
+				  ~(RTRS_CM_MAKE_FETCH_CONN | RTRS_CM_TAKES_LARGE),
 		.extended	= le16_to_cpu(wire->ext_tag) == RTRS_CM_EXT_TAG,
 	};
 	if (!accept->queue_depth)
@@ -142,6 +145,7 @@ const char *rtrs_accept_decode(struct rtrs_accept *accept, const void *data, siz
 	accept->protocol = wire->ext_protocol;
 	accept->conns = le16_to_cpu(wire->ext_conns);
 	accept->fetch_conn = le32_to_cpu(wire->flags) & RTRS_CM_MAKE_FETCH_CONN;
+	accept->large = le32_to_cpu(wire->flags) & RTRS_CM_TAKES_LARGE;
 	rtrs_hostname_decode(accept->hostname, wire->ext_hostname);
 	return NULL;
 }

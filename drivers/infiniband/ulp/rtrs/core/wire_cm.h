@@ -31,8 +31,9 @@
 #define RTRS_CM_MIN_CHUNK	SZ_8K
 #define RTRS_CM_MAX_CHUNK	SZ_1M
 
-/* A flag of an accept. The others are the protocol's own. */
+/* Flags of an accept. The others are the protocol's own. */
 #define RTRS_CM_MAKE_FETCH_CONN	BIT(2)
+#define RTRS_CM_TAKES_LARGE	BIT(3)
 
 struct rtrs_wire_connect {
 	u8	cm_version;
@@ -107,6 +108,7 @@ struct rtrs_connect {
  * @options: the protocol's own flags
  * @conns: how many connections the path may have, on demand; 0 if it needs all at once
  * @fetch_conn: the server would like a connection for its RDMA reads alone
+ * @large: the server takes large requests
  * @extended: both ends are ours
  * @hostname: the server's, when decoded and @extended
  */
@@ -118,6 +120,7 @@ struct rtrs_accept {
 	u32 options;
 	u16 conns;
 	bool fetch_conn;
+	bool large;
 	bool extended;
 	char hostname[RTRS_HOSTNAME_SIZE];
 };

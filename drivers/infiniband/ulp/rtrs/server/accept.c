@@ -21,7 +21,7 @@
 /* Room for the reads under way, and as many again. */
 static const struct rtrs_conn_shape rtrs_fetch_shape = {
 	.send_wrs	= 2 * RTRS_MAX_READS - 2,
-	.send_sge	= 1,
+	.send_sge	= RTRS_MAX_BLOCKS,
 };
 
 /**
@@ -189,6 +189,7 @@ static int rtrs_srv_send_accept(struct rtrs_srv_conn *conn, struct rtrs_caller *
 		.options	= sess->io->options ? sess->io->options() : 0,
 		.conns		= conn->core.path->on_demand ? conn->core.path->nr_conns : 0,
 		.fetch_conn	= rtrs_srv_wants_fetch_conn(caller),
+		.large		= sess->large,
 		.extended	= caller->req.extended,
 	};
 	struct rtrs_wire_response wire;

@@ -29,6 +29,9 @@
 #define RTRS_BUF_ORDERS		(KMALLOC_SHIFT_MAX - PAGE_SHIFT + 1)
 #define RTRS_BUF_IDLE_TIME	HZ
 
+/* What is charged with this weight stops at half of a lone session's share. */
+#define RTRS_OPTIONAL_WEIGHT	3
+
 #define RTRS_SPARES		16
 #define RTRS_SPARES_MAX_BYTES	SZ_16M
 
@@ -142,7 +145,7 @@ static bool rtrs_account_charge(struct rtrs_account *account, long bytes)
  */
 bool rtrs_account_charge_receives(struct rtrs_account *account, long bytes)
 {
-	return rtrs_account_try(account, bytes, 3);
+	return rtrs_account_try(account, bytes, RTRS_OPTIONAL_WEIGHT);
 }
 
 /* For a buffer that no account counts. Any context. */
@@ -155,9 +158,15 @@ void rtrs_buf_destroy(struct rtrs_buf *buf)
 	kfree(buf);
 }
 
-static void rtrs_buf_free(struct rtrs_account *account, struct rtrs_buf *buf)
+/* The account no longer counts @buf. Any context. */
+void rtrs_buf_disown(struct rtrs_account *account, struct rtrs_buf *buf)
 {
 	rtrs_account_add(account, -(PAGE_SIZE << buf->order));
+}
+
+static void rtrs_buf_free(struct rtrs_account *account, struct rtrs_buf *buf)
+{
+	rtrs_buf_disown(account, buf);
 	rtrs_buf_destroy(buf);
 }
 
@@ -298,6 +307,16 @@ struct rtrs_buf *rtrs_buf_get_reserved(struct rtrs_account *account, size_t size
 
 	rtrs_account_add(account, PAGE_SIZE << order);
 	return rtrs_buf_alloc(account, order, RTRS_BUF_GFP, true);
+}
+
+/* The same for one that the caller can do without. Those stop where further receives do. */
+struct rtrs_buf *rtrs_buf_get_optional(struct rtrs_account *account, size_t size)
+{
+	unsigned int order = rtrs_buf_order(size);
+
+	if (!rtrs_account_try(account, PAGE_SIZE << order, RTRS_OPTIONAL_WEIGHT))
+		return NULL;
+	return rtrs_buf_alloc(account, order, GFP_NOIO | __GFP_NORETRY, false);
 }
 
 /* Any context. */

@@ -45,6 +45,8 @@ bool rtrs_account_charge_receives(struct rtrs_account *account, long bytes);
 struct rtrs_buf *rtrs_buf_try_get(struct rtrs_account *account, size_t size);
 struct rtrs_buf *rtrs_buf_get(struct rtrs_account *account, size_t size);
 struct rtrs_buf *rtrs_buf_get_reserved(struct rtrs_account *account, size_t size);
+struct rtrs_buf *rtrs_buf_get_optional(struct rtrs_account *account, size_t size);
+void rtrs_buf_disown(struct rtrs_account *account, struct rtrs_buf *buf);
 void rtrs_buf_put(struct rtrs_account *account, struct rtrs_buf *buf);
 void rtrs_buf_destroy(struct rtrs_buf *buf);
 void rtrs_pool_init(size_t largest);

@@ -74,7 +74,8 @@ static void rtrs_srv_run_one(struct rtrs_srv_conn *conn, struct rtrs_srv_req *re
 
 	rtrs_trace(srv_request, &conn->core.path->who, req->op.tag, req->seq,
 		   req->op.dir == WRITE ? "write" : "read", req->len, req->usr_len);
-	err = sess->ctx->user.rdma_ev(READ_ONCE(sess->priv), &req->op, req->data, req->len,
+	err = unlikely(req->refused) ? -EMSGSIZE :
+	      sess->ctx->user.rdma_ev(READ_ONCE(sess->priv), &req->op, req->data, req->len,
 				      req->usr, req->usr_len);
 	if (unlikely(err))
 		rtrs_srv_resp_rdma(&req->op, err);

@@ -35,6 +35,7 @@ enum rtrs_fate {
  * @seq: for the slot
  * @status: its answer
  * @usr_len: of the user message
+ * @refused: it is large, and has found no memory; so it fails, unless it is a repeat
  * @fate: an &enum rtrs_fate
  * @discard: frees it, once it has been abandoned and may have outlived its session
  */
@@ -48,6 +49,7 @@ struct rtrs_srv_req {
 	u32 seq;
 	int status;
 	u16 usr_len;
+	bool refused;
 	atomic_t fate;
 	void (*discard)(struct rtrs_srv_req *req);
 };

@@ -144,6 +144,8 @@ static void rtrs_srv_size_sess(struct rtrs_srv_sess *sess, const struct rtrs_con
 	u32 usual = min_t(u32, sess->policy->max_chunk_size, limit);
 
 	sess->chunk_size = clamp(req->least_chunk_size, usual, limit);
+	sess->large = sess->ctx->options.takes_large && usual >= RTRS_BLOCK_SIZE &&
+		      rtrs_sess_has(&sess->core, RTRS_LARGE_REQUESTS);
 	sess->queue_depth = sess->policy->queue_depth;
 	if (sess->io->path_bytes)
 		sess->queue_depth = sess->queue_depth / (sess->chunk_size / usual) ?: 1;

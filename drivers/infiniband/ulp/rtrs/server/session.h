@@ -74,6 +74,7 @@ struct rtrs_source {
  * @io: its protocol
  * @queue_depth: its tags
  * @chunk_size: the most bytes in a request, with its headers
+ * @large: it takes requests of up to %RTRS_LARGE_SIZE, when it has the memory
  * @slots: one for each tag; see rtrs_srv_slot()
  * @epoch: the client's incarnation of it; 0 unless the protocol resumes
  * @client_id: from the first handshake
@@ -99,6 +100,7 @@ struct rtrs_srv_sess {
 	const struct rtrs_srv_io *io;
 	u32 queue_depth;
 	u32 chunk_size;
+	bool large;
 	void *slots;
 	u64 epoch;
 	uuid_t client_id;

@@ -15,13 +15,15 @@
  * more. No verb takes a posted receive back, so a sender that has been idle
  * uses its spare credits up with empty messages, and the peer frees those.
  */
+#include <rdma/rtrs.h>
+
 #include "chan.h"
 
 /* Unannounced receives that are worth a message of their own. */
 #define RTRS_CHAN_GRANT_BATCH 16
 
-/* A message with one record, and ahead of it an RDMA write, or a registration and its shield. */
-#define RTRS_CHAN_FIRST_WRS 3
+/* A message with one record, and ahead of it its RDMA writes, or a registration and a shield. */
+#define RTRS_CHAN_FIRST_WRS (1 + DIV_ROUND_UP(RTRS_MAX_BLOCKS, RTRS_MIN_SGE))
 
 #define RTRS_CHAN_CONTROL_SIZE \
 	(sizeof(struct rtrs_native_wire_header) + sizeof(struct rtrs_native_wire_notice))

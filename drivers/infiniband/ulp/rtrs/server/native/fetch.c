@@ -5,7 +5,8 @@
  * A request waits on to_fetch, is mapped and moves to the posted ones, and is run
  * when its read has completed. If the post fails or is flushed, the teardown takes
  * it back. The client gets no key to the buffer, except that iWARP names the sink
- * of an RDMA read by one. That key is invalidated by the read's own completion.
+ * of an RDMA read by one. That key is invalidated by the read's own completion. A sink spans
+ * one block, so there a large request takes a read for each.
  *
  * A connection normally fetches for itself. Where acknowledgments spoil reads (see
  * quirks.h), the path has a fetch connection, which carries nothing else. While the
@@ -78,23 +79,35 @@ static void rtrs_native_put_sink(struct rtrs_srv_conn *conn, struct rtrs_native_
 	nreq->sink = NULL;
 }
 
+static void rtrs_native_sink_filled(struct rtrs_srv_conn *conn, struct rtrs_native_req *block)
+{
+	if (block->sink)
+		rtrs_mr_invalidated(conn->core.path, block->sink, RTRS_BY_US);
+	rtrs_native_put_sink(conn, block);
+}
+
+/* Returns the last bytes of the data, or of the block before if the last is shorter than a mark. */
+static void *rtrs_native_end(const struct rtrs_native_req *block)
+{
+	while (block->more && block->more->size >= sizeof(block->mark))
+		block = block->more;
+	return block->size < sizeof(block->mark) ? NULL :
+	       block->buf.data + block->size - sizeof(block->mark);
+}
+
 /* A read fills its buffer in order, so one that has ended early leaves this mark at the end. */
 static void rtrs_native_mark_end(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
 {
-	struct rtrs_srv_req *req = &nreq->req;
-	u32 packet = fetch_of(conn)->packet;
+	void *end = fetch_of(conn)->packet && nreq->wanted > 1 ? rtrs_native_end(nreq) : NULL;
 
-	nreq->mark = packet && nreq->wanted >= sizeof(nreq->mark) ? get_random_u64() : 0;
+	nreq->mark = end ? get_random_u64() : 0;
 	if (nreq->mark)
-		memcpy(req->data + req->len - sizeof(nreq->mark), &nreq->mark, sizeof(nreq->mark));
+		memcpy(end, &nreq->mark, sizeof(nreq->mark));
 }
 
 static bool rtrs_native_is_whole(const struct rtrs_native_req *nreq)
 {
-	const struct rtrs_srv_req *req = &nreq->req;
-
-	return !nreq->mark ||
-	       memcmp(req->data + req->len - sizeof(nreq->mark), &nreq->mark, sizeof(nreq->mark));
+	return !nreq->mark || memcmp(rtrs_native_end(nreq), &nreq->mark, sizeof(nreq->mark));
 }
 
 /* Moves to @ready the requests that no repeated read can outlive, now that @nreq has its data. */
@@ -121,14 +134,13 @@ static void rtrs_native_settle(struct rtrs_srv_conn *conn, struct rtrs_native_re
 static void rtrs_native_fetched(struct rtrs_conn *core, void *context)
 {
 	struct rtrs_srv_conn *conn = to_srv_conn(core);
-	struct rtrs_native_req *nreq = context;
+	struct rtrs_native_req *block, *nreq = context;
 	struct rtrs_srv_req *req, *next;
 	LIST_HEAD(ready);
 
 	spin_lock_irq(&core->lock);
-	if (nreq->sink)
-		rtrs_mr_invalidated(core->path, nreq->sink, RTRS_BY_US);
-	rtrs_native_put_sink(conn, nreq);
+	rtrs_for_each_block(block, nreq)
+		rtrs_native_sink_filled(conn, block);
 	rtrs_native_unmap(conn, nreq);
 	fetch_of(conn)->bytes -= nreq->wanted;
 	fetch_of(conn)->stuck_ms = 0;
@@ -149,36 +161,70 @@ static void rtrs_native_fetched(struct rtrs_conn *core, void *context)
 		rtrs_srv_req_hand_in(req);
 }
 
-/* Posts a read of the next @len bytes of the current request. */
-static bool rtrs_native_read(struct rtrs_srv_conn *conn, u32 len)
+static void rtrs_native_block_fetched(struct rtrs_conn *core, void *context)
+{
+	guard(spinlock_irq)(&core->lock);
+	rtrs_native_sink_filled(to_srv_conn(core), context);
+	rtrs_native_fetch(to_srv_conn(core));
+}
+
+/* Points @wr at up to @most further bytes of the current request. Returns their first block. */
+static struct rtrs_native_req *rtrs_native_scatter(struct rtrs_srv_conn *conn,
+						   struct ib_send_wr *wr, u32 most)
 {
 	struct rtrs_fetch *fetch = fetch_of(conn);
-	struct rtrs_native_req *nreq = fetch->req;
+	struct rtrs_native_req *first = fetch->req, *block;
 	struct rtrs_conn *core = &conn->core;
-	struct ib_sge sge = rtrs_conn_sge(core, sg_dma_address(&nreq->sg) + fetch->asked, len);
+	u32 room = core->iwarp ? 1 : clamp_t(u32, core->ib->attrs.max_sge_rd, 1, core->sq.max_sge);
+	u32 len, offset = fetch->asked;
+
+	for (; offset >= first->size; first = first->more)
+		offset -= first->size;
+	most = min(most, fetch->req->wanted - fetch->asked);
+	for (block = first; most && room--; block = block->more, most -= len, offset = 0) {
+		len = min(most, block->size - offset);
+		wr->sg_list[wr->num_sge++] =
+			rtrs_conn_sge(core, sg_dma_address(&block->sg) + offset, len);
+		fetch->asked += len;
+	}
+	return first;
+}
+
+/* Posts a read of up to @most further bytes of the current request. */
+static bool rtrs_native_read(struct rtrs_srv_conn *conn, u32 most)
+{
+	struct rtrs_fetch *fetch = fetch_of(conn);
+	struct rtrs_native_req *block, *nreq = fetch->req;
+	struct ib_sge sges[RTRS_MAX_BLOCKS];
 	struct ib_rdma_wr read = {
-		.wr		= { .opcode = IB_WR_RDMA_READ, .sg_list = &sge, .num_sge = 1 },
+		.wr		= { .opcode = IB_WR_RDMA_READ, .sg_list = sges },
 		.remote_addr	= nreq->copy.addr + fetch->asked,
 		.rkey		= nreq->copy.key,
 	};
-	struct rtrs_post post = { .req = rtrs_srv_req_id(&nreq->req), .context = nreq };
+	struct rtrs_post post = { .req = rtrs_srv_req_id(&nreq->req) };
 	struct ib_reg_wr reg;
 
-	if (core->iwarp) {
-		if (!rtrs_native_add_sink(conn, nreq, &post, &reg))
+	nreq->alone &= !fetch->asked;
+	block = rtrs_native_scatter(conn, &read.wr, most);
+	if (conn->core.iwarp) {
+		if (!rtrs_native_add_sink(conn, block, &post, &reg)) {
+			fetch->req = NULL;
 			return false;
-		sge.addr = nreq->sink->addr;
-		sge.lkey = nreq->sink->ib->lkey;
+		}
+		sges->addr = block->sink->addr;
+		sges->lkey = block->sink->ib->lkey;
 		read.wr.opcode = IB_WR_RDMA_READ_WITH_INV;
-		read.wr.ex.invalidate_rkey = sge.lkey;
+		read.wr.ex.invalidate_rkey = sges->lkey;
+		post.sent = rtrs_native_block_fetched;
+		post.context = block;
 	}
-	fetch->asked += len;
 	if (fetch->asked == nreq->wanted) {
 		post.sent = rtrs_native_fetched;
+		post.context = nreq;
 		fetch->req = NULL;
 	}
 	rtrs_post_add(&post, &read.wr);
-	rtrs_send_post(core, &post);
+	rtrs_send_post(&conn->core, &post);
 	return true;
 }
 
@@ -193,11 +239,11 @@ static bool rtrs_native_next_fetch(struct rtrs_srv_conn *conn)
 	struct rtrs_srv_req *req = rtrs_srv_first_req(&conn->to_fetch);
 	struct rtrs_fetch *fetch = fetch_of(conn);
 
-	if (fetch->req)
-		return rtrs_send_room(&conn->core, 1);
-	if (!req || !rtrs_native_bulk_room(conn, fetch->bytes) ||
+	if ((!fetch->req && (!req || !rtrs_native_bulk_room(conn, fetch->bytes))) ||
 	    (conn->core.iwarp && !fetch->free_sinks) || !rtrs_send_room(&conn->core, 2))
 		return false;
+	if (fetch->req)
+		return true;
 
 	rtrs_native_mark_end(conn, to_native_req(req));
 	if (!rtrs_native_map(conn, to_native_req(req)))
@@ -220,8 +266,7 @@ void rtrs_native_fetch(struct rtrs_srv_conn *conn)
 	struct rtrs_fetch *fetch = fetch_of(conn);
 	u32 most = rtrs_conn_only_fetches(&conn->core) ? U32_MAX : fetch->packet ?: U32_MAX;
 
-	while (rtrs_native_next_fetch(conn) &&
-	       rtrs_native_read(conn, min(fetch->req->wanted - fetch->asked, most)))
+	while (rtrs_native_next_fetch(conn) && rtrs_native_read(conn, most))
 		;
 }
 
@@ -305,6 +350,7 @@ void rtrs_native_fetch_init(struct rtrs_srv_conn *conn)
 void rtrs_native_fetch_exit(struct rtrs_srv_conn *conn)
 {
 	struct rtrs_fetch *fetch = fetch_of(conn);
+	struct rtrs_native_req *block;
 	struct rtrs_srv_req *req;
 	int i;
 
@@ -313,7 +359,8 @@ void rtrs_native_fetch_exit(struct rtrs_srv_conn *conn)
 	for (i = 0; fetch->sinks && i < RTRS_NATIVE_SINKS; i++)
 		rtrs_mr_free(conn->core.path, &fetch->sinks[i]);
 	list_for_each_entry(req, &conn->posted, node)
-		rtrs_native_put_sink(conn, to_native_req(req));
+		rtrs_for_each_block(block, to_native_req(req))
+			rtrs_native_put_sink(conn, block);
 	kfree(fetch->sinks);
 }
 

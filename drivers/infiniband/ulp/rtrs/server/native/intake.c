@@ -62,7 +62,40 @@ static struct rtrs_native_req *rtrs_native_get(struct rtrs_srv_conn *conn, size_
 	}
 	nreq = container_of(buf, struct rtrs_native_req, buf);
 	nreq->copy.reserved = reserved;
+	nreq->more = NULL;
 	return nreq;
+}
+
+/* A large request that finds no memory does not wait for it, but goes on to be refused. */
+static struct rtrs_native_req *rtrs_native_get_for(struct rtrs_srv_conn *conn,
+						   const struct rtrs_native_request *record,
+						   bool may_sleep)
+{
+	struct rtrs_srv_sess *sess = rtrs_srv_sess_of(conn);
+	u32 size = record->len + (record->usr_len > RTRS_SHORT_USR_SIZE ? record->usr_len : 0);
+	bool large = size > sess->chunk_size;
+	struct rtrs_native_req *nreq;
+
+	if (large) {
+		nreq = rtrs_native_get_large(&native_sess(sess)->account, size, may_sleep);
+		if (nreq)
+			nreq->req.refused = false;
+		if (nreq || !may_sleep)
+			return nreq;
+	}
+	nreq = rtrs_native_get(conn, large ? 0 : size, may_sleep);
+	if (likely(nreq)) {
+		nreq->req.refused = large;
+		nreq->size = record->len;
+	}
+	return nreq;
+}
+
+static bool rtrs_native_may_be_large(const struct rtrs_srv_sess *sess,
+				     const struct rtrs_native_request *record)
+{
+	return sess->large && record->len <= RTRS_LARGE_SIZE &&
+	       record->usr_len <= RTRS_SHORT_USR_SIZE && !(record->flags & RTRS_NATIVE_ADMIN);
 }
 
 static const char *rtrs_native_check(struct rtrs_srv_conn *conn,
@@ -73,7 +106,8 @@ static const char *rtrs_native_check(struct rtrs_srv_conn *conn,
 
 	if (record->slot >= sess->queue_depth)
 		return "slot out of range";
-	if (record->len > sess->chunk_size - record->usr_len)
+	if (record->len > sess->chunk_size - record->usr_len &&
+	    !rtrs_native_may_be_large(sess, record))
 		return "request too long";
 	if (!(record->flags & RTRS_NATIVE_REGION) && record->len > chan_of(conn)->inline_max)
 		return "too much inline data for the connection";
@@ -91,6 +125,7 @@ static void rtrs_native_fill(struct rtrs_srv_conn *conn, struct rtrs_native_req 
 	req->op.tag = array_index_nospec(record->slot, req->op.sess->queue_depth);
 	req->op.dir = record->flags & RTRS_NATIVE_WRITE ? WRITE : READ;
 	req->op.last_buffer = nreq->copy.reserved;
+	req->op.blocks = nreq->more ? nreq->blocks : NULL;
 	req->op.pdu = nreq + 1;
 	req->data = nreq->buf.data;
 	req->len = record->len;
@@ -127,9 +162,7 @@ static bool rtrs_native_take(struct rtrs_srv_conn *conn, struct list_head *taken
 		return false;
 	}
 
-	nreq = rtrs_native_get(conn, record.len +
-				     (record.usr_len > RTRS_SHORT_USR_SIZE ? record.usr_len : 0),
-			       may_sleep);
+	nreq = rtrs_native_get_for(conn, &record, may_sleep);
 	if (unlikely(!nreq)) {
 		queue_delayed_work(rtrs_srv_io_wq, &native_conn(conn)->intake,
 				   may_sleep ? RTRS_STARVED_RETRY : 0);
@@ -149,7 +182,7 @@ static void rtrs_native_dispatch(struct rtrs_srv_conn *conn, struct list_head *t
 
 	while ((req = rtrs_srv_first_req(taken))) {
 		list_del(&req->node);
-		if (req->op.dir == WRITE && to_native_req(req)->copy.region)
+		if (req->op.dir == WRITE && to_native_req(req)->copy.region && !req->refused)
 			rtrs_native_want_data(conn, req);
 		else
 			rtrs_srv_req_ready(req);

@@ -29,8 +29,12 @@ struct rtrs_copy {
  * @req: the common part
  * @copy: the one to answer; guarded as &rtrs_srv_req.to is
  * @kind: %RTRS_NATIVE_WRITE and %RTRS_NATIVE_ADMIN
+ * @size: the bytes of the data that are in @buf
+ * @more: the next block of a large request, of which only the buffer, @size, @more, @mapped,
+ *	@sg and @sink are used; or NULL
+ * @blocks: the data of them all, for the user
  * @mapped: @sg is mapped, for one work request
- * @let_through: it is a large read, and counts in what its connection is writing
+ * @let_through: it is a read by region, and counts in what its connection is writing
  * @sg: the data
  * @sink: on iWARP, the region that a write's data is being read into
  * @wanted: how many bytes of a write to read from the client
@@ -46,6 +50,9 @@ struct rtrs_native_req {
 	struct rtrs_srv_req req;
 	struct rtrs_copy copy;
 	u16 kind;
+	u32 size;
+	struct rtrs_native_req *more;
+	void *blocks[RTRS_MAX_BLOCKS];
 	bool mapped;
 	bool let_through;
 	struct scatterlist sg;
@@ -155,6 +162,8 @@ static inline struct rtrs_native_req *to_native_req(struct rtrs_srv_req *req)
 	return container_of(req, struct rtrs_native_req, req);
 }
 
+#define rtrs_for_each_block(block, nreq) for (block = (nreq); block; block = block->more)
+
 static inline bool rtrs_native_sends_data(const struct rtrs_srv_req *req, int status)
 {
 	return req->op.dir == READ && req->len && !status;
@@ -162,6 +171,8 @@ static inline bool rtrs_native_sends_data(const struct rtrs_srv_req *req, int st
 
 /* request.c */
 bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes);
+struct rtrs_native_req *rtrs_native_get_large(struct rtrs_account *account, u32 len,
+					      bool may_sleep);
 bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq);
 void rtrs_native_unmap(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq);
 struct rtrs_srv_req *rtrs_native_detach(struct rtrs_srv_req *req, void *memory);

@@ -7,6 +7,9 @@
  * mapped, its request is on the connection's list of posted ones, or the next to be
  * answered. The completion unmaps it; if the post fails or is flushed, the teardown does.
  *
+ * A large request has a chain of ordinary buffers, its blocks. So it needs no larger piece of
+ * contiguous memory than any other, and no session keeps any for it.
+ *
  * A queue pair sends in order, so a small reply or a pong would wait behind all
  * the bulk data that was posted before it. As in TCP's small queues, a
  * connection therefore gives the device only as much of that, in each direction,
@@ -33,6 +36,41 @@ bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes)
 	return !rate || (u64)bytes * BITS_PER_BYTE <= us * rate;
 }
 
+static void rtrs_native_put_blocks(struct rtrs_account *account, struct rtrs_native_req *block)
+{
+	struct rtrs_native_req *next;
+
+	for (; block; block = next) {
+		next = block->more;
+		rtrs_buf_put(account, &block->buf);
+	}
+}
+
+/* Returns the first of enough blocks for @len bytes, or NULL. */
+struct rtrs_native_req *rtrs_native_get_large(struct rtrs_account *account, u32 len,
+					      bool may_sleep)
+{
+	struct rtrs_native_req *first = NULL, **link = &first;
+	u32 n;
+
+	for (n = 0; len; n++, len -= (*link)->size, link = &(*link)->more) {
+		struct rtrs_buf *buf = rtrs_buf_try_get(account, RTRS_BLOCK_SIZE);
+
+		if (!buf && may_sleep)
+			buf = rtrs_buf_get_optional(account, RTRS_BLOCK_SIZE);
+		if (!buf) {
+			rtrs_native_put_blocks(account, first);
+			return NULL;
+		}
+		*link = container_of(buf, struct rtrs_native_req, buf);
+		(*link)->size = min_t(u32, len, RTRS_BLOCK_SIZE);
+		(*link)->more = NULL;
+		first->blocks[n] = buf->data;
+	}
+	first->copy.reserved = false;
+	return first;
+}
+
 static enum dma_data_direction rtrs_native_dma_dir(const struct rtrs_native_req *nreq)
 {
 	return nreq->req.op.dir == WRITE ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
@@ -41,36 +79,56 @@ static enum dma_data_direction rtrs_native_dma_dir(const struct rtrs_native_req 
 /* If this fails, the connection will send again soon, or its path has been dropped. */
 bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
 {
-	int nents;
+	unsigned long short_since = conn->core.short_since;
+	struct rtrs_native_req *block;
+	int nents = 1;
 
 	if (unlikely(!conn->core.open))
 		return false;
-	sg_init_one(&nreq->sg, nreq->req.data, nreq->req.len);
-	nents = rtrs_dma_map(&conn->core, &nreq->sg, 1, rtrs_native_dma_dir(nreq));
-	if (unlikely(nents == -EINVAL))
+	for (block = nreq; block && nents > 0; block = block->more) {
+		/* A shortage ends only when all blocks have been mapped. */
+		conn->core.short_since = short_since;
+		sg_init_one(&block->sg, block->buf.data, block->size);
+		nents = rtrs_dma_map(&conn->core, &block->sg, 1, rtrs_native_dma_dir(nreq));
+		block->mapped = nents > 0;
+	}
+	if (likely(nents > 0))
+		return true;
+	if (nents == -EINVAL)
 		rtrs_path_lacks(conn->core.path, nents, "a DMA mapping of that size");
-	nreq->mapped = nents > 0;
-	return nreq->mapped;
+	rtrs_native_unmap(conn, nreq);
+	return false;
 }
 
 void rtrs_native_unmap(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
 {
-	if (nreq->mapped)
-		ib_dma_unmap_sg(conn->core.ib, &nreq->sg, 1, rtrs_native_dma_dir(nreq));
-	nreq->mapped = false;
+	struct rtrs_native_req *block;
+
+	for (block = nreq; block && block->mapped; block = block->more) {
+		ib_dma_unmap_sg(conn->core.ib, &block->sg, 1, rtrs_native_dma_dir(nreq));
+		block->mapped = false;
+	}
 }
 
 static void rtrs_native_discard(struct rtrs_srv_req *req)
 {
-	rtrs_buf_destroy(&to_native_req(req)->buf);
+	struct rtrs_native_req *block, *next;
+
+	for (block = to_native_req(req); block; block = next) {
+		next = block->more;
+		rtrs_buf_destroy(&block->buf);
+	}
 }
 
 /* The stand-in has the buffer's place in the session's share, and gives it up when released. */
 struct rtrs_srv_req *rtrs_native_detach(struct rtrs_srv_req *req, void *memory)
 {
-	struct rtrs_native_req *stand_in = memory;
+	struct rtrs_native_req *block, *stand_in = memory;
 
 	*stand_in = *to_native_req(req);
+	rtrs_for_each_block(block, stand_in->more)
+		rtrs_buf_disown(&native_sess(req->op.sess)->account, &block->buf);
+	stand_in->more = NULL;
 	stand_in->buf.data = NULL;
 	req->discard = rtrs_native_discard;
 	return &stand_in->req;
@@ -86,7 +144,7 @@ void rtrs_native_release(struct rtrs_srv_req *req)
 	struct rtrs_conn *conn;
 	u32 cid;
 
-	rtrs_buf_put(&native_sess(req->op.sess)->account, &nreq->buf);
+	rtrs_native_put_blocks(&native_sess(req->op.sess)->account, nreq);
 	if (unlikely(reserved))
 		atomic_xchg(&native_path(path)->reserve_taken, 0);
 

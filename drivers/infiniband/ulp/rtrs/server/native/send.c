@@ -64,8 +64,8 @@ static void rtrs_native_data_sent(struct rtrs_conn *core, void *context)
 /* A post of replies, on the sender's stack. */
 struct rtrs_replies {
 	struct rtrs_outgoing out;
-	struct ib_rdma_wr write;
-	struct ib_sge write_sge;
+	struct ib_rdma_wr writes[DIV_ROUND_UP(RTRS_MAX_BLOCKS, RTRS_MIN_SGE)];
+	struct ib_sge sges[RTRS_MAX_BLOCKS];
 	bool has_region;
 };
 
@@ -89,31 +89,53 @@ void rtrs_native_reap(struct rtrs_srv_conn *conn)
 	rtrs_chan_send(chan_of(conn), &out, RTRS_NATIVE_CONTROL);
 }
 
+static u32 rtrs_native_nr_writes(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+{
+	if (!nreq->more)
+		return 1;
+	return DIV_ROUND_UP(nreq->req.len, RTRS_BLOCK_SIZE * conn->core.sq.max_sge);
+}
+
+static void rtrs_native_add_writes(struct rtrs_srv_conn *conn, struct rtrs_replies *msg,
+				   struct rtrs_native_req *nreq)
+{
+	struct ib_rdma_wr *write = msg->writes;
+	struct rtrs_native_req *block = nreq;
+	struct ib_sge *sge = msg->sges;
+	u64 addr = nreq->copy.addr;
+
+	for (; block; write++) {
+		*write = (struct ib_rdma_wr){
+			.wr.opcode	= IB_WR_RDMA_WRITE,
+			.wr.sg_list	= sge,
+			.remote_addr	= addr,
+			.rkey		= nreq->copy.key,
+		};
+		for (; block && write->wr.num_sge < conn->core.sq.max_sge; block = block->more) {
+			*sge++ = rtrs_conn_sge(&conn->core, sg_dma_address(&block->sg),
+					       block->size);
+			write->wr.num_sge++;
+			addr += block->size;
+		}
+		rtrs_post_add(&msg->out.post, &write->wr);
+	}
+}
+
 /* The buffer is the device's until the message, or a later one, has completed. */
 static void rtrs_native_add_read_data(struct rtrs_srv_conn *conn, struct rtrs_replies *msg,
 				      struct rtrs_native_req *nreq)
 {
 	struct rtrs_post *post = &msg->out.post;
-	u64 dma = sg_dma_address(&nreq->sg);
 
 	nreq->next = native_conn(conn)->unreaped;
 	native_conn(conn)->unreaped = nreq;
 	post->signal |= ++native_conn(conn)->nr_unreaped >= RTRS_REAP_BATCH || nreq->copy.region ||
 			nreq->copy.reserved || conn->core.iwarp;
 
-	if (!nreq->copy.region) {
-		rtrs_chan_add_data(chan_of(conn), &msg->out, dma, nreq->req.len);
-		return;
-	}
-	msg->write_sge = rtrs_conn_sge(&conn->core, dma, nreq->req.len);
-	msg->write = (struct ib_rdma_wr){
-		.wr.opcode	= IB_WR_RDMA_WRITE,
-		.wr.sg_list	= &msg->write_sge,
-		.wr.num_sge	= 1,
-		.remote_addr	= nreq->copy.addr,
-		.rkey		= nreq->copy.key,
-	};
-	rtrs_post_add(post, &msg->write.wr);
+	if (nreq->copy.region)
+		rtrs_native_add_writes(conn, msg, nreq);
+	else
+		rtrs_chan_add_data(chan_of(conn), &msg->out, sg_dma_address(&nreq->sg), nreq->size);
 }
 
 /* Returns false if the reply does not fit in the message. */
@@ -132,11 +154,12 @@ static bool rtrs_native_add_reply(struct rtrs_srv_conn *conn, struct rtrs_replie
 	};
 	struct rtrs_native_wire_reply *record;
 
-	/* A message can invalidate only one key, and a post has one RDMA write. */
+	/* A message can invalidate only one key, and a post writes into one region. */
 	if (region && msg->has_region)
 		return false;
 	record = rtrs_chan_add_record(chan_of(conn), &msg->out, sizeof(*record), reply.inline_len,
-				      data && !region, data && region);
+				      data && !region,
+				      data && region ? rtrs_native_nr_writes(conn, nreq) : 0);
 	if (!record)
 		return false;
 	rtrs_native_reply_encode(record, &reply);
