@@ -110,3 +110,8 @@ PROBE(int flags = BLK_MQ_F_SHOULD_MERGE)
 #include <linux/blk-mq.h>
 PROBE(blk_rq_map_sg(NULL, NULL))
 #endif
+
+#ifdef PROBE_RQ_LIST
+#include <linux/blk-mq.h>
+PROBE(struct rq_list list = {})
+#endif

@@ -25,6 +25,7 @@ extern const bool rtrs_modules_must_match;
 static const bool *const rtrs_modules_match __used = &rtrs_modules_must_match;
 
 struct kvec;
+struct rtrs_clt_conn;
 struct rtrs_clt_sess;
 struct rtrs_permit;
 struct rtrs_srv_ctx;
@@ -121,6 +122,14 @@ struct rtrs_clt_req_ops {
 };
 
 /**
+ * struct rtrs_clt_batch - requests that are submitted together; it begins zeroed
+ * @unsent: RTRS's own
+ */
+struct rtrs_clt_batch {
+	struct rtrs_clt_conn *unsent;
+};
+
+/**
  * struct rtrs_attrs - the limits of a session
  * @queue_depth: the number of permits
  * @max_io_size: the most data bytes in a request
@@ -183,6 +192,8 @@ int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops, struct rtrs_clt_sess
 int rtrs_clt_rdma_cq_direct(struct rtrs_clt_sess *clt, unsigned int index);
 
 int rtrs_clt_query_large(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr);
+void rtrs_clt_batch_add(struct rtrs_clt_batch *batch, struct rtrs_permit *permit);
+void rtrs_clt_batch_send(struct rtrs_clt_batch *batch);
 void rtrs_clt_observe(struct rtrs_clt_sess *sess, void (*hint)(void *priv, enum rtrs_clt_hint why));
 void rtrs_clt_get_status(struct rtrs_clt_sess *sess, struct rtrs_clt_status *status);
 void rtrs_clt_set_awaited(struct rtrs_clt_sess *sess, bool awaited);

@@ -10,6 +10,11 @@
 #define BLK_MQ_F_NO_SCHED_BY_DEFAULT (BLK_MQ_F_NO_SCHED_BY_DEFAULT | BLK_MQ_F_SHOULD_MERGE)
 #endif
 
+/* A list of requests was just a pointer to the first. */
+#ifndef HAVE_RQ_LIST
+#define rq_list request *
+#endif
+
 #ifndef HAVE_MAP_SG_WITHOUT_QUEUE
 #define blk_rq_map_sg(rq, list) blk_rq_map_sg((rq)->q, rq, list)
 #endif

@@ -227,20 +227,6 @@ static bool rnbd_describe_rq(struct rnbd_io *io, struct request *rq)
 	}
 }
 
-/* Returns the number of entries, or -ENOMEM. */
-static int rnbd_map_data(struct rnbd_req *req, struct request *rq, const struct rnbd_io *io)
-{
-	req->table = (struct sg_table){ .sgl = req->segments };
-	if (!rnbd_op_has_data(io->op))
-		return 0;
-	if (sg_alloc_table_chained(&req->table, blk_rq_nr_phys_segments(rq), req->segments,
-				   RNBD_INLINE_SEGMENTS)) {
-		req->table.nents = 0;
-		return -ENOMEM;
-	}
-	return blk_rq_map_sg(rq, req->table.sgl);
-}
-
 /* Cuts @io and its @nents entries to what the session must take. Returns how many are left. */
 static int rnbd_cut(struct rnbd_disk *disk, struct rnbd_req *req, struct rnbd_io *io, int nents)
 {
@@ -278,13 +264,12 @@ static int rnbd_submit(struct rnbd_disk *disk, struct request *rq, const struct 
 }
 
 /* The request has a permit. If this succeeds, it may be confirmed at any time. */
-static int rnbd_send(struct rnbd_disk *disk, struct request *rq, struct rnbd_io *io)
+static int rnbd_send(struct rnbd_disk *disk, struct request *rq, struct rnbd_io *io,
+		     struct rtrs_clt_batch *batch)
 {
 	struct rnbd_req *req = blk_mq_rq_to_pdu(rq);
-	int err, nents = rnbd_map_data(req, rq, io);
+	int err, nents = req->table.nents ? blk_rq_map_sg(rq, req->table.sgl) : 0;
 
-	if (unlikely(nents < 0))
-		return nents;
 	if (io->op == RNBD_OP_FLUSH) {
 		guard(spinlock_irqsave)(&disk->lock);
 		req->flush = ++disk->flushes_sent;
@@ -295,23 +280,27 @@ static int rnbd_send(struct rnbd_disk *disk, struct request *rq, struct rnbd_io 
 	req->part = 0;
 	trace_rnbd_clt_io(disk->index, rq->tag, io->op | io->flags, io->sector, io->len);
 
-	err = unlikely(req->in_parts) ? -EMSGSIZE : rnbd_submit(disk, rq, io, nents);
-	if (likely(err != -EMSGSIZE && err != -EINVAL))
-		return err;
+	if (likely(!req->in_parts)) {
+		if (batch)
+			rtrs_clt_batch_add(batch, req->permit);
+		err = rnbd_submit(disk, rq, io, nents);
+		if (likely(err != -EMSGSIZE && err != -EINVAL))
+			return err;
+	}
 	nents = rnbd_cut(disk, req, io, nents);
 	return nents < 0 ? nents : rnbd_submit(disk, rq, io, nents);
 }
 
-/* This runs under RCU, which RTRS waits for between a lost session and its successor. */
-static blk_status_t rnbd_queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_mq_queue_data *bd)
+/*
+ * Gets what the request needs to be sent: a permit, and room for its list. It gets nothing if
+ * the disk is not open. If this fails, the request is still the block layer's.
+ */
+static blk_status_t rnbd_prepare(struct request *rq, struct rnbd_io *io)
 {
-	struct request *rq = bd->rq;
 	struct rnbd_req *req = blk_mq_rq_to_pdu(rq);
 	struct rnbd_disk *disk = rnbd_disk_of(rq);
-	struct rnbd_io io;
-	int err;
 
-	if (unlikely(!rnbd_describe_rq(&io, rq)))
+	if (unlikely(!rnbd_describe_rq(io, rq)))
 		return BLK_STS_NOTSUPP;
 	if (!(rq->rq_flags & RQF_DONTPREP)) {
 		rq->rq_flags |= RQF_DONTPREP;
@@ -323,27 +312,70 @@ static blk_status_t rnbd_queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_m
 		rnbd_reserve_want(&disk->reserve, true);
 
 	/* Pairs with rnbd_disk_enter(). */
-	if (unlikely(smp_load_acquire(&disk->state) != RNBD_OPENED)) {
-		blk_mq_start_request(rq);
-		rnbd_take_back(disk, req, 0);
+	if (unlikely(smp_load_acquire(&disk->state) != RNBD_OPENED))
 		return BLK_STS_OK;
-	}
 	WRITE_ONCE(req->permit, rnbd_permit_get(disk));
 	if (unlikely(!req->permit))
 		return BLK_STS_RESOURCE;
 
-	blk_mq_start_request(rq);
-	err = rnbd_send(disk, rq, &io);
-	if (likely(!err))
+	req->table = (struct sg_table){ .sgl = req->segments };
+	if (!rnbd_op_has_data(io->op) ||
+	    likely(!sg_alloc_table_chained(&req->table, blk_rq_nr_phys_segments(rq), req->segments,
+					   RNBD_INLINE_SEGMENTS)))
 		return BLK_STS_OK;
+	req->table.nents = 0;
+	rnbd_req_unprepare(disk, req);
+	rnbd_req_landed(req);
+	return BLK_STS_RESOURCE;
+}
+
+static void rnbd_start(struct request *rq, struct rnbd_io *io, struct rtrs_clt_batch *batch)
+{
+	struct rnbd_req *req = blk_mq_rq_to_pdu(rq);
+	struct rnbd_disk *disk = rnbd_disk_of(rq);
+	int err;
+
+	blk_mq_start_request(rq);
+	if (unlikely(!req->permit)) {
+		rnbd_take_back(disk, req, 0);
+		return;
+	}
+	err = rnbd_send(disk, rq, io, batch);
+	if (likely(!err))
+		return;
 
 	rnbd_req_unprepare(disk, req);
 	if (err == -ECONNABORTED) {
 		rnbd_take_back(disk, req, err);
-		return BLK_STS_OK;
+	} else {
+		rnbd_req_landed(req);
+		blk_mq_end_request(rq, BLK_STS_IOERR);
 	}
-	rnbd_req_landed(req);
-	return err == -ENOMEM ? BLK_STS_RESOURCE : BLK_STS_IOERR;
+}
+
+/* This runs under RCU, which RTRS waits for between a lost session and its successor. */
+static blk_status_t rnbd_queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_mq_queue_data *bd)
+{
+	struct rnbd_io io;
+	blk_status_t status = rnbd_prepare(bd->rq, &io);
+
+	if (likely(status == BLK_STS_OK))
+		rnbd_start(bd->rq, &io, NULL);
+	return status;
+}
+
+/* So does this. What it leaves on the list comes to rnbd_queue_rq(). */
+static void rnbd_queue_rqs(struct rq_list *rqs)
+{
+	struct rtrs_clt_batch batch = {};
+	struct request *rq;
+	struct rnbd_io io;
+
+	while ((rq = rq_list_peek(rqs)) && rnbd_prepare(rq, &io) == BLK_STS_OK) {
+		rq_list_pop(rqs);
+		rnbd_start(rq, &io, &batch);
+	}
+	rtrs_clt_batch_send(&batch);
 }
 
 static int rnbd_poll(struct blk_mq_hw_ctx *hctx, struct io_comp_batch *batch)
@@ -370,6 +402,7 @@ static void rnbd_map_queues(struct blk_mq_tag_set *tags)
 
 const struct blk_mq_ops rnbd_mq_ops = {
 	.queue_rq	= rnbd_queue_rq,
+	.queue_rqs	= rnbd_queue_rqs,
 	.complete	= rnbd_complete_rq,
 	.poll		= rnbd_poll,
 	.map_queues	= rnbd_map_queues,

@@ -15,8 +15,26 @@
 
 #include "request.h"
 
-/* Puts @req on an open connection. If this succeeds, it may be confirmed at any time. */
-int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+/* Sends the newest waiting request, or sees to it that it goes with others. */
+static void rtrs_clt_req_send(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+			      struct rtrs_clt_batch *batch)
+{
+	const struct rtrs_clt_io *io = rtrs_clt_path_of(conn)->io;
+
+	if (io->defer && io->defer(conn, req))
+		return;
+	if (io->defer && batch)
+		batch->unsent = conn;
+	else
+		conn->core.ops->send(&conn->core);
+}
+
+/*
+ * Puts @req on an open connection. If this succeeds, it may be confirmed at any time.
+ * @batch is optional, and has nothing unsent on another connection.
+ */
+int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+		       struct rtrs_clt_batch *batch)
 {
 	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
 	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(path);
@@ -47,8 +65,8 @@ int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 	WRITE_ONCE(req->conn, conn);
 	WRITE_ONCE(conn->nr_reqs, conn->nr_reqs + 1);
 	list_add_tail(&req->node, unlikely(err) ? &conn->unmapped : &conn->waiting);
-	if (likely(!err) && (!path->io->defer || !path->io->defer(conn, req)))
-		conn->core.ops->send(&conn->core);
+	if (likely(!err))
+		rtrs_clt_req_send(conn, req, batch);
 	conn->used = true;
 	WRITE_ONCE(conn->requests, conn->requests + 1);
 	rtrs_watch_arm(&sess->watch);

@@ -20,6 +20,7 @@
  * @conn: where it is in flight, or NULL. That connection's lock guards the rest.
  * @node: in one of that connection's lists, or among those that the session holds
  * @next: the next request whose pages the same post reads
+ * @batch: that of the permit's next request, or NULL
  * @ops: how to confirm it
  * @sg: its data
  * @len: the bytes there
@@ -47,6 +48,7 @@ struct rtrs_clt_req {
 	struct rtrs_clt_conn *conn;
 	struct list_head node;
 	struct rtrs_clt_req *next;
+	struct rtrs_clt_batch *batch;
 	struct rtrs_clt_req_ops ops;
 	struct scatterlist *sg;
 	u32 len;
@@ -225,7 +227,8 @@ void rtrs_clt_return_slot(struct rtrs_clt_req *req);
 bool rtrs_clt_resubmit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req);
 
 /* request.c; all that take a connection need its lock, unless they say otherwise */
-int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req);
+int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
+		       struct rtrs_clt_batch *batch);
 void rtrs_clt_req_posted(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
 			 struct rtrs_post *post, u32 header_len);
 void rtrs_clt_req_register(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,

@@ -93,35 +93,74 @@ static struct rtrs_clt_path *rtrs_clt_pick_path(struct rtrs_clt_sess *sess,
 	return path;
 }
 
+/**
+ * rtrs_clt_batch_add() - make the next request of a permit a part of a batch
+ * @batch: the batch, which one task has to itself
+ * @permit: the permit, which the caller hands to rtrs_clt_request() next
+ *
+ * The request may then wait for rtrs_clt_batch_send(), and share a message and a doorbell
+ * with the others.
+ *
+ * Context: Any. One RCU read-side critical section lasts from here until the batch is sent.
+ */
+void rtrs_clt_batch_add(struct rtrs_clt_batch *batch, struct rtrs_permit *permit)
+{
+	container_of(permit, struct rtrs_clt_req, permit)->batch = batch;
+}
+EXPORT_SYMBOL_NS(rtrs_clt_batch_add, "RTRS");
+
+/**
+ * rtrs_clt_batch_send() - send the requests of a batch that have waited for this
+ * @batch: the batch, which can then be used again
+ *
+ * Context: See rtrs_clt_batch_add().
+ */
+void rtrs_clt_batch_send(struct rtrs_clt_batch *batch)
+{
+	struct rtrs_clt_conn *conn = batch->unsent;
+
+	if (!conn)
+		return;
+	batch->unsent = NULL;
+	guard(spinlock_irqsave)(&conn->core.lock);
+	if (likely(conn->core.open))
+		conn->core.ops->send(&conn->core);
+}
+EXPORT_SYMBOL_NS(rtrs_clt_batch_send, "RTRS");
+
 /* Returns -ECONNABORTED if the path has been dropped meanwhile. */
-static int rtrs_clt_try_path(struct rtrs_clt_path *path, struct rtrs_clt_req *req)
+static int rtrs_clt_try_path(struct rtrs_clt_path *path, struct rtrs_clt_req *req,
+			     struct rtrs_clt_batch *batch)
 {
 	struct rtrs_clt_conn *conn = rtrs_clt_pick_conn(path, &req->permit);
 	unsigned long flags;
 	int err;
 
+	if (batch && batch->unsent != conn)
+		rtrs_clt_batch_send(batch);
 	spin_lock_irqsave(&conn->core.lock, flags);
-	err = likely(conn->core.open) ? rtrs_clt_req_enter(conn, req) : -ECONNABORTED;
+	err = likely(conn->core.open) ? rtrs_clt_req_enter(conn, req, batch) : -ECONNABORTED;
 	spin_unlock_irqrestore(&conn->core.lock, flags);
 	return err;
 }
 
-/* Places a request that has never been sent. It tries @path first, if there is one. */
-static int rtrs_clt_place(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req,
-			  struct rtrs_clt_path *path)
+/* Places a request that has never been sent. */
+static int rtrs_clt_place(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
 {
-	int err = likely(path) ? rtrs_clt_try_path(path, req) : -ECONNABORTED;
+	struct rtrs_clt_path *path;
+	int err;
 
-	while (unlikely(err == -ECONNABORTED)) {
+	do {
 		path = rtrs_clt_pick_path(sess, req);
 		if (IS_ERR_OR_NULL(path))
 			return PTR_ERR_OR_ZERO(path);
-		err = rtrs_clt_try_path(path, req);
-	}
+		err = rtrs_clt_try_path(path, req, NULL);
+	} while (err == -ECONNABORTED);
 	return err;
 }
 
-static int rtrs_clt_submit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
+static int rtrs_clt_submit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req,
+			   struct rtrs_clt_batch *batch)
 {
 	struct rtrs_clt_path *path = rtrs_clt_choose_path(sess, req);
 	const struct rtrs_ident *who = likely(path) ? &path->core.who : &sess->core.who;
@@ -130,7 +169,9 @@ static int rtrs_clt_submit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
 	rtrs_trace(req_submit, who, req->tag, req->seq,
 		   req->dir == WRITE ? "write" : "read", req->len, req->usr_len);
 
-	err = rtrs_clt_place(sess, req, path);
+	err = likely(path) ? rtrs_clt_try_path(path, req, batch) : -ECONNABORTED;
+	if (unlikely(err == -ECONNABORTED))
+		err = rtrs_clt_place(sess, req);
 	if (unlikely(err)) {
 		WRITE_ONCE(req->since, 0);
 		rtrs_trace(req_confirm, who, req->tag, req->seq, err);
@@ -147,7 +188,7 @@ void rtrs_clt_return_slot(struct rtrs_clt_req *req)
 
 	rcu_read_lock();
 	next = rtrs_clt_slot_pass(req);
-	while (next && (err = rtrs_clt_submit(sess, next))) {
+	while (next && (err = rtrs_clt_submit(sess, next, NULL))) {
 		req = next;
 		next = rtrs_clt_slot_pass(req);
 		req->ops.conf_fn(req->ops.priv, err);
@@ -165,7 +206,7 @@ static int rtrs_clt_borrow_and_submit(struct rtrs_clt_sess *sess, struct rtrs_cl
 		WRITE_ONCE(req->since, 0);
 		return err;
 	}
-	err = rtrs_clt_submit(sess, req);
+	err = rtrs_clt_submit(sess, req, NULL);
 	if (err)
 		rtrs_clt_return_slot(req);
 	return err;
@@ -188,7 +229,7 @@ static int rtrs_clt_place_again(struct rtrs_clt_sess *sess, struct rtrs_clt_req 
 		}
 		rtrs_trace(req_failover, &path->core.who, req->tag, req->seq,
 			   req->attempt, "moves here");
-		err = rtrs_clt_try_path(path, req);
+		err = rtrs_clt_try_path(path, req, NULL);
 		if (!err)
 			return 0;
 		req->attempt += err != -ECONNABORTED;
@@ -206,7 +247,7 @@ bool rtrs_clt_resubmit(struct rtrs_clt_sess *sess, struct rtrs_clt_req *req)
 	int err;
 
 	rcu_read_lock();
-	err = req->attempt ? rtrs_clt_place_again(sess, req) : rtrs_clt_place(sess, req, NULL);
+	err = req->attempt ? rtrs_clt_place_again(sess, req) : rtrs_clt_place(sess, req);
 	rcu_read_unlock();
 	if (err) {
 		req->status = err;
@@ -303,9 +344,11 @@ int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops, struct rtrs_clt_sess
 		     struct scatterlist *sg, unsigned int sg_cnt)
 {
 	struct rtrs_clt_req *req = container_of(permit, struct rtrs_clt_req, permit);
+	struct rtrs_clt_batch *batch = req->batch;
 	size_t i, usr_len = 0;
 	int err;
 
+	req->batch = NULL;
 	dir = dir == READ ? READ : WRITE;
 	for (i = 0; i < nr; i++)
 		usr_len = size_add(usr_len, vec[i].iov_len);
@@ -331,7 +374,7 @@ int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops, struct rtrs_clt_sess
 
 	rcu_read_lock();
 	err = unlikely(READ_ONCE(sess->slots.scarce)) ? rtrs_clt_borrow_and_submit(sess, req) :
-							rtrs_clt_submit(sess, req);
+							rtrs_clt_submit(sess, req, batch);
 	rcu_read_unlock();
 	return err;
 }
