@@ -252,6 +252,8 @@ struct rtrs_srv_ops {
  * @pdu_size: of &rtrs_srv_op.pdu
  * @shares_names: sessions of different identities may have the same name
  * @takes_large: I/O requests may have up to %RTRS_LARGE_SIZE bytes, in &rtrs_srv_op.blocks
+ * @prompt: rdma_ev never waits for anything, so it may be called where requests arrive. That
+ *	is still in a task.
  * @ending: optional; a session will get no more requests in, but some may be unanswered, or
  *	just reaching rdma_ev. It may sleep, and %RTRS_SRV_LINK_EV_DISCONNECTED follows it.
  */
@@ -259,6 +261,7 @@ struct rtrs_srv_options {
 	u32 pdu_size;
 	bool shares_names;
 	bool takes_large;
+	bool prompt;
 	void (*ending)(void *priv);
 };
 

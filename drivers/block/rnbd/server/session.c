@@ -251,5 +251,6 @@ const struct rtrs_srv_options rnbd_srv_options = {
 	.pdu_size	= sizeof(struct rnbd_srv_req),
 	.shares_names	= true,
 	.takes_large	= true,
+	.prompt		= true,
 	.ending		= rnbd_srv_sess_ending,
 };

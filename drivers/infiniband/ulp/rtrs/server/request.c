@@ -2,10 +2,10 @@
 /*
  * From a complete request to the user, and from the user's answer to a reply.
  *
- * The user is called from a work item of the connection, never from where
+ * The user is called from a work item of the connection, and not from where
  * completions are handled. So an rdma_ev that sleeps holds up the requests
  * behind it on that connection, and nothing else: not heartbeats, not replies,
- * not a teardown.
+ * not a teardown. A prompt user has promised not to sleep, and is spared that step.
  *
  * A request is on one of its connection's lists, or the user has it, or it waits
  * for a slot. The teardown releases those on the lists. The others are released
@@ -60,8 +60,10 @@ void rtrs_srv_req_hand_in(struct rtrs_srv_req *req)
 	spin_unlock_irqrestore(&conn->lock, flags);
 }
 
-static void rtrs_srv_run_one(struct rtrs_srv_conn *conn, struct rtrs_srv_req *req)
+/* Gives @req its turn. The caller is a task that the teardown waits for, and holds no lock. */
+void rtrs_srv_req_run(struct rtrs_srv_req *req)
 {
+	struct rtrs_srv_conn *conn = req->to.conn;
 	struct rtrs_srv_sess *sess = req->op.sess;
 	int err;
 
@@ -97,7 +99,7 @@ static void rtrs_srv_run(struct work_struct *work)
 		spin_unlock_irq(&conn->core.lock);
 
 		if (req)
-			rtrs_srv_run_one(conn, req);
+			rtrs_srv_req_run(req);
 	} while (more && --budget);
 
 	if (more)

@@ -154,6 +154,7 @@ void rtrs_delivery_begin(struct rtrs_delivery *to, struct rtrs_srv_conn *conn);
 void rtrs_delivery_end(struct rtrs_delivery *to);
 void rtrs_srv_req_ready(struct rtrs_srv_req *req);
 void rtrs_srv_req_hand_in(struct rtrs_srv_req *req);
+void rtrs_srv_req_run(struct rtrs_srv_req *req);
 bool rtrs_srv_req_reply(struct rtrs_srv_req *req, bool more);
 
 #endif /* RTRS_SERVER_REQUEST_H */

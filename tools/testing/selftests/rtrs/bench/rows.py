@@ -19,7 +19,8 @@ SPEED_ROWS = (
                            ("64k", (8,)), ("1m", (1, 4)))
       for depth in depths for way in ("read", "write")),
     "4k-mix-qd32", "4k-read-qd1-poll", "4k-read-qd32-poll")
-LOAD_ROWS = ("4k-fsync-qd1", "4k-read-qd1-bulk", "4k-read-qd32-8jobs", "4k-write-qd32-8jobs")
+LOAD_ROWS = ("4k-fsync-qd1", "4k-read-qd1-bulk", "4k-read-qd32-batch", "4k-write-qd32-batch",
+             "4k-read-qd32-8jobs", "4k-write-qd32-8jobs")
 MEMORY_ROWS = ("memory-1cpu", "memory-8cpu", "memory-1of128cpu")
 
 UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20}
@@ -90,6 +91,7 @@ class Speed:
     depth: int
     polled: bool
     bulk: bool
+    batched: bool
     paths: int
     idle: int
     cpus: int
@@ -120,6 +122,8 @@ class Speed:
         job: Params = {**PATTERNS[self.pattern], "bs": self.size, "iodepth": self.depth, **limits}
         if self.polled:
             job |= {"ioengine": "io_uring", "hipri": 1}
+        if self.batched:
+            job |= {"iodepth_batch_submit": self.depth, "iodepth_batch_complete_max": self.depth}
         if self.cpus > 1:
             job |= {"numjobs": self.cpus, "cpus_allowed": f"0-{self.cpus - 1}",
                     "cpus_allowed_policy": "split"}
@@ -224,9 +228,11 @@ def parse_row(name: str) -> Row:
     if match := re.fullmatch(f"memory-{number}(?:of{number})?cpu", name):
         return Memory(name, int(match[1]), int(match[2] or 0))
     if match := re.fullmatch(rf"{number}([km]?)-({'|'.join(PATTERNS)})-qd{number}(-poll)?(-bulk)?"
-                             rf"(?:-([1-9]\d?)paths)?(?:-{number}idle)?(?:-{number}jobs)?", name):
+                             rf"(-batch)?(?:-([1-9]\d?)paths)?(?:-{number}idle)?"
+                             rf"(?:-{number}jobs)?", name):
         return Speed(name, int(match[1]) * UNITS[match[2]], match[3], int(match[4]), bool(match[5]),
-                     bool(match[6]), int(match[7] or 1), int(match[8] or 0), int(match[9] or 1))
+                     bool(match[6]), bool(match[7]), int(match[8] or 1), int(match[9] or 0),
+                     int(match[10] or 1))
     raise ValueError(f"{name}: a row is like 4k-read-qd32, 512-mix-qd1-poll, 4k-fsync-qd1, "
-                     "4k-read-qd1-bulk, 4k-read-qd1-8paths, 4k-read-qd1-200idle, "
-                     "1m-write-qd4-8jobs, memory-1cpu or memory-1of128cpu")
+                     "4k-read-qd1-bulk, 4k-read-qd32-batch, 4k-read-qd1-8paths, "
+                     "4k-read-qd1-200idle, 1m-write-qd4-8jobs, memory-1cpu or memory-1of128cpu")

@@ -151,14 +151,17 @@ static void rtrs_native_fetched(struct rtrs_conn *core, void *context)
 	} else if (rtrs_conn_only_fetches(core)) {
 		rtrs_native_settle(conn, nreq, &ready);
 	} else {
-		list_del(&nreq->req.node);
-		rtrs_srv_req_ready(&nreq->req);
+		list_move_tail(&nreq->req.node, &ready);
 	}
 	rtrs_native_fetch(conn);
 	spin_unlock_irq(&core->lock);
 
-	list_for_each_entry_safe(req, next, &ready, node)
-		rtrs_srv_req_hand_in(req);
+	list_for_each_entry_safe(req, next, &ready, node) {
+		if (rtrs_native_is_prompt(to_native_req(req)))
+			rtrs_srv_req_run(req);
+		else
+			rtrs_srv_req_hand_in(req);
+	}
 }
 
 static void rtrs_native_block_fetched(struct rtrs_conn *core, void *context)

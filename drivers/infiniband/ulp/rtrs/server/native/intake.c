@@ -148,7 +148,12 @@ static void rtrs_native_fill(struct rtrs_srv_conn *conn, struct rtrs_native_req 
 	rtrs_stats_count(&conn->core.path->stats, req->op.dir, req->len + req->usr_len);
 }
 
-/* Puts the next record's request on @taken. Returns false if the intake must stop. */
+static bool rtrs_native_lacks_data(const struct rtrs_native_req *nreq)
+{
+	return nreq->req.op.dir == WRITE && nreq->copy.region && !nreq->req.refused;
+}
+
+/* Runs the next record's request, or puts it on @taken. Returns false if the intake must stop. */
 static bool rtrs_native_take(struct rtrs_srv_conn *conn, struct list_head *taken, bool may_sleep)
 {
 	struct rtrs_native_msg rest = native_conn(conn)->unread;
@@ -170,8 +175,11 @@ static bool rtrs_native_take(struct rtrs_srv_conn *conn, struct list_head *taken
 	}
 
 	rtrs_native_fill(conn, nreq, &record);
-	list_add_tail(&nreq->req.node, taken);
 	native_conn(conn)->unread = rest;
+	if (rtrs_native_is_prompt(nreq) && !rtrs_native_lacks_data(nreq))
+		rtrs_srv_req_run(&nreq->req);
+	else
+		list_add_tail(&nreq->req.node, taken);
 	return true;
 }
 
@@ -182,7 +190,7 @@ static void rtrs_native_dispatch(struct rtrs_srv_conn *conn, struct list_head *t
 
 	while ((req = rtrs_srv_first_req(taken))) {
 		list_del(&req->node);
-		if (req->op.dir == WRITE && to_native_req(req)->copy.region && !req->refused)
+		if (rtrs_native_lacks_data(to_native_req(req)))
 			rtrs_native_want_data(conn, req);
 		else
 			rtrs_srv_req_ready(req);

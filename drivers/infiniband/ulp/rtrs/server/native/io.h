@@ -169,6 +169,12 @@ static inline bool rtrs_native_sends_data(const struct rtrs_srv_req *req, int st
 	return req->op.dir == READ && req->len && !status;
 }
 
+/* Admitting an admin request may wait for memory. */
+static inline bool rtrs_native_is_prompt(const struct rtrs_native_req *nreq)
+{
+	return nreq->req.op.sess->ctx->options.prompt && !(nreq->kind & RTRS_NATIVE_ADMIN);
+}
+
 /* request.c */
 bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes);
 struct rtrs_native_req *rtrs_native_get_large(struct rtrs_account *account, u32 len,
