@@ -18,7 +18,7 @@
 #include "../request.h"
 #include "burst.h"
 
-/* A read by region costs no round trip, as a write does, so a copy pays only if it is short. */
+/* If a read by region costs no round trip, as a write does, a copy pays only if it is short. */
 #define RTRS_INLINE_READ_MAX SZ_8K
 
 /* Registrations in one post. */
@@ -99,12 +99,25 @@ static bool rtrs_native_leave(struct rtrs_clt_conn *conn)
 	return chan_of(conn)->leaving;
 }
 
+/* Returns the most data that is worth a copy at the receiver, to save a region. */
+static u32 rtrs_native_inline_limit(struct rtrs_clt_conn *conn, const struct rtrs_clt_req *req)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
+	u32 most = chan_of(conn)->inline_max;
+
+	/* A shield is that round trip. */
+	if (req->dir == READ && !path->priv)
+		return min_t(u32, most, RTRS_INLINE_READ_MAX);
+	if (path->terms.options & RTRS_NATIVE_LONG_INLINE && req->usr_len <= RTRS_SHORT_USR_SIZE)
+		return most;
+	return min_t(u32, most, RTRS_NATIVE_SHORT_INLINE);
+}
+
 static int rtrs_native_prepare(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
 	if (req->dir == WRITE && rtrs_clt_path_of(conn)->terms.fetch_conn)
 		rtrs_demand_note_write(conn);
-	if (req->len > chan_of(conn)->inline_max ||
-	    (req->dir == READ && req->len > RTRS_INLINE_READ_MAX))
+	if (req->len > rtrs_native_inline_limit(conn, req))
 		return rtrs_clt_req_expose(conn, req);
 	if (req->dir == READ || !req->len)
 		return 0;
@@ -199,7 +212,8 @@ static void rtrs_native_register(struct rtrs_clt_conn *conn, struct rtrs_post *p
 	if (shield && !post->wrs) {
 		native_conn(conn)->regs[0].wr = rtrs_mr_invalidate_wr(shield);
 		rtrs_post_add(post, &native_conn(conn)->regs[0].wr);
-		post->signal = true;
+		/* A lone request has none behind it that could gather. */
+		post->signal = conn->nr_reqs > 1;
 	}
 	rtrs_clt_req_register(conn, req, post, &native_conn(conn)->regs[post->wrs]);
 }

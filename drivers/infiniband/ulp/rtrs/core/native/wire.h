@@ -18,8 +18,9 @@
 #include "../protocol.h"
 
 #define RTRS_NATIVE_MSG_SIZE	SZ_32K	/* of a receive buffer */
-#define RTRS_NATIVE_INLINE_MAX	SZ_16K	/* data that travels in a request or a reply */
-#define RTRS_NATIVE_LEAN_SIZE	SZ_8K	/* both, on connection 0 if the others come on demand */
+#define RTRS_NATIVE_INLINE_MAX	(SZ_32K - SZ_4K) /* data that travels in a request or a reply */
+#define RTRS_NATIVE_SHORT_INLINE SZ_16K	/* the same, without RTRS_NATIVE_LONG_INLINE */
+#define RTRS_NATIVE_LEAN_SIZE	SZ_8K	/* the sizes on connection 0, if others come on demand */
 #define RTRS_NATIVE_LEAN_INLINE	SZ_2K
 #define RTRS_NATIVE_KEPT_MAX	SZ_4K	/* reply data that is kept for an admin read */
 #define RTRS_NATIVE_MIN_CREDITS	6	/* what each end starts with, and may keep */
@@ -34,6 +35,9 @@ enum rtrs_native_type {
 	RTRS_NATIVE_CHALLENGE,	/* auth.h has the records of these two */
 	RTRS_NATIVE_PROOF,
 };
+
+/* Our flag in an accept. */
+#define RTRS_NATIVE_LONG_INLINE	BIT(4)
 
 /* Features, in a hello and its welcome. */
 #define RTRS_NATIVE_AUTH	BIT_ULL(0)

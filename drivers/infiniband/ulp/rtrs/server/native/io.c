@@ -50,6 +50,11 @@ static long rtrs_native_pool_bytes(struct rtrs_srv_sess *sess)
 	return atomic_long_read(&native_sess(sess)->account.held);
 }
 
+static u32 rtrs_native_options(void)
+{
+	return RTRS_NATIVE_LONG_INLINE;
+}
+
 static struct rtrs_conn_shape rtrs_native_shape(const struct rtrs_srv_sess *sess, u32 cid)
 {
 	return (struct rtrs_conn_shape)RTRS_CHAN_SHAPE;
@@ -362,6 +367,7 @@ const struct rtrs_srv_io rtrs_srv_io_native = {
 	.conn_size	= sizeof(struct rtrs_native_srv_conn),
 	.recv_bytes	= RTRS_NATIVE_MIN_CREDITS * RTRS_NATIVE_MSG_SIZE,
 	.pool_bytes	= rtrs_native_pool_bytes,
+	.options	= rtrs_native_options,
 	.sess_init	= rtrs_native_sess_init,
 	.sess_exit	= rtrs_native_sess_exit,
 	.shape		= rtrs_native_shape,
