@@ -142,7 +142,8 @@ static void rtrs_native_fetched(struct rtrs_conn *core, void *context)
 	rtrs_for_each_block(block, nreq)
 		rtrs_native_sink_filled(conn, block);
 	rtrs_native_unmap(conn, nreq);
-	fetch_of(conn)->bytes -= nreq->wanted;
+	fetch_of(conn)->bytes -= nreq->paced ? (nreq->wanted - 1) % RTRS_BLOCK_SIZE + 1 :
+					       nreq->wanted;
 	fetch_of(conn)->stuck_ms = 0;
 
 	if (unlikely(!rtrs_native_is_whole(nreq))) {
@@ -166,9 +167,13 @@ static void rtrs_native_fetched(struct rtrs_conn *core, void *context)
 
 static void rtrs_native_block_fetched(struct rtrs_conn *core, void *context)
 {
+	struct rtrs_srv_conn *conn = to_srv_conn(core);
+
 	guard(spinlock_irq)(&core->lock);
-	rtrs_native_sink_filled(to_srv_conn(core), context);
-	rtrs_native_fetch(to_srv_conn(core));
+	rtrs_native_sink_filled(conn, context);
+	fetch_of(conn)->bytes -= RTRS_BLOCK_SIZE;
+	fetch_of(conn)->stuck_ms = 0;
+	rtrs_native_fetch(conn);
 }
 
 /* Points @wr at up to @most further bytes of the current request. Returns their first block. */
@@ -176,13 +181,13 @@ static struct rtrs_native_req *rtrs_native_scatter(struct rtrs_srv_conn *conn,
 						   struct ib_send_wr *wr, u32 most)
 {
 	struct rtrs_fetch *fetch = fetch_of(conn);
-	struct rtrs_native_req *first = fetch->req, *block;
 	struct rtrs_conn *core = &conn->core;
-	u32 room = core->iwarp ? 1 : clamp_t(u32, core->ib->attrs.max_sge_rd, 1, core->sq.max_sge);
+	u32 room = clamp_t(u32, core->ib->attrs.max_sge_rd, 1, core->sq.max_sge);
 	u32 len, offset = fetch->asked;
+	struct rtrs_native_req *block, *first = rtrs_native_seek(fetch->req, &offset);
 
-	for (; offset >= first->size; first = first->more)
-		offset -= first->size;
+	if (fetch->req->paced)
+		room = 1;
 	most = min(most, fetch->req->wanted - fetch->asked);
 	for (block = first; most && room--; block = block->more, most -= len, offset = 0) {
 		len = min(most, block->size - offset);
@@ -218,13 +223,14 @@ static bool rtrs_native_read(struct rtrs_srv_conn *conn, u32 most)
 		sges->lkey = block->sink->ib->lkey;
 		read.wr.opcode = IB_WR_RDMA_READ_WITH_INV;
 		read.wr.ex.invalidate_rkey = sges->lkey;
-		post.sent = rtrs_native_block_fetched;
-		post.context = block;
 	}
 	if (fetch->asked == nreq->wanted) {
 		post.sent = rtrs_native_fetched;
 		post.context = nreq;
 		fetch->req = NULL;
+	} else if (nreq->paced && IS_ALIGNED(fetch->asked, RTRS_BLOCK_SIZE)) {
+		post.sent = rtrs_native_block_fetched;
+		post.context = block;
 	}
 	rtrs_post_add(&post, &read.wr);
 	rtrs_send_post(&conn->core, &post);
@@ -234,6 +240,15 @@ static bool rtrs_native_read(struct rtrs_srv_conn *conn, u32 most)
 static void rtrs_native_watch_reads(struct rtrs_fetch *fetch)
 {
 	queue_delayed_work(rtrs_srv_io_wq, &fetch->watch, msecs_to_jiffies(RTRS_FETCH_ROUND_MS));
+}
+
+/* A read that has no completion to wait for must go on. */
+static bool rtrs_native_may_read_on(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_fetch *fetch = fetch_of(conn);
+
+	return !fetch->req->paced || !IS_ALIGNED(fetch->asked, RTRS_BLOCK_SIZE) ||
+	       rtrs_native_bulk_room(conn, fetch->bytes - (fetch->req->wanted - fetch->asked));
 }
 
 /* Returns whether there is a request to read for, and room for a read. */
@@ -246,7 +261,7 @@ static bool rtrs_native_next_fetch(struct rtrs_srv_conn *conn)
 	    (conn->core.iwarp && !fetch->free_sinks) || !rtrs_send_room(&conn->core, 2))
 		return false;
 	if (fetch->req)
-		return true;
+		return rtrs_native_may_read_on(conn);
 
 	rtrs_native_mark_end(conn, to_native_req(req));
 	if (!rtrs_native_map(conn, to_native_req(req)))
@@ -256,6 +271,8 @@ static bool rtrs_native_next_fetch(struct rtrs_srv_conn *conn)
 	fetch->asked = 0;
 	fetch->req->since = jiffies;
 	fetch->req->alone = !fetch->bytes;
+	fetch->req->paced = fetch->req->more &&
+			    (conn->core.iwarp || !rtrs_native_bulk_room(conn, req->len));
 	fetch->bytes += fetch->req->wanted;
 	fetch->begun++;
 	if (fetch->packet)

@@ -138,7 +138,8 @@ static void rtrs_native_fill(struct rtrs_srv_conn *conn, struct rtrs_native_req 
 		memcpy(req->data, record->data, req->len);
 
 	nreq->kind = record->flags & ~RTRS_NATIVE_REGION;
-	nreq->let_through = false;
+	nreq->written = 0;
+	nreq->let_through = 0;
 	nreq->copy.addr = record->addr;
 	nreq->copy.key = record->key;
 	nreq->copy.attempt = record->attempt;

@@ -111,6 +111,8 @@ static void rtrs_native_conn_drained(struct rtrs_srv_conn *conn)
 	spin_lock_irq(&conn->core.lock);
 	list_for_each_entry(req, &conn->to_reply, node)
 		rtrs_native_unmap(conn, to_native_req(req));
+	list_for_each_entry(req, &conn->held, node)
+		rtrs_native_unmap(conn, to_native_req(req));
 	spin_unlock_irq(&conn->core.lock);
 	rtrs_chan_exit(chan_of(conn));
 }

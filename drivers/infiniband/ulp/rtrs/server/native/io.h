@@ -34,7 +34,9 @@ struct rtrs_copy {
  *	@sg and @sink are used; or NULL
  * @blocks: the data of them all, for the user
  * @mapped: @sg is mapped, for one work request
- * @let_through: it is a read by region, and counts in what its connection is writing
+ * @paced: it is a large write, and each block is read by itself
+ * @written: the bytes of a large read that have gone ahead of its reply
+ * @let_through: the rest of a read by region, once that counts in what its connection is writing
  * @sg: the data
  * @sink: on iWARP, the region that a write's data is being read into
  * @wanted: how many bytes of a write to read from the client
@@ -54,7 +56,9 @@ struct rtrs_native_req {
 	struct rtrs_native_req *more;
 	void *blocks[RTRS_MAX_BLOCKS];
 	bool mapped;
-	bool let_through;
+	bool paced;
+	u32 written;
+	u32 let_through;
 	struct scatterlist sg;
 	struct rtrs_mr *sink;
 	u32 wanted;
@@ -68,7 +72,7 @@ struct rtrs_native_req {
 
 /**
  * struct rtrs_fetch - the RDMA reads of a connection; under its lock
- * @bytes: of the large writes that are being read from the client
+ * @bytes: that are still to come, of the writes that are being read from the client
  * @req: the one whose reads have not all been posted, or NULL
  * @asked: the bytes of @req whose reads have
  * @begun: how many requests it has begun to read for
@@ -160,6 +164,14 @@ struct rtrs_native_sess {
 static inline struct rtrs_native_req *to_native_req(struct rtrs_srv_req *req)
 {
 	return container_of(req, struct rtrs_native_req, req);
+}
+
+/* Returns the block that has byte *@offset of the data, and makes that an offset in the block. */
+static inline struct rtrs_native_req *rtrs_native_seek(struct rtrs_native_req *block, u32 *offset)
+{
+	for (; *offset >= block->size; block = block->more)
+		*offset -= block->size;
+	return block;
 }
 
 #define rtrs_for_each_block(block, nreq) for (block = (nreq); block; block = block->more)

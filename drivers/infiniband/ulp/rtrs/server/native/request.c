@@ -4,7 +4,7 @@
  *
  * A buffer is mapped for just the work request that uses it, so one that the
  * user has is tied to no device, and can be answered on any path. While it is
- * mapped, its request is on the connection's list of posted ones, or the next to be
+ * mapped, its request is on the connection's list of posted ones, or among the next to be
  * answered. The completion unmaps it; if the post fails or is flushed, the teardown does.
  *
  * A large request has a chain of ordinary buffers, its blocks. So it needs no larger piece of
@@ -14,7 +14,8 @@
  * the bulk data that was posted before it. As in TCP's small queues, a
  * connection therefore gives the device only as much of that, in each direction,
  * as the link carries in a round trip and the time that we may need to post more.
- * The link stays full, and the rest waits here, where small messages can pass it.
+ * The link stays full, and the rest waits here, where small messages can pass it. On a link
+ * for which one large request is too much, that goes a block at a time.
  */
 #include "../../core/dma.h"
 #include "io.h"

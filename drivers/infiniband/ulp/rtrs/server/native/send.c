@@ -9,17 +9,66 @@
 /* Small reads whose buffers share a completion. */
 #define RTRS_REAP_BATCH 16
 
-/* Large reads join the other replies in their own order, as there is room for them. */
+/* Returns the read by region whose turn it is, if there is room for more data; or NULL. */
+static struct rtrs_native_req *rtrs_native_next_bulk(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_srv_req *req = rtrs_srv_first_req(&conn->held);
+
+	if (likely(!req) || !rtrs_native_bulk_room(conn, native_conn(conn)->writing))
+		return NULL;
+	return to_native_req(req);
+}
+
+static bool rtrs_native_is_too_much(struct rtrs_srv_conn *conn, const struct rtrs_native_req *nreq)
+{
+	u32 rest = nreq->req.len - nreq->written;
+
+	return nreq->more && rest > RTRS_BLOCK_SIZE && !rtrs_native_bulk_room(conn, rest);
+}
+
+/* Reads by region join the other replies in their own order, as there is room for them. */
 static void rtrs_native_let_through(struct rtrs_srv_conn *conn)
 {
-	struct rtrs_srv_req *req;
+	struct rtrs_native_req *nreq;
 
-	while ((req = rtrs_srv_first_req(&conn->held)) &&
-	       rtrs_native_bulk_room(conn, native_conn(conn)->writing)) {
-		native_conn(conn)->writing += req->len;
-		to_native_req(req)->let_through = true;
-		list_move_tail(&req->node, &conn->to_reply);
+	while ((nreq = rtrs_native_next_bulk(conn)) && !rtrs_native_is_too_much(conn, nreq)) {
+		nreq->let_through = nreq->req.len - nreq->written;
+		native_conn(conn)->writing += nreq->let_through;
+		list_move_tail(&nreq->req.node, &conn->to_reply);
 	}
+}
+
+static void rtrs_native_block_written(struct rtrs_conn *core, void *context)
+{
+	guard(spinlock_irq)(&core->lock);
+	to_native_conn(core)->writing -= RTRS_BLOCK_SIZE;
+	rtrs_native_send(core);
+}
+
+/* Posts the next block of a large read, ahead of its reply. Returns false if it cannot yet. */
+static bool rtrs_native_write_ahead(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+{
+	struct rtrs_post post = {
+		.req	= rtrs_srv_req_id(&nreq->req),
+		.sent	= rtrs_native_block_written,
+	};
+	u32 offset = nreq->written;
+	struct rtrs_native_req *block = rtrs_native_seek(nreq, &offset);
+	struct ib_sge sge;
+	struct ib_rdma_wr write = {
+		.wr		= { .opcode = IB_WR_RDMA_WRITE, .sg_list = &sge, .num_sge = 1 },
+		.remote_addr	= nreq->copy.addr + nreq->written,
+		.rkey		= nreq->copy.key,
+	};
+
+	if (!rtrs_send_room(&conn->core, 1) || !(nreq->mapped || rtrs_native_map(conn, nreq)))
+		return false;
+	sge = rtrs_conn_sge(&conn->core, sg_dma_address(&block->sg), RTRS_BLOCK_SIZE);
+	nreq->written += RTRS_BLOCK_SIZE;
+	native_conn(conn)->writing += RTRS_BLOCK_SIZE;
+	rtrs_post_add(&post, &write.wr);
+	rtrs_send_post(&conn->core, &post);
+	return true;
 }
 
 /* Returns the next reply that may go, with its data mapped; or NULL. */
@@ -50,8 +99,7 @@ static void rtrs_native_data_sent(struct rtrs_conn *core, void *context)
 	spin_lock_irq(&core->lock);
 	for (nreq = context; nreq; nreq = next) {
 		next = nreq->next;
-		if (nreq->let_through)
-			native_conn(conn)->writing -= nreq->req.len;
+		native_conn(conn)->writing -= nreq->let_through;
 		rtrs_native_unmap(conn, nreq);
 		list_del(&nreq->req.node);
 		rtrs_native_release(&nreq->req);
@@ -93,16 +141,17 @@ static u32 rtrs_native_nr_writes(struct rtrs_srv_conn *conn, struct rtrs_native_
 {
 	if (!nreq->more)
 		return 1;
-	return DIV_ROUND_UP(nreq->req.len, RTRS_BLOCK_SIZE * conn->core.sq.max_sge);
+	return DIV_ROUND_UP(nreq->let_through, RTRS_BLOCK_SIZE * conn->core.sq.max_sge);
 }
 
 static void rtrs_native_add_writes(struct rtrs_srv_conn *conn, struct rtrs_replies *msg,
 				   struct rtrs_native_req *nreq)
 {
+	u64 addr = nreq->copy.addr + nreq->written;
+	u32 offset = nreq->written;
+	struct rtrs_native_req *block = rtrs_native_seek(nreq, &offset);
 	struct ib_rdma_wr *write = msg->writes;
-	struct rtrs_native_req *block = nreq;
 	struct ib_sge *sge = msg->sges;
-	u64 addr = nreq->copy.addr;
 
 	for (; block; write++) {
 		*write = (struct ib_rdma_wr){
@@ -205,9 +254,14 @@ static bool rtrs_native_send_replies(struct rtrs_srv_conn *conn)
 void rtrs_native_send(struct rtrs_conn *core)
 {
 	struct rtrs_srv_conn *conn = to_srv_conn(core);
+	struct rtrs_native_req *nreq;
 
-	while (rtrs_native_next_reply(conn) && rtrs_native_send_replies(conn))
-		;
+	do {
+		while (rtrs_native_next_reply(conn) && rtrs_native_send_replies(conn))
+			;
+		nreq = rtrs_native_next_bulk(conn);
+	} while (nreq && nreq->more && nreq->req.len - nreq->written > RTRS_BLOCK_SIZE &&
+		 rtrs_native_write_ahead(conn, nreq));
 	/* Reads that have been sent may have the mappings that the next one lacks. */
 	if (unlikely(core->short_since))
 		rtrs_native_reap(conn);
