@@ -268,7 +268,7 @@ static int rnbd_send(struct rnbd_disk *disk, struct request *rq, struct rnbd_io 
 		     struct rtrs_clt_batch *batch)
 {
 	struct rnbd_req *req = blk_mq_rq_to_pdu(rq);
-	int err, nents = req->table.nents ? blk_rq_map_sg(rq, req->table.sgl) : 0;
+	int err = 0, nents = req->table.nents ? blk_rq_map_sg(rq, req->table.sgl) : 0;
 
 	if (io->op == RNBD_OP_FLUSH) {
 		guard(spinlock_irqsave)(&disk->lock);
@@ -288,7 +288,9 @@ static int rnbd_send(struct rnbd_disk *disk, struct request *rq, struct rnbd_io 
 			return err;
 	}
 	nents = rnbd_cut(disk, req, io, nents);
-	return nents < 0 ? nents : rnbd_submit(disk, rq, io, nents);
+	if (nents < 0)
+		return nents;
+	return req->part || req->in_parts ? rnbd_submit(disk, rq, io, nents) : err;
 }
 
 /*

@@ -76,6 +76,7 @@ static void expect_accept(struct kunit *test, const void *data, size_t len,
 	KUNIT_ASSERT_EQ(test, got.max_hdr_size, want->max_hdr_size);
 	KUNIT_ASSERT_EQ(test, got.options, want->options);
 	KUNIT_ASSERT_EQ(test, got.fetch_conn, want->fetch_conn);
+	KUNIT_ASSERT_EQ(test, got.large, want->large);
 	KUNIT_ASSERT_EQ(test, got.extended, want->extended);
 	KUNIT_ASSERT_STREQ(test, &got.hostname[0], &want->hostname[0]);
 }
@@ -241,6 +242,10 @@ static void extended_accept_bytes(struct kunit *test)
 	accept.fetch_conn = true;
 	rtrs_accept_encode(wire, &accept);
 	KUNIT_EXPECT_EQ(test, le32_to_cpu(wire->flags), 0x2 | 0x4);
+
+	accept.large = true;
+	rtrs_accept_encode(wire, &accept);
+	KUNIT_EXPECT_EQ(test, le32_to_cpu(wire->flags), 0x2 | 0x4 | 0x8);
 }
 
 static void accept_refusals(struct kunit *test)

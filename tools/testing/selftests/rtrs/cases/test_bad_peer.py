@@ -17,6 +17,7 @@ MALFORMED_REQUESTS = {
              unknown-immediate user-message-too-long two-descriptors read-too-long""",
     "native": """request-before-hello second-hello short-message unknown-type records-past-end
                  exceed-credits slot-out-of-range unknown-flag inline-too-long region-too-long
+                 admin-too-long
                  data-missing user-message-missing reply-to-server""",
 }
 IN_FLIGHT = {"v2": "id-in-flight", "native": "slot-in-flight"}

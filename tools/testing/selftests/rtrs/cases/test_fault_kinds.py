@@ -185,10 +185,10 @@ def heartbeats_outnumber_the_queue(t):
 def keys_wrap(t):
     """A key has eight bits of its own. The two tags, and so their regions, take turns."""
     disk = t.map(paths=t.links[:1])
-    t.client.run("dd if=/dev/urandom of=/run/sent bs=120k count=54 iflag=fullblock\n"
+    t.client.run("dd if=/dev/urandom of=/run/sent bs=120k count=144 iflag=fullblock\n"
                  f"dd if=/run/sent of={disk.dev} bs=120k oflag=direct")
     start_trace(t, t.client, "mr_fastreg")
-    t.client.run(f"dd if={disk.dev} bs=12k count=540 iflag=direct | cmp - /run/sent")
+    t.client.run(f"dd if={disk.dev} bs=32k count=540 iflag=direct | cmp - /run/sent")
     keys = re.findall(r"client .*:(0x\w+) \(", read_trace(t.client))
     assert len(keys) == 540 and 256 <= len(set(keys)) <= 512, keys
     assert last_error(t.client, disk.client_path(t.links[0])) is None

@@ -19,7 +19,7 @@ SHORT_QUEUES = Variant(MIXED, MIXED, server_params={"sess_queue_depth": DEPTH}, 
 MARKER = "SECRET!!"
 MARKED = {"verify_pattern": "0x" + MARKER.encode().hex()}
 
-# A read's data is inline up to 8 KiB and a write's up to 16, and in a region beyond.
+# Data is inline up to 28 KiB, and in a region beyond.
 SIZES = (4096, 4608, 8192, 12288, 32768, 65536)
 
 SESSIONS = 200

@@ -9,6 +9,7 @@ import socketserver
 import sys
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 
 from bench import recovery
 from bench.table import render
@@ -17,7 +18,7 @@ from injection import Point
 from lab import (HOST, PAIR, ROOT, SINGLE, SOURCE, SUITE, Fio, Machine, case, host, null_disk,
                  say, scratch, wait_for)
 from paths import paths_of, stats
-from variants import NATIVE, NEAR, V2, quick_case, shallow
+from variants import NATIVE, NATIVE_ON_SIW, NEAR, V2, quick_case, shallow
 
 BURST = 16
 
@@ -101,13 +102,28 @@ def bursts_keep_to_a_path(t):
 
 
 @quick_case(SINGLE, shallow([NATIVE]))
-def sizes_that_travel_inline(t):
+def a_batch_shares_a_post(t):
+    """What the block layer submits together need not wait to be gathered."""
+    t.client.write("/sys/module/rtrs_client/parameters/gather_rtt_us", 0)
     disk = t.map(paths=t.links[:1])
-    t.client.run("dd if=/dev/urandom of=/run/sent bs=4k count=5")
+    start_trace(t, t.client, "post_send")
+    start_burst(t, disk).wait()
+    posts = [event.fields for event in events(read_trace(t.client))
+             if event.side == "client" and not event.fields.startswith("req=0:0")]
+    assert len(posts) == 1, posts
+
+
+@quick_case(SINGLE, shallow([replace(NATIVE, args={"read": 28}),
+                             replace(NATIVE_ON_SIW, args={"read": 8})]))
+def sizes_that_travel_inline(t):
+    """On soft-RoCE a region costs a read a round trip, as it does a write on any device."""
+    disk, most = t.map(paths=t.links[:1]), t.variant.args["read"]
+    t.client.run("dd if=/dev/urandom of=/run/sent bs=4k count=8")
     start_trace(t, t.client, "marshal")
-    for kib in (16, 20):
+    # A message of siw's has at most five pieces of data.
+    for kib in (28 if most == 28 else 20, 32):
         t.client.run(f"dd if=/run/sent of={disk.dev} bs={kib}k count=1 oflag=direct")
-    for kib in (8, 12):
+    for kib in (most, most + 4):
         t.client.run(f"dd if={disk.dev} bs={kib}k count=1 iflag=direct | cmp -n {kib << 10} - "
                      "/run/sent")
     ways = re.findall(r"\b(inline|region)\b", read_trace(t.client))

@@ -14,7 +14,7 @@ from variants import ANY_ON_SIW, NATIVE_CLIENT, V2_CLIENT, by_hand
 FAULTS = 1
 
 # No other request has this length. It is too long to travel inline.
-LENGTH = 20480
+LENGTH = 36864
 
 READ_ORDER = ["mr_map", "marshal", "mr_fastreg", "post_send", "wc_receive", "post_recvs", "reply",
               "mr_reminv", "mr_unmap"]

@@ -8,6 +8,9 @@ from lab import ram_disk, wait_for
 # fio keeps below this offset, and the discards come after it.
 FIO_MIB = 48
 
+# The most that a large request has, and each of its blocks.
+LARGE, BLOCK = 1 << 20, 128 << 10
+
 _numbers = itertools.count()
 
 
@@ -16,14 +19,22 @@ def caching_disk(t, mib=64):
     return ram_disk(t.server, mib, cache_size=mib)
 
 
-def largest_request(disk):
+def largest_io(disk):
     return int(disk.client.read(f"/sys/block/{disk.name}/queue/max_hw_sectors_kb")) * 1024
+
+
+def largest_request(disk):
+    """Of the ordinary ones, which are never refused."""
+    if (largest := largest_io(disk)) == LARGE:
+        return int(disk.client.read(f"{disk.client_dir}/max_io_size"))
+    return largest
 
 
 def every_size(disk):
     """fio's options for requests from one sector to the largest, with flushes between."""
     largest = largest_request(disk)
-    shares = {512: 25, 1536: 15, 4096: 25, 4608: 15, 33280: 10, largest - 512: 5, largest: 5}
+    shares = {512: 25, 1536: 15, 4096: 25, 4608: 15, 33280: 10, largest - 512: 4, largest: 4,
+              2 * BLOCK + 512: 2}
     return {"bsrange": None, "size": f"{FIO_MIB}m", "fsync": 16, "verify_backlog": 16,
             "bssplit": ":".join(f"{size}/{share}" for size, share in shares.items())}
 

@@ -57,13 +57,20 @@ static void unknown_flag(struct path *path)
 
 static void inline_too_long(struct path *path)
 {
-	send_record(path, (struct native_request){ .seq = 1, .len = NATIVE_INLINE_MAX + 1 });
+	send_record(path, (struct native_request){ .seq = 1, .len = NATIVE_LONG_INLINE_MAX + 1 });
 }
 
 static void region_too_long(struct path *path)
 {
 	send_record(path, (struct native_request){
-		.seq = 1, .flags = NATIVE_REGION,
+		.seq = 1, .flags = NATIVE_REGION, .len = NATIVE_LARGE_MAX + 1,
+	});
+}
+
+static void admin_too_long(struct path *path)
+{
+	send_record(path, (struct native_request){
+		.seq = 1, .flags = NATIVE_REGION | NATIVE_ADMIN,
 		.len = path->response.max_io_size + path->response.max_hdr_size + 1,
 	});
 }
@@ -133,6 +140,7 @@ const struct scenario client_native_scenarios[] = {
 	{ "unknown-flag",	  WHEN_UP,	NULL,			unknown_flag },
 	{ "inline-too-long",	  WHEN_UP,	NULL,			inline_too_long },
 	{ "region-too-long",	  WHEN_UP,	NULL,			region_too_long },
+	{ "admin-too-long",	  WHEN_UP,	NULL,			admin_too_long },
 	{ "data-missing",	  WHEN_UP,	NULL,			data_missing },
 	{ "user-message-missing", WHEN_UP,	NULL,			user_message_missing },
 	{ "reply-to-server",	  WHEN_UP,	NULL,			reply_to_server },

@@ -159,7 +159,7 @@ static void submit(struct request *req)
 	struct native_request record;
 	uint32_t inline_len;
 
-	if (req->len > NATIVE_INLINE_MAX && !req->exposed)
+	if (req->len > NATIVE_LONG_INLINE_MAX && !req->exposed)
 		conn_expose(req);
 	inline_len = req->write && !req->exposed ? req->len : 0;
 	record = (struct native_request){

@@ -63,7 +63,7 @@ static enum verdict fixed_exchange(struct path *path)
 {
 	static const struct request requests[] = {
 		{ .slot = TRIAL_DEPTH - 1, .write = true, .len = 64, .usr_len = TRIAL_USR },
-		{ .slot = 1, .len = NATIVE_INLINE_MAX, .usr_len = MAX_HEADER },
+		{ .slot = 1, .len = NATIVE_LONG_INLINE_MAX, .usr_len = MAX_HEADER },
 		{ .slot = 2, .write = true, .exposed = true, .len = 64, .usr_len = TRIAL_USR },
 		{ .slot = 3, .exposed = true, .len = 64, .usr_len = TRIAL_USR },
 	};
@@ -89,7 +89,8 @@ struct game {
 
 static struct request random_request(struct dice *dice, uint16_t slot, uint32_t seq)
 {
-	static const uint32_t lens[] = { 1, 64, 4096, NATIVE_INLINE_MAX, NATIVE_INLINE_MAX + 1 };
+	static const uint32_t lens[] = { 1, 64, 4096, NATIVE_INLINE_MAX,
+					 NATIVE_LONG_INLINE_MAX + 1 };
 	static const uint16_t usr_lens[] = { 0, 1, TRIAL_USR, TRIAL_USR, 273, MAX_HEADER };
 	struct request req = { .slot = slot, .seq = seq };
 

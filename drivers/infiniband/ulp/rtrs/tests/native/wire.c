@@ -178,7 +178,7 @@ static const char *decode_requests(struct kunit *test, const void *data, size_t 
 		if (wrong)
 			return wrong;
 		claimed += rtrs_native_request_size(req.usr_len) + (req.data ? req.len : 0);
-		KUNIT_EXPECT_TRUE(test, req.len <= SZ_16K || req.flags & RTRS_NATIVE_REGION);
+		KUNIT_EXPECT_TRUE(test, req.len <= 28672 || req.flags & RTRS_NATIVE_REGION);
 	}
 	KUNIT_EXPECT_EQ(test, claimed, len);
 	return NULL;
@@ -331,8 +331,8 @@ static void request_refusals(struct kunit *test)
 		{ HEADER + 2, 2, 0x09,		"unknown request flag" },
 		{ HEADER + 12, 4, 3,		"data that belongs to no record" },
 		{ HEADER + 12, 4, 5,		"inline data cut short" },
-		{ HEADER + 12, 4, SZ_16K,	"inline data cut short" },
-		{ HEADER + 12, 4, SZ_16K + 1,	wrong_length },
+		{ HEADER + 12, 4, 28672,	"inline data cut short" },
+		{ HEADER + 12, 4, 28672 + 1,	wrong_length },
 		{ HEADER + 28, 2, SZ_4K,	"record cut short" },
 		{ HEADER + 28, 2, SZ_4K + 1,	"user message too long" },
 		{ HEADER + 30, 2, 0xffff,	NULL },
