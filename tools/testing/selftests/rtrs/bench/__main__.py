@@ -15,7 +15,7 @@ from lab.tour import exiting_on_failure
 
 from . import recovery
 from .bed import real_bed
-from .chart import chart
+from .chart import chart, sweep
 from .emulated import emulated
 from .rows import (LOAD_ROWS, MEMORY_ROWS, SPEED_ROWS, SWEEP_ROWS, Figures, Memory, Row, Speed,
                    in_order, parse_row, time_rows)
@@ -88,6 +88,10 @@ def main() -> None:
     args.json.write_text(json.dumps(results, indent=2) + "\n")
     args.json.with_suffix(".svg").write_text(chart(results))
     say(f"These figures are in {args.json}, and a chart in {args.json.with_suffix('.svg')}.")
+    if "sweep" in asked:
+        picture = args.json.with_name("sweep.svg")
+        picture.write_text(sweep(results, subjects[0].name))
+        say(f"The sweep of {subjects[0].name} is in {picture}.")
 
 
 if __name__ == "__main__":
