@@ -171,10 +171,12 @@ enum rtrs_clt_outlook {
  * struct rtrs_clt_status - how a session is doing
  * @outlook: if it is down, whether it is worth waiting for
  * @silent: it still takes requests, but the server answers on no path
+ * @closed: it is down because the server has said that it is closing
  */
 struct rtrs_clt_status {
 	enum rtrs_clt_outlook outlook;
 	bool silent;
+	bool closed;
 };
 
 struct rtrs_clt_sess *rtrs_clt_open(struct rtrs_clt_ops *ops, const char *pathname,

@@ -56,6 +56,7 @@ struct rnbd_map {
  * @disks: changed under rnbd_clt_mutex too
  * @nr_spares: the permits that its disks keep for themselves
  * @silent_ms: for which the server has answered on no path
+ * @closed: the judge has found that its server has closed
  * @judged: the jiffies of the last judgment
  * @judge: watches the disks that are in trouble
  * @has_news: the server wants its disks asked about
@@ -77,6 +78,7 @@ struct rnbd_sess {
 	struct list_head disks;
 	unsigned int nr_spares;
 	unsigned int silent_ms;
+	bool closed;
 	unsigned long judged;
 	struct delayed_work judge;
 	atomic_t has_news;

@@ -16,7 +16,8 @@
 
 /*
  * For mirrors and fail-fast requests: a server that is silent may just be busy. Noticing the
- * silence and draining the paths come on top, and all of it should take under 2 s.
+ * silence and draining the paths come on top, and all of it should take under 2 s. A disk that
+ * holds may be about to go on, unless its server has said that it is closing.
  */
 #define RNBD_SILENT_PATIENCE_MS	700
 #define RNBD_HOLD_PATIENCE	(HZ / 2)
@@ -70,6 +71,7 @@ static bool rnbd_judge_unmap(struct rnbd_disk *disk, const struct rnbd_flight *f
 /* What a survey has found counts only for the requests that it was made for. */
 static void rnbd_judge_trouble(struct rnbd_disk *disk, const struct rnbd_flight *flight)
 {
+	unsigned long patience = disk->sess->closed ? 0 : RNBD_HOLD_PATIENCE;
 	bool waiting = flight->count || !list_empty(&disk->held), first = !disk->troubled;
 	unsigned long interval = *disk->legs->array ? msecs_to_jiffies(RNBD_ROUND_MS / 2) : HZ;
 
@@ -77,7 +79,7 @@ static void rnbd_judge_trouble(struct rnbd_disk *disk, const struct rnbd_flight 
 	disk->impatient = disk->troubled &&
 			  (disk->impatient || disk->sess->silent_ms >= RNBD_SILENT_PATIENCE_MS ||
 			   (disk->state == RNBD_HOLDING &&
-			    time_is_before_eq_jiffies64(disk->since + RNBD_HOLD_PATIENCE)));
+			    time_is_before_eq_jiffies64(disk->since + patience)));
 	if (!first && !disk->troubled && READ_ONCE(disk->reserve.wanted))
 		rnbd_reserve_want(&disk->reserve, true);
 	if (first || !disk->troubled || !waiting) {
@@ -144,6 +146,7 @@ void rnbd_judge(struct rnbd_sess *sess)
 	rtrs_clt_get_status(sess->rtrs, &status);
 	ms = min(jiffies_to_msecs(jiffies - sess->judged), 2 * RNBD_ROUND_MS);
 	sess->silent_ms = !status.silent ? 0 : sess->silent_ms ? sess->silent_ms + ms : 1;
+	sess->closed = status.closed;
 	sess->judged = jiffies;
 
 	list_for_each_entry(disk, &sess->disks, node)

@@ -157,7 +157,8 @@ static bool rnbd_next_troubled_leg(unsigned long *place, const char *array, stru
 		guard(spinlock_irq)(&disk->lock);
 		*place = max(*place, index * RNBD_MAX_LEGS);
 		*leg = disk->legs[*place % RNBD_MAX_LEGS];
-		found = disk->troubled && !strcmp(leg->array, array);
+		found = (disk->troubled || disk->state > RNBD_OPENED) &&
+			!strcmp(leg->array, array);
 		index = ++*place / RNBD_MAX_LEGS;
 	}
 	xa_unlock(&rnbd_disks);

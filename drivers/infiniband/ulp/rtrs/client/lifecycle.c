@@ -75,8 +75,10 @@ bool rtrs_clt_sess_handle(struct rtrs_clt_sess *sess, enum rtrs_sess_event event
 	rtrs_clt_let_go(&sess->held);
 	list_for_each_entry(path, &sess->core.paths, node)
 		wake_up_all(&path->wait);
-	if (event == RTRS_ON_PATH_UP)
+	if (event == RTRS_ON_PATH_UP) {
 		sess->outlook = RTRS_CLT_MAY_RETURN;
+		sess->server_closed = false;
+	}
 	rtrs_clt_hint(sess, RTRS_CLT_HINT_STATUS);
 	rtrs_clt_queue_report(sess);
 	return true;
@@ -295,6 +297,7 @@ void rtrs_clt_notice(struct rtrs_path *core, const struct rtrs_notice *notice)
 	if (to_clt_path(core)->live) {
 		if (notice->goodbye == RTRS_REASON_REVOKED)
 			sess->outlook = RTRS_CLT_REVOKED;
+		sess->server_closed = notice->goodbye == RTRS_REASON_CLOSED;
 		rtrs_clt_sess_handle(sess, evicted ? RTRS_ON_EVICT : RTRS_ON_GIVE_UP, &why);
 	}
 	spin_unlock(&core->sess->lock);

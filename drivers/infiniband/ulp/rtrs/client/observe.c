@@ -43,6 +43,7 @@ void rtrs_clt_get_status(struct rtrs_clt_sess *sess, struct rtrs_clt_status *sta
 		.outlook	= rtrs_clt_outlook(sess),
 		.silent		= rtrs_sess_is_alive(&sess->core) &&
 				  !rtrs_some_path_works(&sess->core),
+		.closed		= sess->server_closed,
 	};
 }
 EXPORT_SYMBOL_NS(rtrs_clt_get_status, "RTRS");

@@ -77,6 +77,7 @@ struct rtrs_clt_limits {
  * @user_has_it: the user has been told that it is up, and not yet that it is down
  * @awaited: the user has requests of its own that wait for it
  * @outlook: what has ended its last epoch, if that was deliberate
+ * @server_closed: that was the server's goodbye
  */
 struct rtrs_clt_sess {
 	struct rtrs_sess core;
@@ -107,6 +108,7 @@ struct rtrs_clt_sess {
 	bool user_has_it;
 	bool awaited;
 	enum rtrs_clt_outlook outlook;
+	bool server_closed;
 };
 
 static inline struct rtrs_clt_sess *to_clt_sess(struct rtrs_sess *sess)
