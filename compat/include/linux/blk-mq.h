@@ -10,9 +10,21 @@
 #define BLK_MQ_F_NO_SCHED_BY_DEFAULT (BLK_MQ_F_NO_SCHED_BY_DEFAULT | BLK_MQ_F_SHOULD_MERGE)
 #endif
 
-/* A list of requests was just a pointer to the first. */
+/*
+ * A list of requests was just a pointer to the first. And until Linux 6.7, the driver had to
+ * enter what it took from such a list in the table of busy requests.
+ */
 #ifndef HAVE_RQ_LIST
+static inline void compat_list_pop(struct request **list)
+{
+	struct request *rq = rq_list_pop(list);
+
+	WRITE_ONCE(rq->mq_hctx->tags->rqs[rq->tag], rq);
+}
+
 #define rq_list request *
+#undef rq_list_pop
+#define rq_list_pop compat_list_pop
 #endif
 
 #ifndef HAVE_MAP_SG_WITHOUT_QUEUE
