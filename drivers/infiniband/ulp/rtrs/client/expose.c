@@ -6,13 +6,17 @@
  * an entry's offset in its page, nor take long entries. Such data is staged: it is copied
  * through whole pages of our own. So is a write whose pages the device might keep.
  *
- * A path that may need that has spare pages for one request, so it goes on with no memory.
+ * A path that may need that has spare pages for one ordinary request, so it goes on with no
+ * memory.
  */
 #include <linux/gfp.h>
 
 #include "../core/dma.h"
 #include "../core/quirks.h"
+#include "lifecycle.h"
 #include "request.h"
+
+#define RTRS_LARGE_PATIENCE (2 * HZ)
 
 struct rtrs_staging {
 	bool spare;
@@ -249,11 +253,9 @@ static int rtrs_clt_req_expose_in(struct rtrs_clt_conn *conn, struct rtrs_clt_re
 	return err;
 }
 
-/* One of which an earlier copy may yet run cannot be refused, so it waits for its region. */
-static int rtrs_clt_req_expose_large(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+static int rtrs_clt_req_expose_wide(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
 {
 	struct rtrs_clt_path *path = rtrs_clt_path_of(conn);
-	unsigned long short_since = conn->core.short_since;
 	struct rtrs_mr *mr;
 	int err;
 
@@ -266,9 +268,30 @@ static int rtrs_clt_req_expose_large(struct rtrs_clt_conn *conn, struct rtrs_clt
 	err = rtrs_clt_req_expose_in(conn, req, mr);
 	if (err)
 		rtrs_wide_put(path, mr);
-	if (err && !req->attempt)
-		conn->core.short_since = short_since;
 	return err;
+}
+
+/*
+ * Nothing is set aside for a large request, so a new one is refused rather than wait. One of
+ * which an earlier copy may yet run can fail only with the epoch. That is soon better than
+ * holding up the requests behind it, which may be the ones that would free memory.
+ */
+static int rtrs_clt_req_expose_large(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req)
+{
+	unsigned long short_since = conn->core.short_since;
+	int err = rtrs_clt_req_expose_wide(conn, req);
+
+	if (likely(!err))
+		return 0;
+	if (!req->attempt) {
+		conn->core.short_since = short_since;
+		return -EMSGSIZE;
+	}
+	if (err != -EAGAIN || time_is_before_jiffies(conn->core.short_since + RTRS_LARGE_PATIENCE))
+		rtrs_clt_end_epoch(to_clt_sess(conn->core.path->sess),
+				   rtrs_because(RTRS_REASON_SESSION_LOST,
+						"a large request cannot be sent again"));
+	return -EAGAIN;
 }
 
 /*

@@ -45,7 +45,7 @@ int rtrs_clt_req_enter(struct rtrs_clt_conn *conn, struct rtrs_clt_req *req,
 	if (unlikely(err)) {
 		if (err != -EAGAIN)
 			return err;
-		/* Nothing is set aside for it, so it could wait for ever. */
+		/* A new large request waits for nothing. */
 		if (req->large && !req->attempt)
 			return -EMSGSIZE;
 	}

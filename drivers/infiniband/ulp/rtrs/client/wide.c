@@ -14,9 +14,6 @@
 
 #define RTRS_WIDE_IDLE_TIME	(10 * HZ)
 
-/* Data that begins inside a page takes one more. */
-#define RTRS_WIDE_PAGES		(RTRS_LARGE_SEGMENTS + 1)
-
 struct rtrs_wide_mr {
 	struct rtrs_mr mr;
 	struct list_head node;
@@ -25,7 +22,7 @@ struct rtrs_wide_mr {
 /* Where every mapping has to wait for a work item, each large request would be refused. */
 bool rtrs_wide_suits(const struct ib_device *ib)
 {
-	return ib->attrs.max_fast_reg_page_list_len >= RTRS_WIDE_PAGES &&
+	return ib->attrs.max_fast_reg_page_list_len >= RTRS_LARGE_SEGMENTS &&
 	       !rtrs_quirk_mapping_sleeps(ib);
 }
 
@@ -56,9 +53,12 @@ void rtrs_wide_put(struct rtrs_clt_path *path, struct rtrs_mr *mr)
 
 static bool rtrs_wide_add(struct rtrs_clt_path *path)
 {
+	/* Data that begins inside a page takes one more, or else is staged. */
+	u32 pages = min_t(u32, RTRS_LARGE_SEGMENTS + 1,
+			  path->core.domain->dev->ib->attrs.max_fast_reg_page_list_len);
 	struct rtrs_wide_mr *region = kzalloc_obj(*region);
 
-	if (!region || rtrs_mr_alloc(&path->core, &region->mr, RTRS_WIDE_PAGES)) {
+	if (!region || rtrs_mr_alloc(&path->core, &region->mr, pages)) {
 		kfree(region);
 		return false;
 	}

@@ -3,11 +3,11 @@
 
 import re
 
-from diagnostics import SERVER, read_trace, start_trace
+from diagnostics import SERVER, StallingDisk, read_trace, start_trace
 from injection import Point
 from lab import PAIR, RELEASED, SINGLE, Variant, case, ram_disk, rdma_resources, wait_for
-from paths import paths_of
-from variants import NATIVE, NATIVE_ON_SIW, V2, quick_case, shallow
+from paths import paths_of, stats
+from variants import NATIVE, NATIVE_ON_SIW, V2, by_hand, quick_case, shallow
 from workloads import BLOCK, LARGE, largest_io, largest_request
 
 BOTH = shallow([NATIVE, NATIVE_ON_SIW], 8)
@@ -67,7 +67,7 @@ def server_refuses(t):
 @case(SINGLE, variants=BOTH[:1])
 @case(SINGLE, variants=BOTH[1:], soak=True)
 def failover_without_memory(t):
-    """A request that has been sent cannot be refused any more, so it waits for its region."""
+    """A request and its resend may each be refused by the server, or run."""
     disk = t.map(backing=ram_disk(t.server, 8))
     t.client.write(f"{disk.client_dir}/mpath_policy", "round-robin")
     fio = t.start_load(disk, size="8m", iodepth=4, bsrange="200k-400k", verify_backlog=4)
@@ -77,6 +77,27 @@ def failover_without_memory(t):
         path.bounce()
         path.wait_for_traffic(4)
     assert fio.stop()["read"]["io_bytes"]
+
+
+@case(SINGLE, variants=by_hand(BOTH[:1]))
+def failover_without_a_region(t):
+    """The request must not hold the other path up. The disk rides through, and sends it anew."""
+    backend = StallingDisk(t.server)
+    disk = t.map(backing=backend.dev)
+    first, _ = paths_of(t, disk)
+    write = f"dd if=/run/sent of={disk.dev} bs=256k count=1 oflag=direct"
+    t.client.run(f"head -c 256k /dev/urandom >/run/sent\n{write}\n{write}\n"
+                 "head -c 256k /dev/urandom >/run/sent")
+    with backend.stalled():
+        job = t.client.spawn(write)
+        wait_for(lambda: stats(t.server, first.server_dir).in_flight, "the write to arrive")
+        mark = t.client.mark()
+        with Point(t, t.client, "alloc").failing():
+            t.client.write(f"{first.client_dir}/disconnect", 1)
+            wait_for(lambda: any("a large request cannot be sent again" in line
+                                 for line in t.client.dmesg(mark)), "the epoch to end", 20)
+    job.wait(60)
+    t.client.run(f"dd if={disk.dev} bs=256k count=1 iflag=direct | cmp - /run/sent")
 
 
 @case(SINGLE, kernels=["6.12"], variants=BOTH[:1], soak=True)
