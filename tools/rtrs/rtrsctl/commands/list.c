@@ -124,11 +124,15 @@ static int print_sessions(const struct table_spec *spec, char **names)
 
 	for_each_session(session, &survey.sessions)
 		add_session(table, session);
-	if (spec == &list_table && !table_is_shaped())
-		tables_print((struct table *[]){ table, disks_table_of(&survey.disks),
-						 exports_table_of(&survey.exports) }, 3);
-	else
+	if (spec == &list_table && !table_is_shaped()) {
+		struct table *all[] = {
+			table, disks_table_of(&survey.disks), exports_table_of(&survey.exports),
+		};
+
+		tables_print(all, ARRAY_SIZE(all));
+	} else {
 		table_print(table);
+	}
 	survey_free(&survey);
 	return status;
 }

@@ -222,11 +222,17 @@ static void update(char **names, long long wait, struct survey *before, long lon
 
 	if (isatty(STDOUT_FILENO) && !table_json && !iterations)
 		fputs(CLEAR_SCREEN, stdout);
-	if (table_is_shaped())
+	if (table_is_shaped()) {
 		table_print(table);
-	else
-		tables_print((struct table *[]){ table, disks_of(&survey, before, seconds),
-						 exports_of(&survey, before, seconds) }, 3);
+	} else {
+		struct table *all[] = {
+			table,
+			disks_of(&survey, before, seconds),
+			exports_of(&survey, before, seconds),
+		};
+
+		tables_print(all, ARRAY_SIZE(all));
+	}
 	survey_free(before);
 	*before = survey;
 	*then = now;

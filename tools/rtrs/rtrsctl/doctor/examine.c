@@ -71,11 +71,13 @@ long long sample_interval(const struct sample *first)
 /* Whether the path connects, but does not carry its requests. */
 static bool fails_under_load(const struct session *session, const struct path *path)
 {
+	const struct drop *outage = &path->last_outage;
+
 	if (!path->stats[STAT_UP])
 		return file_number(path->dir, "hold_down_ms") > 0;
 	return streq(path->state, "suspect") || session->stats[STAT_OLDEST_NS] >= STALL_NS ||
-	       (drop_is_recent(&path->last_outage) &&
-		cause_is_among(cause_of(&path->last_outage), "link_cut rdma_error peer_disconnect"));
+	       (drop_is_recent(outage) &&
+		cause_is_among(cause_of(outage), "link_cut rdma_error peer_disconnect"));
 }
 
 /* Pings take time, so only the first few paths get any. */
@@ -113,7 +115,8 @@ static void examine_missing_path(const struct patient *patient)
 static void examine_drained_path(const struct patient *patient)
 {
 	const struct side *by = patient->path->drained_by;
-	struct drop evidence = about(patient, (struct drop){ .time = time(NULL), .reason = DRAINED });
+	struct drop evidence = about(patient,
+				     (struct drop){ .time = time(NULL), .reason = DRAINED });
 
 	SET_TEXT(evidence.side, by->name);
 	snprintf(evidence.detail, sizeof(evidence.detail), "the %s has drained it", by->name);

@@ -96,7 +96,8 @@ static bool is_open(const struct exports *exports, const struct drop *refusal)
 	const struct opener *opener;
 
 	for_each_of(opener, &exports->openers)
-		if (streq(opener->session, refusal->session) && streq(opener->name, refusal->export))
+		if (streq(opener->session, refusal->session) &&
+		    streq(opener->name, refusal->export))
 			return true;
 	return false;
 }

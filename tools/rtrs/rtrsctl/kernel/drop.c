@@ -56,6 +56,13 @@ static void parse_ends(struct drop *drop, char *ends)
 		drop->path[0] = '\0';
 }
 
+static void copy_field(char *to, size_t size, const char *line, const char *key)
+{
+	const char *value = after(strstr(line, key) ?: key, key);
+
+	snprintf(to, size, "%.*s", (int)strcspn(value, " "), value);
+}
+
 static void parse_line(struct drop *drop, char *line)
 {
 	const char *session = after(strsep(&line, " "), "sess=");
@@ -65,8 +72,8 @@ static void parse_line(struct drop *drop, char *line)
 		return;
 	*time++ = '\0';
 	SET_TEXT(drop->session, streq(session, "-") ? "" : session);
-	sscanf(strstr(line, " disk=") ?: "", " disk=%31s", drop->disk);
-	sscanf(strstr(line, " export=") ?: "", " export=%1023s", drop->export);
+	copy_field(drop->disk, sizeof(drop->disk), line, " disk=");
+	copy_field(drop->export, sizeof(drop->export), line, " export=");
 	parse_ends(drop, line);
 	drop_parse(drop, time);
 }
