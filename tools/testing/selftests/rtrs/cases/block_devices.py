@@ -132,11 +132,11 @@ def loop_device(t, file=None, options=""):
 
 
 class Linear:
-    """A device-mapper volume on a RAM disk of 16 MiB, which can be resized and suspended."""
+    """A device-mapper volume on a RAM disk of 16 MiB or more, which can be resized and suspended."""
 
     def __init__(self, guest, mib=16):
         self._guest, self._name = guest, f"linear{next(_numbers)}"
-        self._below = ram_disk(guest, 16)
+        self._below = ram_disk(guest, max(mib, 16))
         guest.run(f"modprobe dm-mod\n{self._command('create')} -u {self._name} {self._table(mib)}")
         self.dev, = (f"/dev/{file.split('/')[3]}" for file in guest.glob("/sys/block/dm-*/dm/name")
                      if guest.read(file).strip() == self._name)

@@ -36,7 +36,7 @@ def healthy_session(t):
     disk = t.map("healthy")
     # A busy emulator can starve one path for a second, which is no peer's doing.
     t.client.write(f"{disk.client_dir}/suspect_timeout_ms", 10_000)
-    fio = t.start_load(disk, iodepth=1, thinktime="200ms", bsrange="4k-20k", verify_backlog=2)
+    fio = t.start_load(disk, iodepth=1, thinktime="200ms", bsrange="4k-36k", verify_backlog=2)
     yield
     disk.wait_for_io(2)
     fio.stop()

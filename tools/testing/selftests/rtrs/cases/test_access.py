@@ -131,7 +131,7 @@ def rotation(t):
     disk = t.map()
     t.client.write(f"{disk.client_dir}/mpath_policy", "round-robin")
     first, second = paths = paths_of(t, disk)
-    fio = t.start_load(disk, iodepth=4, bsrange="4k-20k")
+    fio = t.start_load(disk, iodepth=4, bsrange="4k-36k")
 
     old = share_key(t, "host:1")
     configure(t, "client", auth_keys="host:1")

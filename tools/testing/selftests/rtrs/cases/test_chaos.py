@@ -59,7 +59,7 @@ PATHS = sum(len(links) for links, _ in SESSIONS)
 DELIBERATE = ("disconnect", "remove_path")
 
 # The rate keeps fio from spinning on a disk that has lost its session.
-LOAD = {"bsrange": "4k-24k", "iodepth": 4, "verify_backlog": 8, "rate_iops": 4,
+LOAD = {"bsrange": "4k-36k", "iodepth": 4, "verify_backlog": 8, "rate_iops": 4,
         "ignore_error": "EIO:EINVAL,EIO:EINVAL"}
 
 TRACED = ("req_submit req_failover req_confirm srv_request srv_answer "

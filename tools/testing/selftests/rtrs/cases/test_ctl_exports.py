@@ -203,7 +203,8 @@ def refused_maps_are_explained(t):
     assert len(said) == len(refusals), said
     for line, (name, words) in zip(said, refusals.items()):
         assert f"disk {name} " in line and words in line, said
-    assert [row["name"] for row in host.rows("disks")] == [None, "good"]
+    assert {row["name"]: row["state"] for row in host.rows("disks")} == {
+        None: "open", "good": "open", **dict.fromkeys(refusals, "missing")}
 
     # The transport's refusal has the errno of a read-only grant.
     host("config", "stop", "--client")

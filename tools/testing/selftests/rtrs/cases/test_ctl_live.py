@@ -230,7 +230,9 @@ def list_grows_with_the_paths(t):
     steps = {more - fewer for fewer, more in zip(reads, reads[1:])}
     assert len(steps) == 1 and steps.pop() >= quarter, reads
 
-    rows = [line.split()[:3] for line in t.client.read("/run/list").splitlines()[1:]]
+    sessions, disks = t.client.read("/run/list").split("\n\n")
+    assert len(disks.splitlines()) == 1 + 4 * quarter, disks
+    rows = [line.split()[:3] for line in sessions.splitlines()[1:]]
     assert rows == [[name, side, "up"] for side in ("client", "server")
                     for number in range(4 * quarter)
                     for name in (f"s{number}", f"`-{t.links[0].path()}")], rows

@@ -6,6 +6,7 @@ import re
 from access import SIDES
 from lab import PAIR, SINGLE, ram_disk, wait_for
 from lab.ctl import TOOLS, GuestCtl, rtrsctl
+from lab.exports import Export
 from live_ctl import move_data, perf_server
 from peers import BadClient
 from prometheus import node_exporter, promtool, samples, total
@@ -33,6 +34,7 @@ def scrape(guest):
 @quick_case(SINGLE, [NATIVE_CLIENT])
 def served_by_node_exporter(t):
     ctl, disk = GuestCtl(t.client), t.map()
+    Export(t.server, "spare", ram_disk(t.server, 1))
     t.client.run("mkdir -p /run/textfile")
     t.client.spawn(f"exec {node_exporter()} --web.listen-address={EXPORTER} "
                    "--collector.disable-defaults --web.disable-exporter-metrics "

@@ -58,7 +58,7 @@ class Turmoil:
     def __init__(self, t):
         self._t = t
         self.disk = t.map(backing=ram_disk(t.server, irqmode=2, completion_nsec=300_000_000))
-        self.fio = t.start_load(self.disk, iodepth=4, bsrange="8k-20k", verify_backlog=4)
+        self.fio = t.start_load(self.disk, iodepth=4, bsrange="20k-36k", verify_backlog=4)
         self._path = paths_of(t, self.disk)[0]
 
     def stir(self):

@@ -110,7 +110,7 @@ def tenants(t):
     share_key(t, "bob:1")
     add_key(GuestCtl(t.server), "server", "alice:1")
     for name in "alice", "bob", "carol":
-        t.client.create(f"/run/{name}", f"{name}:1 {SECRET}\n")
+        t.client.create(f"/run/{name}.key", f"{name}:1 {SECRET}\n")
     configure(t, "server", require_auth=0)
     Export(t.server, "bobs", device, {"bob": "write", "alice": "none"})
     Export(t.server, "public", device, {"any": "read", "bob": "shared"})
@@ -126,10 +126,10 @@ def tenants(t):
     Export(t.server, "elsewhere", device, {"ip:203.0.113.0/24": "write"})
     assert bobs_bytes() == alone and b"bobs" in alone
 
-    assert offers(ctl, server, "--key=/run/bob") == [("bobs", "write"), ("public", "shared")]
-    assert offers(ctl, server, "--key=/run/alice") == [
+    assert offers(ctl, server, "--key=/run/bob.key") == [("bobs", "write"), ("public", "shared")]
+    assert offers(ctl, server, "--key=/run/alice.key") == [
         *((f"alices{n:02}", "write") for n in range(11)), ("public", "read")]
-    said = ctl.error(Status.FAILED, "discover", server, "--key=/run/carol")
+    said = ctl.error(Status.FAILED, "discover", server, "--key=/run/carol.key")
     assert "unknown_key" in said, said
     assert ctl("get", "-no", "value", "client.auth_keys") == "none\n"
     assert ctl("key", "list", "--client", "-no", "name") == "bob:1\n"

@@ -18,7 +18,7 @@ DEPTH = 8
 BOTH = shallow([NATIVE, V2], DEPTH)
 
 POLICIES = ("round-robin", "min-inflight", "min-latency", "service-time")
-LIGHT = {"bsrange": "4k-20k", "iodepth": 4, "verify_backlog": 8}
+LIGHT = {"bsrange": "4k-36k", "iodepth": 4, "verify_backlog": 8}
 
 
 def long_case(topology=SINGLE, variants=BOTH, **options):

@@ -55,7 +55,7 @@ def with_resume(t):
     assert rnbd_state(disk) == "closed"
     story.goes(client="lost down", server="closed")
     first.reconnect()
-    assert rnbd_state(disk) == "open"
+    wait_for(lambda: rnbd_state(disk) == "open", "RNBD to open the disk again")
     story.goes(client="up", server="up")
 
     t.server.write(f"{disk.server_dir}/evict", 1)

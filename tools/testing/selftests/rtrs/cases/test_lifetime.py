@@ -42,7 +42,7 @@ def device_removal(t):
     shorten_quarantine(t)
     disk = t.map()
     first, second = paths_of(t, disk)
-    fio = t.start_load(disk, bsrange="4k-20k")
+    fio = t.start_load(disk, bsrange="4k-36k")
     for path, end in ((first, first.link.client), (second, second.link.server)):
         wait_until_moved = path.trap_requests(to=path.link.server)
         end.delete_device()
@@ -85,7 +85,7 @@ def server_without_devices(t):
 def unload(t):
     """The server goes under load, and no request hangs. Then the client goes, still mapped."""
     disk = t.map(hold_timeout_ms=0)
-    fio = t.start_load(disk, bsrange="4k-20k")
+    fio = t.start_load(disk, bsrange="4k-36k")
     t.server.unload()
     result = fio.job.wait(check=False)
     assert result.status > 0 and "io_u error" in result.stderr + result.stdout, result

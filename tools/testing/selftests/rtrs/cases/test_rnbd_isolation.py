@@ -6,7 +6,7 @@ from dataclasses import replace
 from block_devices import Linear, assert_reaches, attach, kernel_name, loop_device, opener_dir
 from lab import DEBUG, SINGLE, VERIFY, Fio, Variant, case, ram_disk, wait_for
 from lab.exports import Export
-from workloads import largest_request, round_trip
+from workloads import largest_io, round_trip
 
 DEPTH = 32
 
@@ -29,7 +29,7 @@ def stalling_device(t):
     A suspended volume puts requests aside. A loop device on top of it runs out of tags, and then
     blocks whoever submits another.
     """
-    volume = Linear(t.server)
+    volume = Linear(t.server, DEPTH)
     device = volume.dev
     if t.variant.args["blocks"]:
         device = loop_device(t, volume.dev, "--direct-io=on")
@@ -49,7 +49,7 @@ def fill(disk):
     assert disk.write("queue/nomerges", 2) == 0
     count = int(disk.read("queue/nr_requests")) + 4
     job = disk.client.spawn(f"exec dd if=/dev/zero of={disk.dev} count=1 oflag=direct "
-                            f"bs={count * largest_request(disk)}")
+                            f"bs={count * largest_io(disk)}")
     wait_until_full(disk)
     return job
 
