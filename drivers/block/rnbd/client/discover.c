@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * /dev/rnbd-discover: write which server to ask, and then read its answer as text.
+ * /dev/rtrs-discover: write which server to ask, and then read its answer as text.
+ * The name keeps it out of /dev/rnbd*, which scripts and filters take for the disks.
  *
  * It is a device because each opener needs an answer of its own, which sysfs cannot give.
  */
@@ -134,7 +135,7 @@ static const struct file_operations rnbd_discover_ops = {
 
 struct miscdevice rnbd_discover_device = {
 	.minor	= MISC_DYNAMIC_MINOR,
-	.name	= "rnbd-discover",
+	.name	= "rtrs-discover",
 	.fops	= &rnbd_discover_ops,
 	.mode	= 0600,
 };

@@ -92,7 +92,7 @@ static int __init rnbd_clt_init(void)
 	/* A map may be under way by now, and needs no discovery. So the load does not fail. */
 	rnbd_discovers = !misc_register(&rnbd_discover_device);
 	if (!rnbd_discovers)
-		pr_warn("rnbd: client: cannot make /dev/rnbd-discover\n");
+		pr_warn("rnbd: client: cannot make /dev/rtrs-discover\n");
 	return 0;
 }
 
@@ -109,7 +109,7 @@ static struct rnbd_disk *rnbd_next_disk(unsigned long *index)
 	return disk;
 }
 
-/* A map that is under way, an open disk and an open /dev/rnbd-discover each keep the module. */
+/* A map that is under way, an open disk and an open /dev/rtrs-discover each keep the module. */
 static void __exit rnbd_clt_exit(void)
 {
 	struct rnbd_disk *disk;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reading what is written to map_device, or to /dev/rnbd-discover. */
+/* Reading what is written to map_device, or to /dev/rtrs-discover. */
 #include "../text.h"
 #include "client.h"
 

@@ -8,7 +8,7 @@
 #include "rnbd.h"
 #include "util/pairing.h"
 
-#define DEVICE "dev/rnbd-discover"
+#define DEVICE "dev/rtrs-discover"
 
 /* A later kernel may have other kinds of line. */
 static void read_line(struct discovery *found, struct ends *server, struct ends *client, char *line)

@@ -41,7 +41,7 @@ def completion(t):
     machine.export()
     fill(machine.root, {"run/rtrs/client.conf":
                         "[session s]\npath = ::1\n[disk data]\nsession = s\ndevice = vol",
-                        "dev/rnbd-discover": "export write offered",
+                        "dev/rtrs-discover": "export write offered",
                         "etc/rtrs/rtrs.conf": "[server]\nkey = db1:1 a\nkey = db2:1 b\n"
                         "[export vol]\ndevice = /dev/vdb\ngrant = db1 write\n"
                         "grant = 192.0.2.9 read"})

@@ -16,7 +16,7 @@ from rnbd_peer import HOLD, ONCE, RawClient, RawServer, answer
 from sysroot import HOSTILE_LABEL, Sysroot, fill
 from variants import quick_case, shallow
 
-DEVICE = "/dev/rnbd-discover"
+DEVICE = "/dev/rtrs-discover"
 PAGE = [f"name{n}" for n in range(10)]
 
 
