@@ -35,6 +35,7 @@ def record(t):
     t.client.run(f"{read} bs={LENGTH} count=1\n{write} bs=4k count=2\n{write} bs=64k count=2")
 
     paths = paths_of(t, disk)
+    t.client.write(f"/sys/block/{disk.name}/queue/max_sectors_kb", 100)
     with backend.stalled():
         job = t.client.spawn(f"{read} bs=200k count=1 &\n{write} bs=200k count=1\nwait $!")
         wait_for(lambda: sum(path.stats.in_flight for path in paths) == 4, "stalled requests")

@@ -74,6 +74,9 @@ static enum verdict fixed_exchange(struct path *path)
 
 		req.seq = 1;
 		req.attempt = 1;
+		/* On v2 the header needs room in the chunk too. */
+		if (path->protocol == &v2_protocol && req.len > NATIVE_INLINE_MAX)
+			req.len = NATIVE_INLINE_MAX;
 		submit(io_conn(path), req);
 	}
 	return conclude(path);
