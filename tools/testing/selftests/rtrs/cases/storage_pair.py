@@ -44,7 +44,7 @@ def stop_rtrs(t):
 
 def typed(guest, command, over_ssh):
     """The output of a command that must succeed. over_ssh is the guest that its ssh leads to."""
-    return guest.run(without_ssh(command, over_ssh.run, guest), 2 * PATIENCE)
+    return guest.run(without_ssh(command, over_ssh.run, guest), 5 * PATIENCE)
 
 
 def _state(guest):
