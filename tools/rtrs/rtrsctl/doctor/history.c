@@ -12,9 +12,6 @@
 #define FAREWELL_SECONDS	2
 #define LOST_SECONDS		86400
 
-/* rtrs-client.service tries more often than this to open a session. */
-#define RETRY_SECONDS		10
-
 /* Returns whether the peer dropped @path of the same session, at about the time of @like. */
 static bool hung_up(const struct drops *drops, const struct drop *like, const struct path *path)
 {
@@ -97,7 +94,7 @@ static bool drop_goes_on(const struct patient *patient, const struct drop *drop)
 	if (session_path(session, drop->path) || cause_is_meant(cause_of(drop)))
 		return false;
 	if (patient->side == CLIENT)
-		return drop_is_recent(drop) &&
+		return drop_is_recent(drop) && !any_session_has(patient, drop->path) &&
 		       !config_find(survey_wanted(patient->survey, CLIENT), SECTION_SESSION,
 				    drop->session);
 	/* Advice to reconnect would undo what this server's administrator has just done. */
@@ -112,6 +109,15 @@ static bool drop_goes_on(const struct patient *patient, const struct drop *drop)
 	return drop_is_recent(drop);
 }
 
+/* That is how its last key leaves a server. A rule would then admit a client with no key. */
+static bool admits_nobody(const struct survey *survey)
+{
+	const struct section *server =
+		config_find(survey_wanted(survey, SERVER), SECTION_SERVER, "");
+
+	return section_find(server, "allow", "none") && !section_find(server, "key", NULL);
+}
+
 static void examine_drop(const struct patient *patient, const struct drops *drops,
 			 const struct drop *drop)
 {
@@ -119,6 +125,9 @@ static void examine_drop(const struct patient *patient, const struct drops *drop
 
 	if (is_farewell(patient, drops, drop))
 		return;
+	if (patient->side == SERVER && cause_is_among(cause_of(drop), "not_allowed") &&
+	    admits_nobody(patient->survey))
+		SET_TEXT(evidence.code, "not_configured");
 	if ((*drop->export ? refusal_goes_on(patient, drop) : drop_goes_on(patient, drop)) &&
 	    is_last_word(patient, drops, drop))
 		findings_add_present(patient->findings, patient->side, &evidence);

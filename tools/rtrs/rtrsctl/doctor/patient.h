@@ -6,6 +6,9 @@
 #include "finding.h"
 #include "survey/survey.h"
 
+/* rtrs-client.service tries more often than this to open a session or a disk. */
+#define RETRY_SECONDS 10
+
 /**
  * struct patient - what a rule is looking at
  * @findings: where its verdict goes

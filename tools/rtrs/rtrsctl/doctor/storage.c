@@ -109,6 +109,14 @@ static bool is_failed_proof(const struct drop *refusal)
 		     cause_of_disk("failed", refusal->reason));
 }
 
+/* As after a mistyped name: the session is at work, and has stopped asking. */
+static bool is_corrected(const struct patient *patient, const struct drop *refusal)
+{
+	return streq(refusal->reason, "not_found") &&
+	       time(NULL) - refusal->time > 3 * RETRY_SECONDS &&
+	       sessions_find(&patient->survey->sessions, patient->side, refusal->session);
+}
+
 /* Whether the refused session still lacks the disk. A client's own disks have other rules. */
 bool refusal_goes_on(const struct patient *patient, const struct drop *refusal)
 {
@@ -116,8 +124,10 @@ bool refusal_goes_on(const struct patient *patient, const struct drop *refusal)
 	bool recent = drop_is_recent(refusal);
 
 	if (patient->side == CLIENT)
-		return recent && !survey_disk(survey, refusal->session, refusal->export);
-	if (is_open(&survey->exports, refusal))
+		return recent && !survey_disk(survey, refusal->session, refusal->export) &&
+		       !is_corrected(patient, refusal);
+	if (is_open(&survey->exports, refusal) ||
+	    (!survey_export(survey, refusal->export) && is_corrected(patient, refusal)))
 		return false;
 	/* After a failed proof the client asks no more, and its disk stays failed. */
 	return recent || (is_failed_proof(refusal) &&

@@ -58,8 +58,8 @@ def recent_drop(session, path, *args, **details):
     return f"sess={session} <{path.replace('@', ',')},0> {drop(*args, **details)}"
 
 
-def _record(text, priority):
-    now = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
+def _record(text, priority, age=0):
+    now = max(0, time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW) - age * 10**9)
     return f"{priority},1,{now // 1000},-;" + text.replace("\\", r"\x5c")
 
 
@@ -70,11 +70,11 @@ def logged_drop(side, session, path, reason, detail="some words", errno=110, pri
     return _record(text, priority)
 
 
-def logged_refusal(side, session, export, reason):
+def logged_refusal(side, session, export, reason, age=0):
     """The same for a disk."""
     verb = "cannot map" if side == "client" else "refused"
     text = f"rnbd: {side} {session}: {verb} {export}: {reason}: some words"
-    return _record(text, 5)
+    return _record(text, 5, age)
 
 
 def count_lines(names, **counts):

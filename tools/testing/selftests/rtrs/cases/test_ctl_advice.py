@@ -73,8 +73,7 @@ def a_disk_that_has_never_come_up(t):
     assert advice(ctl) == {"not_tried": ["client# systemctl reload-or-restart rtrs-client"]}
     for records in [refused], [*answered, refused]:
         ctl.log(*records)
-        assert advice(ctl) == {"not_allowed": ["server# rtrsctl allow add --save 192.0.2.2"],
-                               "disk_missing": []}
+        assert advice(ctl) == {"not_allowed": ["server# rtrsctl doctor"], "disk_missing": []}
     ctl.log(refused, *answered)
     assert advice(ctl) == {"read_only_grant": ["server# rtrsctl grant vol db write"]}
     ctl.session(paths=[FIRST])
@@ -183,3 +182,30 @@ def a_mirror_stays_mounted_when_a_leg_fails(t):
         fill(ctl.root, {f"dev/{holder}": "", f"sys/class/block/rnbd0/holders/{holder}/size": 1,
                         "proc/mounts": f"/dev/{holder} /srv ext4 rw 0 0"})
         assert advice(ctl) == {"disk_gave_up": [f"client# {command}"]}
+
+
+@case(HOST)
+def a_server_without_its_key_is_not_told_to_open(t):
+    refusal = recent_drop("-", FIRST, "address_not_allowed", stamp(5), step="connect")
+    for line, expected in (
+            ("allow = none", {"not_configured": []}),
+            ("allow = 10.0.0.1", {"not_allowed": ["server# rtrsctl allow add --save 192.0.2.2"]})):
+        ctl = Sysroot()
+        ctl.applied("server", f"[server]\n{line}")
+        fill(ctl.server_files, {"recent_drops": refusal})
+        assert advice(ctl) == expected, advice(ctl)
+
+
+@case(HOST)
+def a_corrected_mistake_is_history(t):
+    for side in "client", "server":
+        for age, when in (0, "now"), (40, "earlier"):
+            ctl = Sysroot()
+            ctl.session(side, paths=[FIRST])
+            ctl.log(logged_refusal(side, "s", "mistyped", "not_found", age))
+            assert [found[0] for found in verdict(ctl)] == [when], (side, age, verdict(ctl))
+    ctl = Sysroot()
+    ctl.log(logged_drop("client", "keyless", FIRST, "rejected", code="auth_required"))
+    assert verdict(ctl) == [("now", "no_key")]
+    ctl.session(paths=[FIRST])
+    assert verdict(ctl) == [("earlier", "no_key")]

@@ -214,7 +214,7 @@ def key_rotated_without_the_client(t):
     t.server.run("rtrsctl key rotate db1\nrtrsctl key rotate --force db1")
 
 
-@fault("client:not_allowed")
+@fault("client:not_allowed server:not_allowed")
 def second_link_not_allowed(t):
     start(t.server, {KEY: f"{KEY}allow = 192.0.2.0/24\n"})
     start(t.client)
