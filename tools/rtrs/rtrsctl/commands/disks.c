@@ -77,7 +77,10 @@ int disks_find(const struct disks *disks, const char *text, const struct disk **
 			*found = disk;
 		}
 	}
-	return *found ? STATUS_OK : fail(STATUS_NOT_FOUND, "there is no disk \"%s\"", text);
+	if (*found)
+		return STATUS_OK;
+	return fail(STATUS_NOT_FOUND, "there is no disk \"%s\"%s", text,
+		    side_loaded(CLIENT) ? "" : ", since this machine is no client");
 }
 
 static void add_disk(struct table *table, const struct disk *disk)

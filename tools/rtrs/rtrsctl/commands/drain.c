@@ -5,6 +5,7 @@
 #include "kernel/drain.h"
 #include "kernel/setting.h"
 #include "util/file.h"
+#include "util/interface.h"
 #include "util/prefix.h"
 #include "util/table.h"
 
@@ -26,7 +27,7 @@ static const struct table_spec drains_table = {
 static const char *force;
 
 static const struct opt drain_options[] = {
-	{ 'f', "force", NULL, &force, "even if a session is left with no path" },
+	{ 'f', "force", NULL, &force, "even if no path is left, or none has the address" },
 	{}
 };
 
@@ -109,20 +110,50 @@ static int check_not_last(const struct session *session, const struct names *add
 		    session->side->name, session->label);
 }
 
+/* After a mistyped address, somebody would pull a cable that is still in use. */
+static int check_known(const struct sessions *sessions, char *address)
+{
+	const struct names drain = { .of = &address, .count = 1 };
+	struct names own = interface_addresses(NULL);
+	bool known = streq(address, "any");
+	const struct session *session;
+	const struct path *path;
+	size_t i;
+
+	for (i = 0; i < own.count; i++) {
+		char *spelt = format("ip:%s", own.of[i]);
+
+		known |= prefix_has(address, spelt);
+		free(spelt);
+	}
+	names_free(&own);
+	for_each_session(session, sessions)
+		for_each_path(path, session)
+			known |= !!drains_find(&drain, path->name);
+	if (known)
+		return STATUS_OK;
+	return fail(STATUS_NOT_FOUND,
+		    "neither a path nor this machine has %s, so nothing was drained; --force drains it for paths that come later",
+		    address);
+}
+
 static int check_sessions(const struct names *addresses)
 {
 	struct sessions sessions = sessions_read((char *[]){ NULL });
 	const struct session *session;
 	int status = STATUS_OK;
+	size_t i;
 
 	for_each_session(session, &sessions)
-		if (!force && can_drain(session->side))
+		if (can_drain(session->side))
 			status = check_not_last(session, addresses) ?: status;
+	if (status)
+		fail(status,
+		     "nothing was drained; with --force, disks wait up to their hold_timeout_ms for \"rtrsctl undrain\", and those with a mainline end fail");
+	for (i = 0; !status && i < addresses->count; i++)
+		status = check_known(&sessions, addresses->of[i]);
 	sessions_free(&sessions);
-	if (!status)
-		return STATUS_OK;
-	return fail(status,
-		    "nothing was drained; with --force, disks wait up to their hold_timeout_ms for \"rtrsctl undrain\", and those with a mainline end fail");
+	return status;
 }
 
 static void add_drains(struct names *drains, const struct names *addresses)
@@ -243,7 +274,8 @@ static int drain(char **operands)
 
 	if (!*operands)
 		return list_drains();
-	status = read_operands(&addresses, operands) ?: check_sides() ?: check_sessions(&addresses);
+	status = read_operands(&addresses, operands) ?: check_sides() ?:
+		 (force ? STATUS_OK : check_sessions(&addresses));
 	count = status ? 0 : count_drained_paths(&addresses);
 	status = status ?: change_sides(&addresses, add_drains) ?: await_paths(&addresses, count);
 	names_free(&addresses);
@@ -273,12 +305,24 @@ static bool has_drained(const struct side *side, const struct names *addresses)
 static int check_drained(const struct names *addresses)
 {
 	const struct side *side;
+	struct names drains;
 	bool found = false;
+	size_t i;
 
 	for_each_side(side)
 		found |= can_drain(side) && has_drained(side, addresses);
-	if (!found && !last_failure)
-		note("that is not drained on this machine; the other end has a list of its own");
+	if (found || last_failure)
+		return last_failure;
+
+	for_each_side(side) {
+		drains = can_drain(side) ? drains_read(side) : (struct names){};
+		for (i = 0; i < drains.count; i++)
+			fail(STATUS_NOT_FOUND, "that is not drained, but the %s has drained %s",
+			     side->name, drains.of[i]);
+		names_free(&drains);
+	}
+	if (!last_failure)
+		note("nothing is drained on this machine; the other end has a list of its own");
 	return last_failure;
 }
 

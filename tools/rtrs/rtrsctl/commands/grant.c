@@ -41,6 +41,10 @@ int export_must_exist(const struct edit *edit, const char *name)
 		return fail(STATUS_FAILED,
 			    "export %s was made by hand in configfs; \"rtrsctl export\" takes it over",
 			    name);
+	if (!server_of(edit) && !side_loaded(SERVER))
+		return fail(STATUS_NOT_FOUND,
+			    "there is no export \"%s\", since this machine is no server; run this on the server",
+			    name);
 	return fail(STATUS_NOT_FOUND, "there is no export \"%s\"; see \"rtrsctl exports\"", name);
 }
 
@@ -280,6 +284,10 @@ static int revoke_grant(char **operands)
 	for (i = 0; !status && i < clients.count; i++)
 		status = take_away(&edit, operands[0], clients.of[i]);
 	status = status ?: edit_apply_if_running(&edit);
+	for (i = 0; !status && i < clients.count; i++)
+		printf("Revoked %s from %s. If it had the disk open, that has failed.%s\n",
+		       operands[0], clients.of[i],
+		       key_newest(server_of(&edit), clients.of[i]) ? " Its key stays." : "");
 	if (!status)
 		note_others(edit_find(&edit, SECTION_EXPORT, operands[0]));
 	names_free(&clients);

@@ -170,11 +170,30 @@ static void stay_closed(struct edit *edit)
 	if (!server || section_value(server, "key") ||
 	    streq(section_value(server, "require_auth"), "0"))
 		return;
-	if (section_value(server, "allow") && !section_find(server, "allow", "none"))
+	if (!section_value(server, "allow") || section_find(server, "allow", "none"))
+		note("with no key, the server admits nobody; \"rtrsctl grant\" makes a new one");
+	else
 		edit->status = fail(STATUS_FAILED,
 				    "without its last key, the server would admit whoever matches a rule; first run \"rtrsctl allow set --save none\", or \"rtrsctl set --save require_auth=no\"");
 	edit_unset(edit, SECTION_SERVER, "", "require_auth", NULL);
 	edit_set(edit, SECTION_SERVER, "", "allow", "none");
+}
+
+static int refuse_name(const struct edit *edit, const char *name)
+{
+	const struct section *server = edit_find(edit, SECTION_SERVER, "");
+	const struct entry *key = key_newest(server, name);
+	char whole[MAX_NAME + 1];
+
+	if (CLIENT->chosen || !server)
+		return fail(STATUS_NOT_FOUND,
+			    "--save removes a server's key; on a client, \"rtrsctl unmap --forget DISK\" removes the key with its last disk");
+	if (!key)
+		return fail(STATUS_NOT_FOUND,
+			    "[server] has no key \"%s\"; see \"rtrsctl key list\"", name);
+	entry_first_word(whole, key);
+	return fail(STATUS_NOT_FOUND, "give the whole name of one of %s's keys, such as %s", name,
+		    whole);
 }
 
 static int remove_for_good(const char *name)
@@ -184,9 +203,7 @@ static int remove_for_good(const char *name)
 
 	keyfile_retire(&edit, SECTION_SERVER, "", name);
 	if (!status && (CLIENT->chosen || !edit_unset(&edit, SECTION_SERVER, "", "key", name)))
-		status = fail(STATUS_NOT_FOUND,
-			      "[server] has no key \"%s\"; a client's goes with \"rtrsctl unmap --forget\"",
-			      name);
+		status = refuse_name(&edit, name);
 	if (!status && !force)
 		status = check_unneeded(&edit, name);
 	if (!status)

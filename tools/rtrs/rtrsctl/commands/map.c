@@ -176,8 +176,9 @@ static void report(const struct chosen *at, const char *export)
 	const struct disk *disk;
 	struct session session;
 
-	if (!disks_find(&disks, at->disk, &disk) &&
-	    !session_read_one(&session, CLIENT, at->session)) {
+	if (!disks_find(&disks, at->disk, &disk) && !streq(disk->state, "open")) {
+		printf("%s is mapped, but is not open yet; see \"rtrsctl disks\".\n", at->disk);
+	} else if (disk && !session_read_one(&session, CLIENT, at->session)) {
 		if (await_link(at->disk))
 			printf("Mapped %s as " LINKS "/%s", export, at->disk);
 		else

@@ -247,7 +247,8 @@ static int work_for_ever(const struct config *config, const struct section *sess
 		fclose(complaints);
 		complaints = NULL;
 		if (*text && !streq(text, said))
-			fprintf(stderr, "%srtrsctl: session %s: trying on\n", text, session->name);
+			fprintf(stderr, "%srtrsctl: session %s: will keep trying\n", text,
+				session->name);
 		else if (!*text && *said)
 			fprintf(stderr, "rtrsctl: session %s has all its disks and paths\n",
 				session->name);

@@ -31,7 +31,8 @@ static const struct rtrs_conn_shape rtrs_control_shape = {
 static int rtrs_clt_waited(struct rtrs_path *path, long left, const char *what)
 {
 	if (left <= 0 && !signal_pending(current))
-		rtrs_path_fail(path, RTRS_REASON_CONNECT_TIMEOUT, 0, "waited in vain for %s", what);
+		rtrs_path_fail(path, RTRS_REASON_CONNECT_TIMEOUT, 0, "timed out waiting for %s",
+			       what);
 	return rtrs_clt_check_attempt(path);
 }
 

@@ -55,7 +55,7 @@ static const char *rtrs_refusal_cure(unsigned int reason)
 	case RTRS_REASON_NOT_CONFIGURED:
 		return ", so give it a key, or a rule in its parameter allow";
 	case RTRS_REASON_AUTH_REQUIRED:
-		return ", so bring the key that rtrsctl grant makes there";
+		return ", so bring the key from rtrsctl key print there to rtrsctl map --key";
 	case RTRS_REASON_UNKNOWN_KEY:
 	case RTRS_REASON_WRONG_KEY:
 		return ", so fetch the key anew, with rtrsctl key print there";
@@ -182,8 +182,8 @@ static int rtrs_clt_cm_wait(struct rtrs_clt_conn *conn, enum rdma_cm_event_type 
 	if (signal_pending(current))
 		rtrs_conn_fail(&conn->core, RTRS_REASON_INTERRUPTED, 0, "a signal came");
 	else if (!rtrs_clt_cm_reached(conn, event))
-		rtrs_conn_fail(&conn->core, RTRS_REASON_CONNECT_TIMEOUT, 0, "waited in vain for %s",
-			       rdma_event_msg(event));
+		rtrs_conn_fail(&conn->core, RTRS_REASON_CONNECT_TIMEOUT, 0,
+			       "timed out waiting for %s", rdma_event_msg(event));
 	return rtrs_clt_conn_is_wanted(conn) ? 0 : -ECONNABORTED;
 }
 

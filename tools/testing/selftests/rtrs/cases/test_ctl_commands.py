@@ -87,7 +87,8 @@ def from_nothing_to_a_disk_and_back(t):
     assert "[disk vol-1]" in host.file()
     holder.end()
 
-    host("revoke", "vol.1", "db1")
+    assert name in host.error(Status.NOT_FOUND, "key", "remove", "--save", "db1")
+    assert "Its key stays" in host("revoke", "vol.1", "db1")
     wait_for(lambda: pick(*host.rows("disks"), "state", "cause") == ("failed", "revoked"),
              "the disk to fail")
     host("unmap", "--forget", "/dev/rnbd0")

@@ -57,15 +57,16 @@ def commands(t):
     fill(second, {"detailed_state": "up"})
     for word in FIRST, "192.0.2.1/24", "192.0.2.300", "none", "192.0.2.1 name=s", "any;any":
         ctl.error(Status.USAGE, "drain", word)
+    assert "ip:192.0.2.22," in ctl.error(Status.NOT_FOUND, "drain", "192.0.2.22")
     assert drained(ctl) == []
 
     assert ctl("drain", "-C", "192.0.2.2") == "drained 1 path\n"
     ctl.error(Status.FAILED, "drain", "-C", SECOND.partition("@")[0])
     take_down(first, "none")
-    assert "no path that is up" in ctl.attempt("drain", "192.0.2.2", "203.0.113.0/24").stderr
+    assert "no path that is up" in ctl.attempt("drain", "-f", "192.0.2.2", "203.0.113.0/24").stderr
     assert drained(ctl, "-C") == [("client", "ip:192.0.2.2"), ("client", "ip:203.0.113.0/24")]
     assert "by ip:203.0.113.0/24" in ctl.error(Status.FAILED, "undrain", "203.0.113.5")
-    assert "not drained" in ctl.attempt("undrain", "198.51.100.1").stderr
+    assert "has drained ip:192.0.2.2" in ctl.error(Status.NOT_FOUND, "undrain", "198.51.100.1")
     ctl("undrain", "IP:192.0.2.2")
     assert drained(ctl) == [(side, "ip:203.0.113.0/24") for side in ("client", "server")]
     ctl("drain", "--force", "all")

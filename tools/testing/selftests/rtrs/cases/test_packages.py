@@ -166,6 +166,9 @@ def quick_start_with_built_modules(t):
     with systems(bare_image()) as pair:
         pair.each(install_without_dkms)
         check_quick_start(pair)
+        for guest, word in (pair.client, "unmap"), (pair.server, "unexport"):
+            typed(guest, block("quick-start", "Undo it", word))
+            assert guest.glob("/etc/rtrs/*") == ["/etc/rtrs/rtrs.conf"]
 
 
 @case(HOST, soak=True)
