@@ -10,6 +10,7 @@
 #include <rdma/ib_cache.h>
 
 #include "device.h"
+#include "dma.h"
 #include "path.h"
 #include "sysfs.h"
 
@@ -272,6 +273,7 @@ static int rtrs_dev_add(struct ib_device *ib)
 	if (!dev)
 		return -ENOMEM;
 	dev->ib = ib;
+	dev->longest_entry = rtrs_dma_longest(ib);
 	INIT_LIST_HEAD(&dev->paths);
 	INIT_LIST_HEAD(&dev->parked);
 	init_completion(&dev->unused);

@@ -22,6 +22,7 @@ struct rtrs_port {
 /**
  * struct rtrs_dev - an RDMA device
  * @ib: the device
+ * @longest_entry: rtrs_dma_longest(), for those who hold a spinlock
  * @users: its protection domains
  * @parked: what paths that are down have left on it
  * @node: in the list of devices, until removal begins
@@ -34,6 +35,7 @@ struct rtrs_port {
  */
 struct rtrs_dev {
 	struct ib_device *ib;
+	size_t longest_entry;
 	unsigned int users;
 	struct list_head parked;
 	struct list_head node;

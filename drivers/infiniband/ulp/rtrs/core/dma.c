@@ -9,13 +9,13 @@
  */
 #include "dma.h"
 
-static bool rtrs_dma_can_ever_map(struct ib_device *ib, struct scatterlist *list, int count)
+static bool rtrs_dma_can_ever_map(struct rtrs_dev *dev, struct scatterlist *list, int count)
 {
 	struct scatterlist *sg;
 	int i;
 
 	for_each_sg(list, sg, count, i)
-		if (sg->length > rtrs_dma_longest(ib))
+		if (sg->length > dev->longest_entry)
 			return false;
 	return true;
 }
@@ -39,7 +39,7 @@ int rtrs_dma_refused(struct rtrs_conn *conn, struct scatterlist *list, int count
 {
 	static DEFINE_RATELIMIT_STATE(seldom, 60 * HZ, 1);
 
-	if (!rtrs_dma_can_ever_map(conn->ib, list, count))
+	if (!rtrs_dma_can_ever_map(conn->port->dev, list, count))
 		return -EINVAL;
 
 	if (__ratelimit(&seldom))

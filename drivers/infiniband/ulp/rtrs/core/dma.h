@@ -6,7 +6,7 @@
 #include "conn.h"
 #include "diag/fault.h"
 
-/* Returns the most that one entry of a list may have. */
+/* Returns the most that one entry of a list may have. It takes a lock that is not for softirqs. */
 static inline size_t rtrs_dma_longest(struct ib_device *ib)
 {
 	return ib_uses_virt_dma(ib) ? SIZE_MAX : dma_max_mapping_size(ib->dma_device);
