@@ -132,7 +132,7 @@ def loop_device(t, file=None, options=""):
 
 
 class Linear:
-    """A device-mapper volume on a RAM disk of 16 MiB or more, which can be resized and suspended."""
+    """A device-mapper volume on a RAM disk of at least 16 MiB, to be resized or suspended."""
 
     def __init__(self, guest, mib=16):
         self._guest, self._name = guest, f"linear{next(_numbers)}"
