@@ -94,7 +94,8 @@ static bool drop_goes_on(const struct patient *patient, const struct drop *drop)
 	if (session_path(session, drop->path) || cause_is_meant(cause_of(drop)))
 		return false;
 	if (patient->side == CLIENT)
-		return drop_is_recent(drop) && !any_session_has(patient, drop->path) &&
+		return drop_is_recent(drop) &&
+		       (age <= MISTAKE_SECONDS || !any_session_has(patient, drop->path)) &&
 		       !config_find(survey_wanted(patient->survey, CLIENT), SECTION_SESSION,
 				    drop->session);
 	/* Advice to reconnect would undo what this server's administrator has just done. */

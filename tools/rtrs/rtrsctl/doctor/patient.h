@@ -7,7 +7,10 @@
 #include "survey/survey.h"
 
 /* rtrs-client.service tries more often than this to open a session or a disk. */
-#define RETRY_SECONDS 10
+#define RETRY_SECONDS	10
+
+/* For this long a refusal that is not repeated goes on, though other things work. */
+#define MISTAKE_SECONDS	(3 * RETRY_SECONDS)
 
 /**
  * struct patient - what a rule is looking at

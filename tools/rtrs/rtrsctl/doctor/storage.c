@@ -113,7 +113,7 @@ static bool is_failed_proof(const struct drop *refusal)
 static bool is_corrected(const struct patient *patient, const struct drop *refusal)
 {
 	return streq(refusal->reason, "not_found") &&
-	       time(NULL) - refusal->time > 3 * RETRY_SECONDS &&
+	       time(NULL) - refusal->time > MISTAKE_SECONDS &&
 	       sessions_find(&patient->survey->sessions, patient->side, refusal->session);
 }
 

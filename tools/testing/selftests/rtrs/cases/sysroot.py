@@ -63,11 +63,12 @@ def _record(text, priority, age=0):
     return f"{priority},1,{now // 1000},-;" + text.replace("\\", r"\x5c")
 
 
-def logged_drop(side, session, path, reason, detail="some words", errno=110, priority=5, **more):
-    """A record of /dev/kmsg, from this moment."""
+def logged_drop(side, session, path, reason, detail="some words", errno=110, priority=5, age=0,
+                **more):
+    """A record of /dev/kmsg, from so many seconds ago."""
     text = (f"rtrs: {side} {session} <{path.replace('@', ',')},0>: path dropped: {reason} "
             f"({detail}, errno -{errno}){fields(reason, **more)}")
-    return _record(text, priority)
+    return _record(text, priority, age)
 
 
 def logged_refusal(side, session, export, reason, age=0):

@@ -205,7 +205,7 @@ def a_corrected_mistake_is_history(t):
             ctl.log(logged_refusal(side, "s", "mistyped", "not_found", age))
             assert [found[0] for found in verdict(ctl)] == [when], (side, age, verdict(ctl))
     ctl = Sysroot()
-    ctl.log(logged_drop("client", "keyless", FIRST, "rejected", code="auth_required"))
+    ctl.log(logged_drop("client", "keyless", FIRST, "rejected", code="auth_required", age=40))
     assert verdict(ctl) == [("now", "no_key")]
     ctl.session(paths=[FIRST])
     assert verdict(ctl) == [("earlier", "no_key")]
