@@ -73,7 +73,8 @@ def failover_without_memory(t):
     fio = t.start_load(disk, size="8m", iodepth=4, bsrange="200k-400k", verify_backlog=4)
     for path in paths_of(t, disk):
         with Point(t, t.server, "alloc").failing(20):
-            path.wait_for_traffic(4)
+            disk.wait_for_io(8)
+        path.reconnect()
         path.bounce()
         path.wait_for_traffic(4)
     assert fio.stop()["read"]["io_bytes"]
