@@ -380,11 +380,15 @@ static void rnbd_queue_rqs(struct rq_list *rqs)
 	rtrs_clt_batch_send(&batch);
 }
 
+/*
+ * The interrupt may take a completion first. After a 0 the block layer would spin on, for a
+ * request that has ended. After an error its caller looks at the request, and polls again.
+ */
 static int rnbd_poll(struct blk_mq_hw_ctx *hctx, struct io_comp_batch *batch)
 {
 	struct rnbd_disk *disk = hctx->queue->queuedata;
 
-	return max(rtrs_clt_rdma_cq_direct(disk->sess->rtrs, UINT_MAX), 0);
+	return rtrs_clt_rdma_cq_direct(disk->sess->rtrs, UINT_MAX) ?: -EAGAIN;
 }
 
 static void rnbd_map_queues(struct blk_mq_tag_set *tags)
