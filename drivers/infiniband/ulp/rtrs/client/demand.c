@@ -49,7 +49,7 @@ static bool rtrs_demand_enter(struct rtrs_clt_conn *conn)
 		return false;
 	}
 
-	/* The server closes the fetch connection, and drops the path if it still needs it. */
+	/* The server can do without the fetch connection at any time. */
 	if (!fetches)
 		WRITE_ONCE(conn->core.standing, RTRS_CONN_VITAL);
 	conn->busy_at = jiffies;

@@ -43,7 +43,8 @@ struct rtrs_conn_shape {
 /**
  * enum rtrs_standing - what a connection's failure means
  * @RTRS_CONN_VITAL: its path is dropped
- * @RTRS_CONN_ON_TRIAL: only it is lost; it is vital from its first message on
+ * @RTRS_CONN_ON_TRIAL: only it is lost; it is vital from its first message on, and a fetch
+ *	connection is optional once it is established
  * @RTRS_CONN_OPTIONAL: only it is lost; it takes no messages
  * @RTRS_CONN_LOST: nothing any more; it takes no messages
  */

@@ -75,12 +75,13 @@ void rtrs_conn_dismiss(struct rtrs_conn *conn)
 }
 EXPORT_SYMBOL_GPL(rtrs_conn_dismiss);
 
-/* The peer counts on the connection. Returns whether it is vital now. Any context. */
+/* The peer has taken the connection up. Returns whether it is vital now. Any context. */
 bool rtrs_conn_pass_trial(struct rtrs_conn *conn)
 {
 	guard(spinlock_irqsave)(&conn->path->sess->lock);
 	if (conn->standing == RTRS_CONN_ON_TRIAL)
-		WRITE_ONCE(conn->standing, RTRS_CONN_VITAL);
+		WRITE_ONCE(conn->standing,
+			   rtrs_conn_only_fetches(conn) ? RTRS_CONN_OPTIONAL : RTRS_CONN_VITAL);
 	return conn->standing == RTRS_CONN_VITAL;
 }
 

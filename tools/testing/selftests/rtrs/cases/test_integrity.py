@@ -89,3 +89,21 @@ def large_packets_vanish(t):
     t.verify(disk, size="256k", bsrange="64k-64k")
     assert wait_for(lambda: first.outage, "the drop") == "peer_disconnect"
     assert "retry_exceeded" in t.server.read("/sys/kernel/rtrs-server/recent_drops")
+
+
+@quick_case(PAIR, shallow([NATIVE]))
+def the_fetch_connection_fails(t):
+    """rxe repeats a late RDMA read, and fails the queue pair if the key has gone by then."""
+    link = t.links[0]
+    disk, mark = t.map(paths=[link]), t.client.mark()
+    path = paths_of(t, disk)[0]
+    before = rdma_resources(t.server)["rxe0", "qp"]
+    round_trip(disk)
+    wait_for(lambda: rdma_resources(t.server)["rxe0", "qp"] > before, "the fetch connection")
+    link.delay_reads(65536, 700)
+    fio = t.start_load(disk, rw="randwrite", size="1m", bsrange="64k-64k", iodepth=2)
+    wait_for(lambda: "goes on without connection" in str(t.client.dmesg(mark)), "its failure")
+    link.heal()
+    disk.wait_for_io(32)
+    assert fio.stop()["read"]["io_bytes"]
+    assert path.outage is None, path.outage

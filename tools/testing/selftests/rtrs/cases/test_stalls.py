@@ -24,11 +24,6 @@ def assert_unharmed(t, disk, fio):
 @case(PAIR, kernels=["6.12"], variants=shallow([NATIVE]))
 def paused_machine(t):
     disk, fio = loaded(t)
-    # A pause in the midst of opening a further connection can cost the path a reconnect.
-    t.client.write(f"{disk.client_dir}/min_connections", 3)
-    for path in paths_of(t, disk):
-        t.client.wait_for(f"{path.client_dir}/connections", "3")
-        path.wait_for_traffic(64)
     for seconds in (0.7, 2, 0.7, 1.2):
         with t.client.qemu.paused():
             time.sleep(seconds)

@@ -161,6 +161,11 @@ class Link:
         """Delay an end's acknowledgements, so that its other packets overtake them."""
         self.netem_for(_ACKNOWLEDGEMENTS[sender.driver], f"delay {options}", sender)
 
+    def delay_reads(self, size: int, milliseconds: int) -> None:
+        """Delay the server's RDMA READ requests for exactly so many bytes, on RoCE."""
+        self.netem_for(f"match u8 0x0c 0xff at 28 match u32 {size} 0xffffffff at 52",
+                       f"delay {milliseconds}ms", self.server)
+
     def lose_large_packets(self, sender: End) -> None:
         """Drop those of 4 KiB and more, as a switch with too small an MTU does."""
         self.netem_for("match u16 0x1000 0x1000 at 2", "loss 100%", sender)

@@ -19,6 +19,10 @@
  * a timeout. So unless its read was alone and quick, a request waits for a read that is
  * posted behind all such repeats. If none is due, one byte is read again.
  *
+ * Even a quick read can be repeated, by a timer that an earlier one has left running. So
+ * a fetch connection that has come on demand may fail, and that costs nothing else: each
+ * of its requests is read anew on its own connection.
+ *
  * The fetch connection's lock nests inside that of a request's own connection.
  */
 #include <linux/random.h>
@@ -310,7 +314,8 @@ static bool rtrs_native_fetch_apart(struct rtrs_path *path, struct rtrs_srv_req 
 		return false;
 
 	spin_lock_nested(&core->lock, SINGLE_DEPTH_NESTING);
-	taken = rtrs_conn_is(core, VITAL) && to_srv_conn(core)->reads;
+	taken = (rtrs_conn_is(core, OPTIONAL) || rtrs_conn_is(core, VITAL)) &&
+		to_srv_conn(core)->reads;
 	if (taken) {
 		list_add_tail(&req->node, &to_srv_conn(core)->to_fetch);
 		rtrs_native_fetch(to_srv_conn(core));
@@ -382,6 +387,35 @@ void rtrs_native_fetch_exit(struct rtrs_srv_conn *conn)
 		rtrs_for_each_block(block, to_native_req(req))
 			rtrs_native_put_sink(conn, block);
 	kfree(fetch->sinks);
+}
+
+/* The fetch connection has drained, and none of its requests is mapped. */
+void rtrs_native_fetch_give_back(struct rtrs_srv_conn *conn)
+{
+	struct rtrs_srv_req *req, *next;
+	LIST_HEAD(reqs);
+
+	scoped_guard(spinlock_irq, &conn->core.lock) {
+		list_splice_tail_init(&conn->held, &reqs);
+		list_splice_tail_init(&conn->posted, &reqs);
+		list_splice_tail_init(&conn->to_fetch, &reqs);
+	}
+	list_for_each_entry_safe(req, next, &reqs, node) {
+		struct rtrs_srv_conn *own = req->to.conn;
+		bool open;
+
+		list_del(&req->node);
+		spin_lock_irq(&own->core.lock);
+		open = own->core.open;
+		if (open) {
+			to_native_req(req)->wanted = req->len;
+			list_add_tail(&req->node, &own->to_fetch);
+			rtrs_native_fetch(own);
+		}
+		spin_unlock_irq(&own->core.lock);
+		if (!open)
+			rtrs_native_release(req);
+	}
 }
 
 static void rtrs_native_fetch_more(struct rtrs_conn *core)

@@ -114,6 +114,8 @@ static void rtrs_native_conn_drained(struct rtrs_srv_conn *conn)
 	list_for_each_entry(req, &conn->held, node)
 		rtrs_native_unmap(conn, to_native_req(req));
 	spin_unlock_irq(&conn->core.lock);
+	if (rtrs_conn_only_fetches(&conn->core))
+		rtrs_native_fetch_give_back(conn);
 	rtrs_chan_exit(chan_of(conn));
 }
 

@@ -204,6 +204,7 @@ void rtrs_native_intake(struct work_struct *work);
 extern const struct rtrs_conn_ops rtrs_native_fetch_ops;
 void rtrs_native_fetch_init(struct rtrs_srv_conn *conn);
 void rtrs_native_fetch_exit(struct rtrs_srv_conn *conn);
+void rtrs_native_fetch_give_back(struct rtrs_srv_conn *conn);
 int rtrs_native_sinks_create(struct rtrs_srv_conn *conn);
 void rtrs_native_release_fetch_conn(struct rtrs_path *path);
 bool rtrs_native_can_fetch(struct rtrs_srv_conn *conn);
