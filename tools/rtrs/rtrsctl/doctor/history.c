@@ -110,15 +110,6 @@ static bool drop_goes_on(const struct patient *patient, const struct drop *drop)
 	return drop_is_recent(drop);
 }
 
-/* That is how its last key leaves a server. A rule would then admit a client with no key. */
-static bool admits_nobody(const struct survey *survey)
-{
-	const struct section *server =
-		config_find(survey_wanted(survey, SERVER), SECTION_SERVER, "");
-
-	return section_find(server, "allow", "none") && !section_find(server, "key", NULL);
-}
-
 static void examine_drop(const struct patient *patient, const struct drops *drops,
 			 const struct drop *drop)
 {
@@ -126,9 +117,6 @@ static void examine_drop(const struct patient *patient, const struct drops *drop
 
 	if (is_farewell(patient, drops, drop))
 		return;
-	if (patient->side == SERVER && cause_is_among(cause_of(drop), "not_allowed") &&
-	    admits_nobody(patient->survey))
-		SET_TEXT(evidence.code, "not_configured");
 	if ((*drop->export ? refusal_goes_on(patient, drop) : drop_goes_on(patient, drop)) &&
 	    is_last_word(patient, drops, drop))
 		findings_add_present(patient->findings, patient->side, &evidence);

@@ -162,6 +162,12 @@ bool rtrs_keyring_was_used(const struct rtrs_keyring *keyring)
 }
 EXPORT_SYMBOL_GPL(rtrs_keyring_was_used);
 
+bool rtrs_keyring_is_empty(const struct rtrs_keyring *keyring)
+{
+	return !keyring->keys || !READ_ONCE(keyring->keys->keys.nr_leaves_on_tree);
+}
+EXPORT_SYMBOL_GPL(rtrs_keyring_is_empty);
+
 /* From now on, only the keys that are there or come later count as a use. */
 void rtrs_keyring_forget_use(struct rtrs_keyring *keyring)
 {

@@ -23,6 +23,7 @@ struct key *rtrs_key_find(struct rtrs_keyring *keyring, const char *name);
 bool rtrs_identity_has_key(struct rtrs_keyring *keyring, const char *identity);
 bool rtrs_others_have_keys(struct rtrs_keyring *keyring, const char *identity);
 bool rtrs_keyring_was_used(const struct rtrs_keyring *keyring);
+bool rtrs_keyring_is_empty(const struct rtrs_keyring *keyring);
 void rtrs_keyring_forget_use(struct rtrs_keyring *keyring);
 int rtrs_keyring_init(struct rtrs_keyring *keyring, const char *name);
 void rtrs_keyring_exit(struct rtrs_keyring *keyring);

@@ -81,10 +81,11 @@ static const char *rtrs_rule_read(const char **text, struct rtrs_rule *rule)
 	return wrong;
 }
 
-static bool rtrs_rules_none(const char *list)
+bool rtrs_rules_none(const char *list)
 {
 	return rtrs_text_is(list, strlen(list), "none");
 }
+EXPORT_SYMBOL_GPL(rtrs_rules_none);
 
 /* For a list that has passed its check. */
 static bool rtrs_rule_next(const char **text, struct rtrs_rule *rule)

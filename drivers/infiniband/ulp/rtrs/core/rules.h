@@ -35,6 +35,7 @@ struct rtrs_applicant {
 #define RTRS_ALLOW_UNSET "unset"
 
 bool rtrs_allow_is_unset(const char *list);
+bool rtrs_rules_none(const char *list);
 
 /* Each check returns NULL, or what is wrong with the rule that it leaves in *@list. */
 const char *rtrs_allow_check(const char **list);

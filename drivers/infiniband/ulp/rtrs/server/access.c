@@ -30,9 +30,13 @@ bool rtrs_access_requires_auth(struct rtrs_srv_policy *policy)
 	       !rtrs_access_has_rules(policy);
 }
 
+/* "none" is how its last key leaves a server. A missing rule is not what is wrong then. */
 static bool rtrs_access_is_configured(struct rtrs_srv_policy *policy)
 {
-	return rtrs_access_has_rules(policy) || rtrs_keyring_was_used(&policy->keyring);
+	guard(mutex)(&policy->allow.lock);
+	if (rtrs_rules_none(policy->allow.text))
+		return !rtrs_keyring_is_empty(&policy->keyring);
+	return !rtrs_allow_is_unset(policy->allow.text) || rtrs_keyring_was_used(&policy->keyring);
 }
 
 /* The server is about to listen. */

@@ -118,7 +118,9 @@ def allow_list_alone(t):
     disk.unmap()
     wait_for(lambda: not t.server.exists(disk.server_dir), "the session to end")
     configure(t, "server", allow="none")
-    assert_refused(t, "address_not_allowed", "eight", [second])
+    assert_refused(t, "not_configured", "eight", [second])
+    share_key(t, "host:1")
+    assert_refused(t, "address_not_allowed", "nine", [second])
 
 
 @quick_case(SINGLE, [ANY_PROTOCOL])

@@ -186,13 +186,14 @@ def a_mirror_stays_mounted_when_a_leg_fails(t):
 
 @case(HOST)
 def a_server_without_its_key_is_not_told_to_open(t):
-    refusal = recent_drop("-", FIRST, "address_not_allowed", stamp(5), step="connect")
-    for line, expected in (
-            ("allow = none", {"not_configured": []}),
-            ("allow = 10.0.0.1", {"not_allowed": ["server# rtrsctl allow add --save 192.0.2.2"]})):
+    for line, reason, expected in (
+            ("allow = none", "not_configured", {"not_configured": []}),
+            ("allow = 10.0.0.1", "address_not_allowed",
+             {"not_allowed": ["server# rtrsctl allow add --save 192.0.2.2"]})):
         ctl = Sysroot()
         ctl.applied("server", f"[server]\n{line}")
-        fill(ctl.server_files, {"recent_drops": refusal})
+        fill(ctl.server_files,
+             {"recent_drops": recent_drop("-", FIRST, reason, stamp(5), step="connect")})
         assert advice(ctl) == expected, advice(ctl)
 
 
