@@ -263,7 +263,7 @@ static int rtrs_clt_req_expose_wide(struct rtrs_clt_conn *conn, struct rtrs_clt_
 		return -EMSGSIZE;
 	mr = rtrs_wide_get(path);
 	if (!mr)
-		return req->attempt ? rtrs_dma_wait(&conn->core, "a wide region") : -EMSGSIZE;
+		return rtrs_dma_wait(&conn->core, "a wide region");
 
 	err = rtrs_clt_req_expose_in(conn, req, mr);
 	if (err)
