@@ -83,6 +83,9 @@ static void rnbd_judge_trouble(struct rnbd_disk *disk, const struct rnbd_flight 
 	if (!first && !disk->troubled && READ_ONCE(disk->reserve.wanted))
 		rnbd_reserve_want(&disk->reserve, true);
 	if (first || !disk->troubled || !waiting) {
+		/* md's next request must not wait for the next survey. */
+		if (disk->expendable)
+			disk->surveyed = jiffies - HZ;
 		disk->expendable = false;
 		disk->stalls_mirror = false;
 	}
