@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from access import configure, share_key
-from lab import ALL_KERNELS, DEBUG, MAINLINE, NEWEST, OURS, PAIR, RELEASED, case, wait_for
+from lab import ALL_KERNELS, DEBUG, MAINLINE, NEWEST, OURS, PAIR, RELEASED, case, say, wait_for
 from paths import paths_of, shorten_quarantine
 from variants import INTEROP, NATIVE, V2, by_hand, shallow
 from workloads import caching_disk, every_size, flushes_and_discards, round_trip
@@ -20,10 +20,21 @@ def fail_over_and_reconnect(t):
     shorten_quarantine(t)
     disk = t.map(backing=caching_disk(t))
     first, second = paths_of(t, disk)
+
+    def after(fault, fio):
+        """Mainline's client on 7.3 now and then aborts a request in place of moving it."""
+        mark = t.client.mark()
+        fault()
+        if (t.variant.our_client or t.kernel.name not in (NEWEST, DEBUG) or
+                "failed to transfer IO, err: -103" not in str(t.client.dmesg(mark))):
+            return fio
+        say("# mainline's client has aborted a request, so the load starts anew")
+        fio.job.end()
+        return t.start_load(disk, **every_size(disk))
+
     fio = t.start_load(disk, **every_size(disk))
-    first.fail_at_client("disconnect")
-    first.reconnect()
-    second.fail_at_server()
+    fio = after(lambda: (first.fail_at_client("disconnect"), first.reconnect()), fio)
+    fio = after(second.fail_at_server, fio)
     first.wait_for_traffic(32)
     assert fio.stop()["read"]["io_bytes"] > 0
     t.client.run(f"busybox blkdiscard -l 4096 {disk.dev}")
