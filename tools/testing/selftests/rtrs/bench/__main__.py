@@ -7,7 +7,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from lab import MAINLINE, OURS, say
+from lab import MAINLINE, OURS, RELEASED, say
 from lab.cache import CACHE
 from lab.host import step
 from lab.slots import SLOTS
@@ -45,7 +45,7 @@ def in_the_lab(subjects: list[Subject], names: list[str]) -> dict[str, dict[str,
         counted = pool.map(lambda subject: count(subject, in_order(rows, subject)), subjects)
         found = {subject.name: figures for subject, figures in zip(subjects, counted)}
     for name in filter(recovery.ROWS.__contains__, names):
-        for stack in filter(found.__contains__, (OURS, MAINLINE)):
+        for stack in filter(found.__contains__, (OURS, RELEASED, MAINLINE)):
             found[stack][name] = recovery.measure(stack, name)
     return found
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from lab import OURS, PAIR, Machine, Variant, null_disk, ram_disk, say, wait_for
+from lab import MAINLINE, OURS, PAIR, Machine, Variant, null_disk, ram_disk, say, wait_for
 from lab.errors import Timeout
 from lab.exports import Export
 from lab.fio import UNTIL_STOPPED, Fio
@@ -75,7 +75,8 @@ def _longest(report: dict[str, Any]) -> float:
 
 
 def _trials(rig: Rig) -> list[Link]:
-    return [rig.links[trial % 2] for trial in range(TRIALS if _is_ours(rig) else MAINLINE_TRIALS)]
+    trials = MAINLINE_TRIALS if rig.variant.client == MAINLINE else TRIALS
+    return [rig.links[trial % 2] for trial in range(trials)]
 
 
 def _stall(to: Callable[[Link], End | None]) -> Callable[[Rig], float]:
@@ -126,11 +127,12 @@ def _failback(fault: Callable[[Link], None], seconds: int) -> Callable[[Rig], fl
 
 def _timer_overrun(rig: Rig) -> float | None:
     """How long after resume_timeout_ms a held request fails. Mainline holds none."""
-    if not _is_ours(rig):
+    if rig.variant.client == MAINLINE:
         return None
     disk = rig.map()
     timeout = int(rig.client.read(f"{disk.client_dir}/resume_timeout_ms")) / 1000
-    rig.client.write(control(disk, "hold_timeout_ms"), 0)
+    if _is_ours(rig):
+        rig.client.write(control(disk, "hold_timeout_ms"), 0)
     mark = rig.client.mark()
     rig.links[0].unplug()
     rig.links[1].unplug(rig.links[1].client)
@@ -246,7 +248,7 @@ ROWS = {
     "stall-to-server": Recovery(SECONDS, _stall(lambda link: link.server)),
     "stall-to-client": Recovery(SECONDS, _stall(lambda link: link.client)),
     "stall-after-idle": Recovery(SECONDS, _stall_after_idle),
-    "stall-mirror": Recovery(SECONDS, _mirror_stall(lambda rig: rig.server.unload())),
+    "stall-mirror": Recovery(SECONDS, _mirror_stall(lambda rig: rig.server.unload()), FEW_RUNS),
     "stall-mirror-silent": Recovery(SECONDS, _mirror_stall(_silence), FEW_RUNS),
     "return-restart": Recovery(SECONDS, _return_of_exports(0), FEW_RUNS),
     "return-reboot": Recovery(SECONDS, _return_of_exports(LONG_OUTAGE), FEW_RUNS),
@@ -255,7 +257,7 @@ ROWS = {
     "failback-carrier": Recovery(SECONDS, _failback(Link.unplug, LONG_OUTAGE)),
     "connect-lossy": Recovery(SECONDS, _connect_despite_loss, machine=Machine(possible_cpus=128)),
     "own-connections": Recovery(SECONDS, _own_connections, FEW_RUNS, Machine(cpus=BUSY_CPUS)),
-    "timer-overrun": Recovery(SECONDS, _timer_overrun),
+    "timer-overrun": Recovery(SECONDS, _timer_overrun, FEW_RUNS),
     "slow-path": Recovery(SHARE, _slow_path_share, RUNS),
 }
 
@@ -290,5 +292,5 @@ def summarise(unit: str, runs: list[float]) -> Figures:
 
 def measure(stack: str, name: str) -> Figures:
     row = ROWS[name]
-    runs = [_run(stack, name) for _ in range(row.runs if stack == OURS else 1)]
+    runs = [_run(stack, name) for _ in range(1 if stack == MAINLINE else row.runs)]
     return summarise(row.unit, [figure for figure in runs if figure is not None])

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from lab import ALL_KERNELS, MAINLINE, MAP_DEVICE, OURS, null_disk, wait_for
+from lab import ALL_KERNELS, MAINLINE, MAP_DEVICE, OURS, RELEASED, null_disk, wait_for
 from lab.rnbd import NULL_BLK
 from lab.stack import MIXED
 
@@ -96,8 +96,9 @@ class Rtrs(Subject):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.stack, *settings = name.partition("@")[0].split(":")
-        if self.stack not in (OURS, MIXED, MAINLINE):
-            raise ValueError(f"{name}: a subject is {OURS}, {MIXED}, {MAINLINE} or {NVME}")
+        if self.stack not in (OURS, MIXED, RELEASED, MAINLINE):
+            raise ValueError(f"{name}: a subject is {OURS}, {MIXED}, {RELEASED}, {MAINLINE} or "
+                             f"{NVME}")
         self._params: dict[str, list[str]] = {"clt": [], "srv": [], "core": []}
         if self.stack != MAINLINE:
             self._params["srv"].append("allow=any")
