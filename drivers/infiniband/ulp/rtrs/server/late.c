@@ -5,7 +5,7 @@
  * One is let in by its ticket, before it costs anything. It is built outside the path, and
  * then entered. Until the client has used it, its failure ends it alone, since the client
  * may just have changed its mind. So does the client's word that it is leaving, and any
- * failure of the fetch connection.
+ * error or disconnect of the fetch connection.
  *
  * Whoever closes such a connection holds the path, so the teardown comes afterwards.
  */

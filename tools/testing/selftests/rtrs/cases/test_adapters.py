@@ -42,6 +42,8 @@ def io_and_failover(t):
     disk = t.map(backing=caching_disk(t))
     t.client.write(f"{disk.client_dir}/mpath_policy", "round-robin")
     t.client.write(f"{disk.client_dir}/v2_fast_failover", 1)
+    # In an emulator that copies all data twice, a healthy path can be silent for a second.
+    t.client.write(f"{disk.client_dir}/suspect_timeout_ms", 10_000)
     fio = t.start_load(disk, **every_size(disk), iomem_align=512)
     for path in paths_of(t, disk):
         path.wait_for_traffic(64)
@@ -129,7 +131,9 @@ def stalled_firmware(t):
         rig.load()
         disk = rig.map("s", rig.links[:1])
         round_trip(disk, 1)
-        rig.client.write(f"{PARAMETERS}/stalled", 1)
+        # The buffer of a small read stays with the device until a later completion.
+        rig.client.run(f"dd if={disk.dev} of=/dev/null bs=4k count=1 iflag=direct\n"
+                       f"echo 1 >{PARAMETERS}/stalled")
         disk.unmap()
         wait_for(lambda: not rig.server.exists(disk.server_dir), "the session to end")
         assert any("cannot destroy a queue pair" in line for line in rig.client.dmesg())
@@ -137,6 +141,22 @@ def stalled_firmware(t):
         rig.client.write(f"{PARAMETERS}/stalled", 0)
         rig.client.write(f"{PARAMETERS}/revive", 1)
         round_trip(rig.map("again", rig.links[:1]), 1)
+
+
+@case(HOST, alone=True, soak=True)
+def stalled_firmware_keeps_the_chunks(t):
+    """A client can still write to them, through the queue pair that could not be destroyed."""
+    with booted(get_kernel("6.12"), SINGLE, BOUNCING) as rig:
+        def mapped_kib():
+            return 2 * int(rig.server.read("/sys/kernel/debug/swiotlb/io_tlb_used"))
+
+        rig.choose(shallow([on("bnxt_re", V2)], depth=32)[0])
+        rig.load()
+        before, disk = mapped_kib(), rig.map("s", rig.links[:1])
+        rig.client.write(f"{PARAMETERS}/stalled", 1)
+        disk.unmap()
+        wait_for(lambda: not rig.server.exists(disk.server_dir), "the session to end")
+        assert mapped_kib() - before >= 32 * 128, (before, mapped_kib())
 
 
 @quick_case(SINGLE, shallow([NATIVE]))

@@ -395,6 +395,12 @@ void rtrs_native_fetch_give_back(struct rtrs_srv_conn *conn)
 	struct rtrs_srv_req *req, *next;
 	LIST_HEAD(reqs);
 
+	/* Its requests have then lost their buffers, so the client must send them again. */
+	if (conn->core.forsaken) {
+		rtrs_path_fail(conn->core.path, RTRS_REASON_QP_ERROR, 0,
+			       "the device has kept the fetch connection");
+		return;
+	}
 	scoped_guard(spinlock_irq, &conn->core.lock) {
 		list_splice_tail_init(&conn->held, &reqs);
 		list_splice_tail_init(&conn->posted, &reqs);

@@ -107,12 +107,12 @@ static void rtrs_native_conn_drained(struct rtrs_srv_conn *conn)
 	rtrs_native_stop_intake(conn);
 	rtrs_native_fetch_exit(conn);
 	list_for_each_entry(req, &conn->posted, node)
-		rtrs_native_unmap(conn, to_native_req(req));
+		rtrs_native_reclaim(conn, to_native_req(req));
 	spin_lock_irq(&conn->core.lock);
 	list_for_each_entry(req, &conn->to_reply, node)
-		rtrs_native_unmap(conn, to_native_req(req));
+		rtrs_native_reclaim(conn, to_native_req(req));
 	list_for_each_entry(req, &conn->held, node)
-		rtrs_native_unmap(conn, to_native_req(req));
+		rtrs_native_reclaim(conn, to_native_req(req));
 	spin_unlock_irq(&conn->core.lock);
 	if (rtrs_conn_only_fetches(&conn->core))
 		rtrs_native_fetch_give_back(conn);

@@ -193,6 +193,7 @@ struct rtrs_native_req *rtrs_native_get_large(struct rtrs_account *account, u32 
 					      bool may_sleep);
 bool rtrs_native_map(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq);
 void rtrs_native_unmap(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq);
+void rtrs_native_reclaim(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq);
 struct rtrs_srv_req *rtrs_native_detach(struct rtrs_srv_req *req, void *memory);
 void rtrs_native_release(struct rtrs_srv_req *req);
 

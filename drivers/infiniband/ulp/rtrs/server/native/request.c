@@ -111,6 +111,18 @@ void rtrs_native_unmap(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
 	}
 }
 
+/* The connection has drained. If the device has kept its queues, it keeps these pages too. */
+void rtrs_native_reclaim(struct rtrs_srv_conn *conn, struct rtrs_native_req *nreq)
+{
+	struct rtrs_native_req *block;
+
+	for (block = nreq; conn->core.forsaken && block && block->mapped; block = block->more) {
+		block->buf.data = NULL;
+		block->mapped = false;
+	}
+	rtrs_native_unmap(conn, nreq);
+}
+
 static void rtrs_native_discard(struct rtrs_srv_req *req)
 {
 	struct rtrs_native_req *block, *next;

@@ -182,11 +182,16 @@ void rtrs_chunks_advertise(struct rtrs_srv_path *path)
 /* The path has drained. Only the chunks that the user still has stay, as plain memory. */
 void rtrs_chunks_revoke(struct rtrs_srv_path *path)
 {
+	struct rtrs_conn *conn;
 	struct ib_device *ib;
-	u32 tag;
+	u32 cid, tag;
 
 	if (!v2_path(path)->chunks)
 		return;
+	/* The client can still write through a queue pair that the device has kept. */
+	rtrs_for_each_conn(&path->core, cid, conn)
+		if (conn->forsaken)
+			return;
 	ib = path->core.port->dev->ib;
 
 	for (tag = 0; tag < rtrs_nr_chunks(path) && v2_path(path)->chunks[tag].page; tag++) {
