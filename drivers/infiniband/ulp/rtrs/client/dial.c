@@ -53,7 +53,7 @@ static const char *rtrs_refusal_cure(unsigned int reason)
 {
 	switch (reason) {
 	case RTRS_REASON_NOT_CONFIGURED:
-		return ", so give it a key, or a rule in its parameter allow";
+		return ", so make a key there, with rtrsctl export or rtrsctl grant";
 	case RTRS_REASON_AUTH_REQUIRED:
 		return ", so bring the key from rtrsctl key print there to rtrsctl map --key";
 	case RTRS_REASON_UNKNOWN_KEY:

@@ -39,7 +39,7 @@ def nobody_until_told(t):
     t.load()
     watch_user(t)
     assert assert_refused(t, "not_configured") == errno.EACCES
-    fails_to_map(t, "again", "give it a key, or a rule in its parameter allow")
+    fails_to_map(t, "again", "make a key there, with rtrsctl export")
     configure(t, "client", protocol="v2")
     assert_refused(t, "not_configured", "old")
     t.server.rmmod("rnbd-server")
