@@ -38,16 +38,34 @@ def warm_up(t, disk):
 
 @quick_case(SINGLE, BOTH)
 def whole(t):
-    """A slow link has them a block at a time, and a fast one at once."""
     disk = one_disk(t)
     assert largest_io(disk) == LARGE
     first = exchange(t, disk, LARGE)
     assert first[0] == largest_request(disk) and sum(first) == 2 * LARGE, first
     warm_up(t, disk)
-    for ahead_us in (0, 1_000_000):
+    for size in (BLOCK, BLOCK + 4096, 5 * BLOCK - 4096, LARGE):
+        assert exchange(t, disk, size) == [size, size], size
+    assert paths_of(t, disk)[0].outage is None
+
+
+@quick_case(PAIR, BOTH[:1])
+def in_blocks(t):
+    """A slow link has them a block at a time, and a fast one at once. Only a cable has a speed."""
+    def posts(direction):
+        start_trace(t, t.server, "srv_request", "post_send")
+        t.client.run(f"dd {direction} bs={LARGE} count=1")
+        trace = read_trace(t.server)
+        large = re.search(rf"(req=\S+) \w+ len={LARGE}", trace)
+        return len(re.findall(rf"post_send: .*{large[1]} ", trace)) if large else 0
+
+    disk = one_disk(t)
+    for ahead_us, expected in (1_000_000, range(1, 4)), (0, range(4, 12)):
         t.server.write(f"{SERVER_PARAMETERS}/bulk_ahead_us", ahead_us)
-        for size in (BLOCK, BLOCK + 4096, 5 * BLOCK - 4096, LARGE):
-            assert exchange(t, disk, size) == [size, size], size
+        for direction in (f"if={disk.dev} of=/dev/null iflag=direct",
+                          f"if=/dev/zero of={disk.dev} oflag=direct"):
+            wait_for(lambda: posts(direction) in expected, f"posts in {expected}")
+    assert t.verify(disk, size="4m", iodepth=4, bsrange=None,
+                    bssplit=f"4k/40:{5 * BLOCK - 4096}/30:{LARGE}/30")["read"]["io_bytes"]
     assert paths_of(t, disk)[0].outage is None
 
 
