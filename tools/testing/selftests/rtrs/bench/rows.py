@@ -122,6 +122,9 @@ class Speed:
         job: Params = {**PATTERNS[self.pattern], "bs": self.size, "iodepth": self.depth, **limits}
         if self.polled:
             job |= {"ioengine": "io_uring", "hipri": 1}
+        if self.bulk:
+            # Or the reads could be over before the stream has begun.
+            job["startdelay"] = "200ms"
         if self.batched:
             job |= {"iodepth_batch_submit": self.depth, "iodepth_batch_complete_max": self.depth}
         if self.cpus > 1:
@@ -169,8 +172,10 @@ class Speed:
         return many, long - short, int(many.pop("total_ios") - few["total_ios"])
 
     def count(self, subject: Subject, device: str, counts: Counts) -> Figures:
+        if self.bulk:
+            return {"p99_us": self._fio(subject, device, {"number_ios": self._ios})["p99_us"]}
         figures, profile, ios = self.profile(subject, device, counts)
-        return figures if self.bulk else {**figures, **_per_io(profile, ios)}
+        return {**figures, **_per_io(profile, ios)}
 
 
 def time_rows(subject: Subject, rows: list[Speed], bed: Bed, seconds: int) -> dict[str, Figures]:
