@@ -124,7 +124,7 @@ class Speed:
             job |= {"ioengine": "io_uring", "hipri": 1}
         if self.bulk:
             # Or the reads could be over before the stream has begun.
-            job["startdelay"] = "200ms"
+            job |= {"startdelay": "200ms"}
         if self.batched:
             job |= {"iodepth_batch_submit": self.depth, "iodepth_batch_complete_max": self.depth}
         if self.cpus > 1:
