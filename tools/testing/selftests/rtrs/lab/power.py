@@ -87,11 +87,13 @@ class PoweredRig(Rig):
 
     def _save_server(self) -> None:
         server = self.server
+        # The debug kernel has the CM built in.
+        if "rdma_cm" in server.modules():
+            server.run("rmmod rdma_ucm rdma_cm iw_cm ib_cm")
         # QEMU does not save a guest that has the host's files mounted.
         server.run(f"modprobe -a virtio_blk loop\ncp {build_program('load')}/reseed /run\n"
                    "echo 360000 | tee /proc/sys/vm/dirty_*_centisecs\n"
                    "echo 10 | tee /sys/block/vd*/bdi/min_ratio\n"
-                   "rmmod rdma_ucm rdma_cm iw_cm ib_cm\n"
                    f"umount {' '.join(map(str, reversed(SHARED)))} /host")
         server.qemu.qmp("migrate-set-parameters", **{"max-bandwidth": 1 << 40})
         server.qemu.qmp("migrate", uri=f"file:{self._home}/memory")
