@@ -167,7 +167,7 @@ struct rnbd_reserve {
  * @flushes_sent: so far
  * @written_at: @flushes_sent, when the last write was acknowledged, plus one
  * @flushed_at: the number of the latest flush that has succeeded
- * @troubled: it is not open, or its server is silent
+ * @troubled: it is not open, or its server is silent or has closed
  * @impatient: its trouble has lasted too long for a mirror
  * @expendable: it is used only by arrays that can do without it
  * @stalls_mirror: one could, but it has other users too

@@ -103,6 +103,7 @@ static void rnbd_req_landed(struct rnbd_req *req)
 static void rnbd_take_back(struct rnbd_disk *disk, struct rnbd_req *req, int err)
 {
 	unsigned long flags;
+	bool judged;
 
 	spin_lock_irqsave(&disk->lock, flags);
 	if (err == RNBD_BOUNCED) {
@@ -119,13 +120,15 @@ static void rnbd_take_back(struct rnbd_disk *disk, struct rnbd_req *req, int err
 		rnbd_disk_lose(disk, RNBD_UNKNOWN_ID);
 		rnbd_mend_soon(disk);
 	}
-	if (list_empty(&disk->held) && err != RNBD_BOUNCED)
+	/* md retries a failed write sector by sector. None of those needs a judgment of its own. */
+	judged = disk->state == RNBD_HOLDING && disk->impatient && disk->expendable;
+	if (!judged && list_empty(&disk->held) && err != RNBD_BOUNCED)
 		rnbd_judge_soon(disk->sess);
 	else
 		queue_delayed_work(rnbd_judge_wq, &disk->sess->judge, HZ / 100);
 	list_add_tail(&req->node, &disk->held);
 	rnbd_req_landed(req);
-	rnbd_disk_unlock(disk, flags, 0);
+	rnbd_disk_unlock(disk, flags, judged);
 }
 
 static void rnbd_complete_rq(struct request *rq)

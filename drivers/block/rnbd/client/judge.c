@@ -2,7 +2,7 @@
 /*
  * The judge of a session: all that depends on time.
  *
- * It makes its rounds only while the server is silent, or a disk holds or is being unmapped.
+ * It makes its rounds only while the server is away, or a disk holds or is being unmapped.
  * It waits for neither the server nor memory.
  *
  * RTRS cannot take back a single request, since the server may still reach its pages. So for
@@ -41,6 +41,12 @@ struct rnbd_verdict {
 	bool bystanders;
 };
 
+/* A goodbye is known before the paths have given their requests back, and the disks hold. */
+static bool rnbd_server_is_away(const struct rnbd_sess *sess)
+{
+	return sess->silent_ms || sess->closed;
+}
+
 /* What an open disk holds, the server has bounced. */
 static bool rnbd_has_hung(struct rnbd_disk *disk, const struct rnbd_flight *flight)
 {
@@ -75,7 +81,7 @@ static void rnbd_judge_trouble(struct rnbd_disk *disk, const struct rnbd_flight 
 	bool waiting = flight->count || !list_empty(&disk->held), first = !disk->troubled;
 	unsigned long interval = *disk->legs->array ? msecs_to_jiffies(RNBD_ROUND_MS / 2) : HZ;
 
-	disk->troubled = disk->sess->silent_ms || disk->state > RNBD_OPENED;
+	disk->troubled = rnbd_server_is_away(disk->sess) || disk->state > RNBD_OPENED;
 	disk->impatient = disk->troubled &&
 			  (disk->impatient || disk->sess->silent_ms >= RNBD_SILENT_PATIENCE_MS ||
 			   (disk->state == RNBD_HOLDING &&
@@ -105,7 +111,8 @@ static void rnbd_judge_disk(struct rnbd_disk *disk, bool news, struct rnbd_verdi
 	unsigned long flags;
 
 	/* Its tags are there from its first open, until it has left the session. */
-	if (READ_ONCE(disk->state) != RNBD_NEW && (sess->silent_ms || READ_ONCE(disk->unmapping)))
+	if (READ_ONCE(disk->state) != RNBD_NEW &&
+	    (rnbd_server_is_away(sess) || READ_ONCE(disk->unmapping)))
 		flight = rnbd_flight_of(disk);
 
 	spin_lock_irqsave(&disk->lock, flags);
@@ -130,7 +137,7 @@ static void rnbd_judge_disk(struct rnbd_disk *disk, bool news, struct rnbd_verdi
 			       disk->state != RNBD_FAILED && !rnbd_is_discovery(disk);
 	verdict->awaited |= disk->state == RNBD_HOLDING;
 	verdict->again |= sess->silent_ms || disk->state == RNBD_HOLDING || disk->unmapping ||
-			  !list_empty(&disk->held);
+			  !list_empty(&disk->held) || (sess->closed && disk->state == RNBD_OPENED);
 	rnbd_disk_unlock(disk, flags, 1);
 }
 
