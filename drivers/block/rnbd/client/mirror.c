@@ -167,14 +167,16 @@ static bool rnbd_next_troubled_leg(unsigned long *place, const char *array, stru
 
 static bool rnbd_is_expendable(const struct rnbd_leg *own)
 {
-	unsigned int lost = rnbd_md_number(own, "degraded");
 	unsigned long place = 0;
+	unsigned int lost = 0;
 	struct rnbd_leg leg;
 
 	if (!rnbd_md_counts_on(own))
 		return true;
 	while (rnbd_next_troubled_leg(&place, own->array, &leg))
 		lost += rnbd_md_counts_on(&leg);
+	/* Last, so that a leg which md gives up meanwhile counts twice, and is never missed. */
+	lost += rnbd_md_number(own, "degraded");
 	return lost <= rnbd_md_redundancy(own);
 }
 
