@@ -7,6 +7,7 @@ import shutil
 import sys
 from dataclasses import replace
 
+from access import fails_to_map
 from diagnostics import TRACING, clear_trace, events, read_trace, start_trace
 from lab import (DEBUG, HOST, PAIR, ROOT, RXE, SINGLE, SIW, SUITE, Machine, Variant, case,
                  ram_disk, rdma_resources, scratch, wait_for)
@@ -116,10 +117,7 @@ def chunks_fit_the_adapter(t):
 def no_local_invalidation(t):
     """The server will not leave its memory open unasked, and says what to do."""
     mark = t.server.mark()
-    try:
-        t.map("s", t.links[:1])
-    except OSError as error:
-        assert error.errno == errno.EPROTONOSUPPORT, error
+    assert fails_to_map(t, "s", "") == errno.EPROTONOSUPPORT
     assert any("v2 needs always_invalidate=N" in line for line in t.server.dmesg(mark))
 
 
