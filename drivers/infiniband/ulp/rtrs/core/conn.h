@@ -88,7 +88,8 @@ enum rtrs_standing {
  * @retry: tries for a mapping again
  * @shut: disconnects and drains it
  * @connected: as far as the CM has said; under the lock of its handler
- * @removed: the CM has said that the device is going; likewise
+ * @ended: the CM has said that it is over, for good; the path's waiters are woken
+ * @removed: the CM has said that the device is going; under the lock of its handler
  */
 struct rtrs_conn {
 	spinlock_t lock;	/* see above */
@@ -121,6 +122,7 @@ struct rtrs_conn {
 	struct delayed_work retry;
 	struct work_struct shut;
 	bool connected;
+	bool ended;
 	bool removed;
 };
 

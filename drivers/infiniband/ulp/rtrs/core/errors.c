@@ -220,11 +220,14 @@ void rtrs_conn_cm_event(struct rtrs_conn *conn, const struct rdma_cm_event *even
 	struct rtrs_drop why;
 
 	rtrs_trace(cm_event, &conn->path->who, rdma_event_msg(event->event), event->status);
-	if (event->event == RDMA_CM_EVENT_ESTABLISHED)
+	if (event->event == RDMA_CM_EVENT_ESTABLISHED) {
 		conn->connected = true;
-	else if (reason == RTRS_REASON_PEER_DISCONNECT || reason == RTRS_REASON_REJECTED ||
-		 reason == RTRS_REASON_DEVICE_REMOVAL)
+	} else if (reason == RTRS_REASON_PEER_DISCONNECT || reason == RTRS_REASON_REJECTED ||
+		   reason == RTRS_REASON_DEVICE_REMOVAL) {
 		conn->connected = false;
+		WRITE_ONCE(conn->ended, true);
+		wake_up_all(&conn->path->wait);
+	}
 	conn->removed |= reason == RTRS_REASON_DEVICE_REMOVAL;
 
 	if (reason == RTRS_REASON_NONE && rtrs_fault(conn->path, CM))

@@ -30,6 +30,7 @@ CLIENT_SCENARIOS = {
     "altered-features": "downgrade",
     "relayed-proof": "downgrade",
     "other-name": "wrong_identity",
+    "slow-reader": "wrong_identity",
     "unasked-proof": "protocol_error",
     "short-proof": "protocol_error",
     "endless-key-name": "protocol_error",

@@ -132,6 +132,8 @@ bool auth_take_welcome(struct handshake *shake)
 	expect(welcome);
 	if (welcome->reason || !shake->key_name) {
 		expect(header->records_len == sizeof(*welcome));
+		if (welcome->reason)
+			path_hang_up(shake->path);
 		return !welcome->reason;
 	}
 

@@ -16,6 +16,7 @@
 
 #define OWN_KEY		"owner:1"
 #define OTHER_KEY	"other:1"
+#define READING_TIME_MS	900
 
 static struct handshake owner;
 
@@ -82,7 +83,6 @@ static void intrude(struct path *path, const char *key_name)
 	struct handshake shake = auth_begin(path, key_name);
 
 	expect(!auth_introduce(&shake));
-	path_await_drop(path);
 	rnbd_greet(owner.path);
 }
 
@@ -151,6 +151,17 @@ static void other_name(struct path *path)
 	struct handshake shake = auth_begin(path, NULL);
 
 	expect(!auth_introduce(&shake));
+}
+
+/* A client that is slow to read the same refusal must not hear of a disconnect first. */
+static void slow_reader(struct path *path)
+{
+	struct handshake shake = auth_begin(path, NULL);
+	long began_ms = now_ms();
+
+	auth_send_hello(&shake);
+	path_await_drop(path);
+	expect(now_ms() - began_ms >= READING_TIME_MS);
 }
 
 static void unasked_proof(struct path *path)
@@ -274,6 +285,7 @@ const struct scenario client_auth_scenarios[] = {
 	{ "altered-features",	 AT_HANDSHAKE,	other_session,	altered_features },
 	{ "relayed-proof",	 AT_HANDSHAKE,	other_session,	relayed },
 	{ "other-name",		 AT_HANDSHAKE,	NULL,		other_name },
+	{ "slow-reader",	 AT_HANDSHAKE,	NULL,		slow_reader },
 	{ "unasked-proof",	 AT_HANDSHAKE,	other_session,	unasked_proof },
 	{ "short-proof",	 AT_HANDSHAKE,	other_session,	short_proof },
 	{ "endless-key-name",	 AT_HANDSHAKE,	other_session,	endless_key_name },

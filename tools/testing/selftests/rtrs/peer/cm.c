@@ -69,7 +69,7 @@ struct path *path_new(const struct options *options)
 /* Notes what the event means for the path that it belongs to. */
 static long renewed_ms;
 
-static long now_ms(void)
+long now_ms(void)
 {
 	struct timespec now;
 

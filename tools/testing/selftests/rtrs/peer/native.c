@@ -148,7 +148,7 @@ static bool introduce(struct path *path)
 	native_send_hello(path, path->options->session);
 	welcome = native_receive(path, NATIVE_WELCOME);
 	if (agreed(welcome) && !agreed(!welcome->reason))
-		path_await_drop(path);
+		path_hang_up(path);
 	return welcome && !welcome->reason && agreed(!welcome->features);
 }
 

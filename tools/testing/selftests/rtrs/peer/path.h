@@ -132,6 +132,7 @@ bool path_connect_one(struct path *path, unsigned int cid);
 bool path_connect(struct path *path);
 struct rdma_cm_id *path_listen(const struct path *path);
 bool path_accept(struct path *path);
+long now_ms(void);
 void renew_patience(void);
 bool path_sleep(struct path *path, int fd);
 void path_hang_up(struct path *path);

@@ -6,7 +6,7 @@
 #include "io.h"
 #include "slots.h"
 
-/* How long a refusal may take to leave, before the path is dropped regardless. */
+/* How long a client may take to read its refusal and hang up. */
 #define RTRS_DECLINE_TIMEOUT HZ
 
 /**
@@ -136,9 +136,7 @@ static void rtrs_native_greeted(struct rtrs_conn *core, void *context)
 
 	spin_lock_irq(&core->lock);
 	WRITE_ONCE(path->first_trip_us, ktime_us_delta(ktime_get(), path->answered));
-	WRITE_ONCE(path->greeted, true);
 	spin_unlock_irq(&core->lock);
-	wake_up_all(&core->path->wait);
 }
 
 static bool rtrs_native_challenge(struct rtrs_srv_conn *conn,
@@ -182,11 +180,14 @@ static void rtrs_native_welcome(struct rtrs_srv_path *path)
 		rtrs_path_violation(&path->core, "no credit left for the welcome");
 }
 
-/* The path has been dropped, but is held, so its connections are not yet stopped. */
+/*
+ * The path has been dropped, but is held, so its connections are not yet stopped. A disconnect
+ * of ours could overtake the refusal, even one that the client's device has acknowledged.
+ */
 static void rtrs_native_decline(struct rtrs_srv_path *path)
 {
 	if (rtrs_native_answer_hello(path, path->core.drop.reason))
-		wait_event_timeout(path->core.wait, READ_ONCE(native_path(path)->greeted),
+		wait_event_timeout(path->core.wait, READ_ONCE(path->core.conns[0]->ended),
 				   RTRS_DECLINE_TIMEOUT);
 }
 

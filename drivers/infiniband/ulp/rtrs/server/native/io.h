@@ -133,7 +133,6 @@ struct rtrs_native_srv_conn {
  * @aside: the bytes that the pool has set aside for it
  * @answered: when its hello was
  * @first_trip_us: how long that took; the round trip until a ping has measured it
- * @greeted: that answer has arrived
  * @starved: a connection waits for a buffer
  * @reserve_taken: a request has the bytes of @aside
  */
@@ -142,7 +141,6 @@ struct rtrs_native_path {
 	long aside;
 	ktime_t answered;
 	u32 first_trip_us;
-	bool greeted;
 	bool starved;
 	atomic_t reserve_taken;
 };
