@@ -74,29 +74,29 @@ static bool rnbd_judge_unmap(struct rnbd_disk *disk, const struct rnbd_flight *f
 	return false;
 }
 
-/* What a survey has found counts only for the requests that it was made for. */
+/*
+ * A survey is repeated while requests wait, and what it has found lapses when none does. But
+ * not at once: md retries a failed write sector by sector, with a gap after each.
+ */
 static void rnbd_judge_trouble(struct rnbd_disk *disk, const struct rnbd_flight *flight)
 {
-	unsigned long patience = disk->sess->closed ? 0 : RNBD_HOLD_PATIENCE;
 	bool waiting = flight->count || !list_empty(&disk->held), first = !disk->troubled;
 	unsigned long interval = *disk->legs->array ? msecs_to_jiffies(RNBD_ROUND_MS / 2) : HZ;
+	bool stale = jiffies - disk->surveyed >= interval;
 
 	disk->troubled = rnbd_server_is_away(disk->sess) || disk->state > RNBD_OPENED;
 	disk->impatient = disk->troubled &&
-			  (disk->impatient || disk->sess->silent_ms >= RNBD_SILENT_PATIENCE_MS ||
+			  (disk->impatient || disk->sess->closed ||
+			   disk->sess->silent_ms >= RNBD_SILENT_PATIENCE_MS ||
 			   (disk->state == RNBD_HOLDING &&
-			    time_is_before_eq_jiffies64(disk->since + patience)));
+			    time_is_before_eq_jiffies64(disk->since + RNBD_HOLD_PATIENCE)));
 	if (!first && !disk->troubled && READ_ONCE(disk->reserve.wanted))
 		rnbd_reserve_want(&disk->reserve, true);
-	if (first || !disk->troubled || !waiting) {
-		/* md's next request must not wait for the next survey. */
-		if (disk->expendable)
-			disk->surveyed = jiffies - HZ;
+	if (first || !disk->troubled || (stale && !waiting)) {
 		disk->expendable = false;
 		disk->stalls_mirror = false;
 	}
-	if (disk->troubled && !disk->unmapping && disk->added &&
-	    (first || (waiting && jiffies - disk->surveyed >= interval))) {
+	if (disk->troubled && !disk->unmapping && disk->added && (first || (stale && waiting))) {
 		disk->surveyed = jiffies;
 		queue_work(rnbd_survey_wq, &disk->survey);
 	}

@@ -187,6 +187,7 @@ void rnbd_survey(struct work_struct *work)
 	unsigned int i, noio = memalloc_noio_save();
 	struct rnbd_leg legs[RNBD_MAX_LEGS] = {};
 	bool only = rnbd_find_legs(disk, legs), all = true, used = false;
+	unsigned long flags;
 
 	scoped_guard(spinlock_irq, &disk->lock)
 		memcpy(disk->legs, legs, sizeof(legs));
@@ -197,12 +198,13 @@ void rnbd_survey(struct work_struct *work)
 		all &= READ_ONCE(disk->hold_ms) == RNBD_HOLD_DEFAULT &&
 		       rnbd_is_expendable(&legs[i]);
 	}
-	scoped_guard(spinlock_irq, &disk->lock) {
-		disk->expendable = i && all && only;
-		/* md also waits for what it had sent to a leg that it has since given up. */
-		disk->stalls_mirror = (used || disk->stalls_mirror) && all && !only;
-		if (disk->expendable && disk->impatient)
-			rnbd_judge_soon(disk->sess);
-	}
+
+	spin_lock_irqsave(&disk->lock, flags);
+	disk->expendable = i && all && only;
+	/* md also waits for what it had sent to a leg that it has since given up. */
+	disk->stalls_mirror = (used || disk->stalls_mirror) && all && !only;
+	if (disk->expendable && disk->impatient)
+		rnbd_judge_soon(disk->sess);
+	rnbd_disk_unlock(disk, flags, disk->state == RNBD_HOLDING);
 	memalloc_noio_restore(noio);
 }

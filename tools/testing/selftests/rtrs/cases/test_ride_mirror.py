@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Legs of md-raid1, which must not make the array wait while another leg can serve it."""
 
+import re
 import time
 
+from diagnostics import TRACING, clear_trace, read_trace
 from lab import PAIR, SINGLE, case, ram_disk, wait_for
 from lab.mirror import MD, MIB, ManagedMirror, local_leg, mdadm
 from lab.ride import await_state, control, sectors_moved, server_stopped, status
@@ -117,6 +119,28 @@ def last_leg_holds(t):
     mirror.disk.wait_for_io(4, SOON)
     checks.stop()
     assert not legs[1].stats["failed_fast"]
+
+
+@mirror_case(SINGLE)
+def one_survey_fails_many(t):
+    """md retries a failed write sector by sector. Its sysfs is read every 50 ms at most."""
+    exports, legs = serve_legs(t)
+    assemble(t, legs)
+    exports[0].pause()
+    await_state(legs[0], "holding")
+    event = f"{TRACING}/events/workqueue/workqueue_queue_work"
+    t.client.write(f"{event}/filter", "function.function == rnbd_survey")
+    t.defer(t.client.write, f"{event}/filter", 0)
+    t.client.write(f"{event}/enable", 1)
+    t.defer(t.client.write, f"{event}/enable", 0)
+    clear_trace(t.client)
+
+    t.client.attempt(f"dd if={legs[0].dev} of=/dev/null count=500 iflag=direct conv=noerror,sync "
+                     "2>/dev/null")
+    assert legs[0].stats["failed_fast"] >= 500
+    times = [float(at) for at in re.findall(r"([\d.]+): workqueue_queue_work: .*rnbd_survey",
+                                            read_trace(t.client))]
+    assert times and len(times) <= 3 + (times[-1] - times[0]) / 0.04, times
 
 
 @mirror_case(SINGLE)
