@@ -18,6 +18,7 @@
 #define RNBD_INLINE_SEGMENTS	2
 
 #define RNBD_MAX_LEGS		8	/* partitions of one disk that are in md arrays */
+#define RNBD_SURVEY_INTERVAL	(HZ / 20)
 
 #define RNBD_HOLD_FOR_EVER	(-1)
 #define RNBD_HOLD_DEFAULT	INT_MIN
@@ -173,6 +174,7 @@ struct rnbd_reserve {
  * @stalls_mirror: one could, but it has other users too
  * @legs: where it is in arrays
  * @surveyed: the jiffies when those three were last asked for
+ * @verdict_until: the jiffies until which requests may fail because it is @expendable
  * @unmapping: it is on its way out
  * @unmap_since: the jiffies when that began, or when its I/O was last given up
  * @may_retry: since the server closed it, the session has reconnected
@@ -232,6 +234,7 @@ struct rnbd_disk {
 	bool stalls_mirror;
 	struct rnbd_leg legs[RNBD_MAX_LEGS];
 	unsigned long surveyed;
+	unsigned long verdict_until;
 	bool unmapping;
 	unsigned long unmap_since;
 	bool may_retry;
@@ -343,6 +346,12 @@ static inline int rnbd_hold_ms(const struct rnbd_disk *disk)
 static inline bool rnbd_is_unflushed(const struct rnbd_disk *disk)
 {
 	return disk->written_at > disk->flushed_at;
+}
+
+/* md may have lost another leg since an older survey. The caller holds the disk's lock. */
+static inline bool rnbd_mirror_goes_on(const struct rnbd_disk *disk)
+{
+	return disk->expendable && time_is_after_jiffies(disk->verdict_until);
 }
 
 /* Readahead has these flags too, but is better held than logged as an error. */

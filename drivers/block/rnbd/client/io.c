@@ -121,7 +121,7 @@ static void rnbd_take_back(struct rnbd_disk *disk, struct rnbd_req *req, int err
 		rnbd_mend_soon(disk);
 	}
 	/* md retries a failed write sector by sector. None of those needs a judgment of its own. */
-	judged = disk->state == RNBD_HOLDING && disk->impatient && disk->expendable;
+	judged = disk->state == RNBD_HOLDING && disk->impatient && rnbd_mirror_goes_on(disk);
 	if (!judged && list_empty(&disk->held) && err != RNBD_BOUNCED)
 		rnbd_judge_soon(disk->sess);
 	else

@@ -81,7 +81,7 @@ static bool rnbd_judge_unmap(struct rnbd_disk *disk, const struct rnbd_flight *f
 static void rnbd_judge_trouble(struct rnbd_disk *disk, const struct rnbd_flight *flight)
 {
 	bool waiting = flight->count || !list_empty(&disk->held), first = !disk->troubled;
-	unsigned long interval = *disk->legs->array ? msecs_to_jiffies(RNBD_ROUND_MS / 2) : HZ;
+	unsigned long interval = *disk->legs->array ? RNBD_SURVEY_INTERVAL : HZ;
 	bool stale = jiffies - disk->surveyed >= interval;
 
 	disk->troubled = rnbd_server_is_away(disk->sess) || disk->state > RNBD_OPENED;

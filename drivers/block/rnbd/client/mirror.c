@@ -79,23 +79,26 @@ static unsigned int rnbd_md_redundancy(const struct rnbd_leg *leg)
 	return !strcmp(level, "raid4") || !strcmp(level, "raid5") || !strcmp(level, "raid10");
 }
 
-static bool rnbd_md_says(const struct rnbd_leg *leg, const char *file, const char *word)
+static const char *rnbd_member_text(const struct rnbd_leg *leg, const char *file, char *text)
 {
-	char path[DISK_NAME_LEN + sizeof("dev-/state")], text[RNBD_TEXT_SIZE];
+	char path[DISK_NAME_LEN + sizeof("dev-/state")];
 
 	snprintf(path, sizeof(path), "dev-%s/%s", leg->member, file);
-	return strstr(rnbd_md_text(leg, path, text), word);
+	return rnbd_md_text(leg, path, text);
 }
 
-static bool rnbd_md_counts_on(const struct rnbd_leg *leg)
+static bool rnbd_state_is_sound(const char *state)
 {
-	return rnbd_md_says(leg, "state", "in_sync") && !rnbd_md_says(leg, "state", "faulty");
+	return strstr(state, "in_sync") && !strstr(state, "faulty");
 }
 
 /* Returns false for a leg that the array has given up, and for an idle spare. */
 static bool rnbd_md_uses(const struct rnbd_leg *leg)
 {
-	return !rnbd_md_says(leg, "state", "faulty") && !rnbd_md_says(leg, "slot", "none");
+	char text[RNBD_TEXT_SIZE];
+
+	return !strstr(rnbd_member_text(leg, "state", text), "faulty") &&
+	       !strstr(rnbd_member_text(leg, "slot", text), "none");
 }
 
 /* Climbs from the leg's member to a redundant array. Returns whether there is one. */
@@ -165,19 +168,22 @@ static bool rnbd_next_troubled_leg(unsigned long *place, const char *array, stru
 	return found;
 }
 
+/* A leg holds if its own state or its array's cannot be read. */
 static bool rnbd_is_expendable(const struct rnbd_leg *own)
 {
+	unsigned int degraded, lost = 0;
+	char text[RNBD_TEXT_SIZE];
+	const char *state = rnbd_member_text(own, "state", text);
 	unsigned long place = 0;
-	unsigned int lost = 0;
 	struct rnbd_leg leg;
 
-	if (!rnbd_md_counts_on(own))
-		return true;
+	if (!rnbd_state_is_sound(state))
+		return *state;
 	while (rnbd_next_troubled_leg(&place, own->array, &leg))
-		lost += rnbd_md_counts_on(&leg);
+		lost += rnbd_state_is_sound(rnbd_member_text(&leg, "state", text));
 	/* Last, so that a leg which md gives up meanwhile counts twice, and is never missed. */
-	lost += rnbd_md_number(own, "degraded");
-	return lost <= rnbd_md_redundancy(own);
+	return !kstrtouint(rnbd_md_text(own, "degraded", text), 10, &degraded) &&
+	       lost + degraded <= rnbd_md_redundancy(own);
 }
 
 /* A disk that has a hold_timeout_ms of its own keeps to that, for as long as md uses it. */
@@ -201,6 +207,7 @@ void rnbd_survey(struct work_struct *work)
 
 	spin_lock_irqsave(&disk->lock, flags);
 	disk->expendable = i && all && only;
+	disk->verdict_until = jiffies + RNBD_SURVEY_INTERVAL;
 	/* md also waits for what it had sent to a leg that it has since given up. */
 	disk->stalls_mirror = (used || disk->stalls_mirror) && all && !only;
 	if (disk->expendable && disk->impatient)

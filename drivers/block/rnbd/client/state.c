@@ -150,8 +150,10 @@ static void rnbd_take_held(struct rnbd_disk *disk, unsigned int most, struct lis
 			disk->counts[RNBD_RESENT]++;
 		}
 	} else if (disk->impatient && most) {
+		bool expendable = rnbd_mirror_goes_on(disk);
+
 		list_for_each_entry_safe(req, next, &disk->held, node) {
-			if (disk->expendable || rnbd_fails_fast(blk_mq_rq_from_pdu(req))) {
+			if (expendable || rnbd_fails_fast(blk_mq_rq_from_pdu(req))) {
 				list_move_tail(&req->node, taken);
 				disk->counts[RNBD_FAILED_FAST]++;
 			}
