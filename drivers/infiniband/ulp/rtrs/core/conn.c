@@ -19,12 +19,12 @@
 /* Receives are reposted within microseconds; the default would wait 655 ms. */
 #define RTRS_RNR_TIMER IB_RNR_TIMER_000_64
 
-/* If this fails, as with dead firmware, the core's own drain would return without waiting. */
+/* If this fails, as with dead firmware, a drain would return without waiting. */
 static bool rtrs_conn_can_drain(struct rtrs_conn *conn)
 {
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 
-	return conn->iwarp || conn->ib->ops.drain_sq ||
+	return conn->iwarp ||
 	       !(rtrs_fault(conn->path, CM) ?: ib_modify_qp(conn->qp, &attr, IB_QP_STATE));
 }
 
