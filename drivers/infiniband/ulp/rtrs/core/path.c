@@ -79,7 +79,7 @@ EXPORT_SYMBOL_GPL(rtrs_path_begin);
 
 /*
  * Whoever adds to a path holds it, which keeps the teardown from
- * starting. A holder must stop waiting for anything once the path is dropped.
+ * starting. Once the path is dropped, a holder may wait only to deliver a refusal.
  * Returns false if the path is not in @state, which is connecting or up.
  */
 bool rtrs_path_hold(struct rtrs_path *path, enum rtrs_state state)

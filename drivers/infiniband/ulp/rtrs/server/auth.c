@@ -3,7 +3,7 @@
  * The server's end of authentication; core/auth.c has the exchange.
  *
  * A hello that offers a key is answered where it is received. The handshake's
- * work begins only with the proof, so a stranger keeps no task waiting.
+ * work begins only with the proof, so a client that withholds it keeps no task waiting.
  */
 #include <linux/random.h>
 

@@ -3,8 +3,8 @@
  * The server's end of a path's handshake, in any protocol.
  *
  * It runs in a work item that holds the path. Each step returns 0, or has dropped
- * the path with a reason. Every wait ends when the path is dropped, which its
- * deadline sees to if the client has given up without a word.
+ * the path with a reason. Every wait but a refusal's ends when the path is dropped,
+ * which its deadline sees to if the client has given up without a word.
  */
 #include "../core/sysfs.h"
 #include "access.h"

@@ -82,9 +82,8 @@ void rtrs_srv_state_changed(struct rtrs_path *path, enum rtrs_state old)
 {
 	struct rtrs_sess *sess = path->sess;
 
-	if (old == RTRS_PATH_CONNECTING)
-		rtrs_quota_handshake_over(to_srv_path(path));
 	if (path->state == RTRS_PATH_UP) {
+		rtrs_quota_handshake_over(to_srv_path(path));
 		to_srv_path(path)->admitted = true;
 		rtrs_sess_handle(sess, RTRS_ON_PATH_UP, NULL);
 	}

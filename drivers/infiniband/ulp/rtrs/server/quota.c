@@ -154,20 +154,21 @@ void rtrs_quota_remove_conn(struct rtrs_srv_conn *conn)
 	rtrs_quota_charge(to_srv_path(conn->core.path), -rtrs_quota_of_conn(conn));
 }
 
-/* The path has come up, or been dropped before that. The caller holds its session's lock. */
+/* The path has come up, or is gone. One that is refused has a task waiting until then. */
 void rtrs_quota_handshake_over(struct rtrs_srv_path *path)
 {
 	struct rtrs_usage *usage = &rtrs_policy_of(path)->usage;
 
-	spin_lock(&usage->lock);
+	guard(spinlock_irqsave)(&usage->lock);
 	list_del(&path->quota.unfinished);
 	atomic_dec(&usage->handshakes);
-	spin_unlock(&usage->lock);
 }
 
 /* The path's connections have been destroyed. */
 void rtrs_quota_path_end(struct rtrs_srv_path *path)
 {
+	if (!path->admitted)
+		rtrs_quota_handshake_over(path);
 	cancel_delayed_work_sync(&path->quota.deadline);
 	atomic_long_sub(atomic_long_read(&path->quota.bytes), &rtrs_policy_of(path)->usage.bytes);
 }

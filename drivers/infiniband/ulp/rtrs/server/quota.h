@@ -10,7 +10,7 @@ struct rtrs_srv_path;
 
 /**
  * struct rtrs_quota - what a path counts for
- * @unfinished: in the list of handshakes, while the path is connecting
+ * @unfinished: in the list of handshakes, until the path is up or gone
  * @deadline: drops it if that takes too long
  * @bytes: of memory; changed while the path is held
  */

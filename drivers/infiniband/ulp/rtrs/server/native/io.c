@@ -187,8 +187,8 @@ static void rtrs_native_welcome(struct rtrs_srv_path *path)
 static void rtrs_native_decline(struct rtrs_srv_path *path)
 {
 	if (rtrs_native_answer_hello(path, path->core.drop.reason))
-		wait_event_timeout(path->core.wait, READ_ONCE(path->core.conns[0]->ended),
-				   RTRS_DECLINE_TIMEOUT);
+		wait_event_idle_timeout(path->core.wait, READ_ONCE(path->core.conns[0]->ended),
+					RTRS_DECLINE_TIMEOUT);
 }
 
 static const char *rtrs_native_take_hello(struct rtrs_srv_conn *conn,
