@@ -127,10 +127,12 @@ enum rnbd_count {
  * struct rnbd_leg - a disk's place in an md array
  * @array: such as "md0", or empty
  * @member: its name for the disk, or for what is on top of that
+ * @redundancy: how many legs the array can lose
  */
 struct rnbd_leg {
 	char array[DISK_NAME_LEN];
 	char member[DISK_NAME_LEN];
+	unsigned int redundancy;
 };
 
 /**

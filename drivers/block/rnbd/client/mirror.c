@@ -16,6 +16,12 @@
 #define RNBD_PATH_SIZE	(3 * DISK_NAME_LEN + 32)
 #define RNBD_TEXT_SIZE	128
 
+enum rnbd_role {
+	RNBD_UNUSED,		/* given up by its array, or an idle spare */
+	RNBD_EXPENDABLE,	/* being rebuilt, or one of enough sound legs */
+	RNBD_NEEDED,		/* or not known */
+};
+
 struct rnbd_holders {
 	struct dir_context context;
 	unsigned int count;
@@ -92,22 +98,14 @@ static bool rnbd_state_is_sound(const char *state)
 	return strstr(state, "in_sync") && !strstr(state, "faulty");
 }
 
-/* Returns false for a leg that the array has given up, and for an idle spare. */
-static bool rnbd_md_uses(const struct rnbd_leg *leg)
-{
-	char text[RNBD_TEXT_SIZE];
-
-	return !strstr(rnbd_member_text(leg, "state", text), "faulty") &&
-	       !strstr(rnbd_member_text(leg, "slot", text), "none");
-}
-
 /* Climbs from the leg's member to a redundant array. Returns whether there is one. */
 static bool rnbd_climb(struct rnbd_leg *leg)
 {
 	int layers;
 
 	for (layers = 0; layers < RNBD_MAX_LAYERS && rnbd_find_holder(leg); layers++) {
-		if (rnbd_md_redundancy(leg))
+		leg->redundancy = rnbd_md_redundancy(leg);
+		if (leg->redundancy)
 			return true;
 		strscpy(leg->member, leg->array, sizeof(leg->member));
 	}
@@ -168,22 +166,34 @@ static bool rnbd_next_troubled_leg(unsigned long *place, const char *array, stru
 	return found;
 }
 
-/* A leg holds if its own state or its array's cannot be read. */
+/* @own is sound. It holds if its array's state cannot be read. */
 static bool rnbd_is_expendable(const struct rnbd_leg *own)
 {
-	unsigned int degraded, lost = 0;
+	unsigned int degraded, lost = 1;
 	char text[RNBD_TEXT_SIZE];
-	const char *state = rnbd_member_text(own, "state", text);
 	unsigned long place = 0;
 	struct rnbd_leg leg;
 
-	if (!rnbd_state_is_sound(state))
-		return *state;
 	while (rnbd_next_troubled_leg(&place, own->array, &leg))
-		lost += rnbd_state_is_sound(rnbd_member_text(&leg, "state", text));
+		if (strcmp(leg.member, own->member))
+			lost += rnbd_state_is_sound(rnbd_member_text(&leg, "state", text));
 	/* Last, so that a leg which md gives up meanwhile counts twice, and is never missed. */
 	return !kstrtouint(rnbd_md_text(own, "degraded", text), 10, &degraded) &&
-	       lost + degraded <= rnbd_md_redundancy(own);
+	       lost + degraded <= own->redundancy;
+}
+
+static enum rnbd_role rnbd_role_of(const struct rnbd_leg *leg)
+{
+	char text[RNBD_TEXT_SIZE];
+	const char *state = rnbd_member_text(leg, "state", text);
+
+	if (!*state)
+		return RNBD_NEEDED;
+	if (rnbd_state_is_sound(state))
+		return rnbd_is_expendable(leg) ? RNBD_EXPENDABLE : RNBD_NEEDED;
+	if (strstr(state, "faulty") || strstr(rnbd_member_text(leg, "slot", text), "none"))
+		return RNBD_UNUSED;
+	return RNBD_EXPENDABLE;
 }
 
 /* A disk that has a hold_timeout_ms of its own keeps to that, for as long as md uses it. */
@@ -198,11 +208,12 @@ void rnbd_survey(struct work_struct *work)
 	scoped_guard(spinlock_irq, &disk->lock)
 		memcpy(disk->legs, legs, sizeof(legs));
 	for (i = 0; i < RNBD_MAX_LEGS && *legs[i].array; i++) {
-		if (!rnbd_md_uses(&legs[i]))
+		enum rnbd_role role = rnbd_role_of(&legs[i]);
+
+		if (role == RNBD_UNUSED)
 			continue;
 		used = true;
-		all &= READ_ONCE(disk->hold_ms) == RNBD_HOLD_DEFAULT &&
-		       rnbd_is_expendable(&legs[i]);
+		all &= role == RNBD_EXPENDABLE && READ_ONCE(disk->hold_ms) == RNBD_HOLD_DEFAULT;
 	}
 
 	spin_lock_irqsave(&disk->lock, flags);
