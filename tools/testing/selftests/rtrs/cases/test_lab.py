@@ -6,9 +6,10 @@ import re
 import sys
 from pathlib import Path
 
-from lab import (HOST, MAINLINE, NEWEST, PAIR, ROOT, SUITE, VERIFY, Fio, Variant, case, ram_disk,
-                 scratch, wait_for)
+from lab import (HOST, MAINLINE, NEWEST, PAIR, ROOT, SUITE, UNTIL_STOPPED, VERIFY, Fio, Variant,
+                 case, ram_disk, scratch, wait_for)
 from lab.debian import source
+from lab.errors import LabError
 from lab.host import run
 
 # These cases test no RTRS, and so need not wait for ours to build.
@@ -38,11 +39,21 @@ def faults_bite_and_heal(t):
 @case(variants=ANY_STACK, load=None)
 def fio_notices_wrong_data(t):
     device = ram_disk(t.server, 4)
-    job = {**VERIFY, "size": "1m", "verify_backlog": None}
+    job = {**VERIFY, "size": "1m", "verify_backlog": None, "numjobs": 2, "offset_increment": "1m"}
     Fio(t.server, device, **job).wait()
     t.server.run(f"dd if=/dev/urandom of={device} bs=4k seek=9 count=1 oflag=direct")
     result = Fio(t.server, device, **job, verify_only=1).job.wait(check=False)
     assert result.status and "verify" in result.stdout + result.stderr, result
+
+    # The second job goes on, and the signal that stops it hides the first one's status.
+    fio = Fio(t.server, device, **{**job, "rw": "randread"}, **UNTIL_STOPPED)
+    wait_for(lambda: "verify" in fio.job.errors(), "the first job to fail")
+    try:
+        fio.stop()
+    except LabError as error:
+        assert re.search(r'"error" : [1-9]', str(error)), error
+    else:
+        raise AssertionError("stop() has missed the wrong data")
 
 
 # It exits with the second byte of the flags. A faulty emulator puts the operand of the "add" there.

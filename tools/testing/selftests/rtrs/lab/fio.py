@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """fio in a guest."""
 
-import itertools
 import json
 import shlex
+import signal
 from typing import Any
 
+from .errors import LabError
 from .guest import Guest, Params
 from .host import WAIT_SECONDS
 
@@ -18,7 +19,8 @@ VERIFY: Params = {"rw": "randwrite", "bsrange": "4k-64k", "iodepth": 16, "verify
 
 UNTIL_STOPPED: Params = {"time_based": 1, "runtime": "24h"}
 
-_numbers = itertools.count()
+# What fio exits with after a signal, unless a job fails later.
+TERMINATED = 128
 
 
 def fio_command(filename: str, options: Params) -> str:
@@ -39,16 +41,17 @@ class Fio:
     """One fio job, in the background."""
 
     def __init__(self, guest: Guest, filename: str, /, **options: object) -> None:
-        self._guest = guest
-        self._trigger = f"/run/fio{next(_numbers)}.stop"
-        self.job = guest.spawn(
-            f"exec {fio_command(filename, options)} --trigger-file={self._trigger}")
+        self.job = guest.spawn(f"exec {fio_command(filename, options)}")
 
     def wait(self, timeout: float = WAIT_SECONDS) -> dict[str, Any]:
         """Wait for fio to succeed, and return its report."""
         return fio_report(self.job.wait(timeout).stdout)
 
     def stop(self, timeout: float = WAIT_SECONDS) -> dict[str, Any]:
-        """Let the I/O in flight end, and then wait()."""
-        self._guest.create(self._trigger)
-        return self.wait(timeout)
+        """Let the I/O in flight end, and then do as wait(). The job must have begun."""
+        # A trigger file can crash fio, which then saves the state of a job that is exiting.
+        self.job.kill(signal.SIGTERM)
+        result = self.job.wait(timeout, check=False)
+        if result.status not in (0, TERMINATED) or (report := fio_report(result.stdout))["error"]:
+            raise LabError(f"fio exited with {result.status}:\n{result.stdout}{result.stderr}")
+        return report
