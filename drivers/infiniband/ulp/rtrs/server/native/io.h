@@ -132,7 +132,7 @@ struct rtrs_native_srv_conn {
  * @srv: the common part
  * @aside: the bytes that the pool has set aside for it
  * @answered: when its hello was
- * @first_trip_us: how long that took; the round trip until a ping has measured it
+ * @first_trip_us: how long that took, which is a round trip on a path without load
  * @starved: a connection waits for a buffer
  * @reserve_taken: a request has the bytes of @aside
  */

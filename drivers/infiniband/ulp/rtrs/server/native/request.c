@@ -29,8 +29,10 @@ bool rtrs_native_bulk_room(struct rtrs_srv_conn *conn, u32 bytes)
 	struct rtrs_native_path *path = native_path(to_srv_path(conn->core.path));
 	/* A connection that is stopped may have outlived its port. */
 	u32 rate = conn->core.open ? READ_ONCE(conn->core.port->rate) : 0;
-	u64 us = READ_ONCE(conn->core.path->heartbeat.trip.least_us) ?:
-		 READ_ONCE(path->first_trip_us);
+	u32 pinged = READ_ONCE(conn->core.path->heartbeat.trip.least_us);
+	u32 first = READ_ONCE(path->first_trip_us);
+	/* Every ping may have met a load. But on iWARP a send can complete before it arrives. */
+	u64 us = conn->core.iwarp ? pinged ?: first : min_not_zero(pinged, first);
 
 	us += rtrs_parameter(bulk_ahead_us);
 	/* One Mbit/s is a bit in each microsecond. */
