@@ -18,7 +18,7 @@ from lab.guest import Params
 from lab.host import step
 from lab.kernel import get_kernel
 from lab.link import End, Link
-from lab.mirror import ManagedMirror
+from lab.mirror import MIB, ManagedMirror, local_leg
 from lab.ride import control, server_stopped
 from lab.rig import Rig, booted
 from lab.rnbd import Disk
@@ -35,6 +35,7 @@ SECONDS, SHARE = "seconds", "share"
 RUNS, FEW_RUNS = 10, 3
 # Each trial takes mainline over a minute.
 TRIALS, MAINLINE_TRIALS = 20, 1
+MIRROR_TRIALS = 9
 PATIENCE = 180
 # rxe fails a queue pair that resends a registration, and such a hole would not be silent.
 SMALL: Params = {"bsrange": "4k-8k"}
@@ -145,22 +146,31 @@ def _timer_overrun(rig: Rig) -> float | None:
     return failed - began - timeout
 
 
-def _mirror_stall(fault: Callable[[Rig], None]) -> Callable[[Rig], float]:
+def _mirror_stall(rig: Rig, mirror: ManagedMirror, fault: Callable[[], object]) -> float:
     """The longest I/O of a RAID1 array, while it loses one of its two servers."""
-    def measure(rig: Rig) -> float:
-        mirror = ManagedMirror(rig)
-        fio = rig.start_load(mirror.disk, size="8m", iodepth=4, **SMALL)
-        mirror.remote.wait_for_io()
-        fault(rig)
-        wait_for(lambda: mirror.degraded, "the array to lose a leg", PATIENCE)
-        mirror.disk.wait_for_io()
-        return _longest(fio.stop())
-    return measure
+    fio = rig.start_load(mirror.disk, size="8m", iodepth=4, **SMALL)
+    mirror.remote.wait_for_io()
+    fault()
+    wait_for(lambda: mirror.degraded, "the array to lose a leg", PATIENCE)
+    mirror.disk.wait_for_io()
+    return _longest(fio.stop())
 
 
-def _silence(rig: Rig) -> None:
-    for link in rig.links:
-        link.cut()
+def _mirror_unloaded(rig: Rig) -> float:
+    """The first trial does not count: a third of it is the emulator, translating new code."""
+    local, seconds = local_leg(rig), []
+    for trial in range(1 + MIRROR_TRIALS):
+        remote = rig.map(f"remote{trial}", backing=ram_disk(rig.server, MIB))
+        mirror = ManagedMirror(rig, [remote, local])
+        seconds.append(_mirror_stall(rig, mirror, rig.server.unload))
+        mirror.stop()
+        remote.unmap()
+        rig.load_server()
+    return statistics.median(seconds[1:])
+
+
+def _mirror_silent(rig: Rig) -> float:
+    return _mirror_stall(rig, ManagedMirror(rig), lambda: [link.cut() for link in rig.links])
 
 
 def _return_of_exports(away: int) -> Callable[[Rig], float | None]:
@@ -248,8 +258,8 @@ ROWS = {
     "stall-to-server": Recovery(SECONDS, _stall(lambda link: link.server)),
     "stall-to-client": Recovery(SECONDS, _stall(lambda link: link.client)),
     "stall-after-idle": Recovery(SECONDS, _stall_after_idle),
-    "stall-mirror": Recovery(SECONDS, _mirror_stall(lambda rig: rig.server.unload()), FEW_RUNS),
-    "stall-mirror-silent": Recovery(SECONDS, _mirror_stall(_silence), FEW_RUNS),
+    "stall-mirror": Recovery(SECONDS, _mirror_unloaded, FEW_RUNS),
+    "stall-mirror-silent": Recovery(SECONDS, _mirror_silent, FEW_RUNS),
     "return-restart": Recovery(SECONDS, _return_of_exports(0), FEW_RUNS),
     "return-reboot": Recovery(SECONDS, _return_of_exports(LONG_OUTAGE), FEW_RUNS),
     "reconnect-swap": Recovery(SECONDS, _reconnect_under_swap, machine=SMALL_MACHINE),
