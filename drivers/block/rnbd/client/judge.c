@@ -92,7 +92,7 @@ static void rnbd_judge_trouble(struct rnbd_disk *disk, const struct rnbd_flight 
 			    time_is_before_eq_jiffies64(disk->since + RNBD_HOLD_PATIENCE)));
 	if (!first && !disk->troubled && READ_ONCE(disk->reserve.wanted))
 		rnbd_reserve_want(&disk->reserve, true);
-	if (first || !disk->troubled || (stale && !waiting)) {
+	if (first || !disk->troubled || (stale && !waiting && !rnbd_mirror_goes_on(disk))) {
 		disk->expendable = false;
 		disk->stalls_mirror = false;
 	}

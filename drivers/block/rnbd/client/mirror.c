@@ -6,6 +6,7 @@
  * this follows the disk's holders in sysfs. If so many legs are in trouble that the array
  * would fail, none is expendable: they all hold, as a lone disk does.
  */
+#include <linux/ctype.h>
 #include <linux/sched/mm.h>
 
 #include "../file.h"
@@ -93,9 +94,10 @@ static const char *rnbd_member_text(const struct rnbd_leg *leg, const char *file
 	return rnbd_md_text(leg, path, text);
 }
 
+/* Such a leg also says "faulty" while md is recording a bad block of it. */
 static bool rnbd_state_is_sound(const char *state)
 {
-	return strstr(state, "in_sync") && !strstr(state, "faulty");
+	return strstr(state, "in_sync");
 }
 
 /* Climbs from the leg's member to a redundant array. Returns whether there is one. */
@@ -185,15 +187,20 @@ static bool rnbd_is_expendable(const struct rnbd_leg *own)
 static enum rnbd_role rnbd_role_of(const struct rnbd_leg *leg)
 {
 	char text[RNBD_TEXT_SIZE];
-	const char *state = rnbd_member_text(leg, "state", text);
+	const char *slot, *state = rnbd_member_text(leg, "state", text);
 
 	if (!*state)
 		return RNBD_NEEDED;
 	if (rnbd_state_is_sound(state))
 		return rnbd_is_expendable(leg) ? RNBD_EXPENDABLE : RNBD_NEEDED;
-	if (strstr(state, "faulty") || strstr(rnbd_member_text(leg, "slot", text), "none"))
+	if (strstr(state, "faulty"))
 		return RNBD_UNUSED;
-	return RNBD_EXPENDABLE;
+
+	slot = rnbd_member_text(leg, "slot", text);
+	if (!strcmp(slot, "none"))
+		return RNBD_UNUSED;
+	/* A journal has no number. */
+	return isdigit(*slot) ? RNBD_EXPENDABLE : RNBD_NEEDED;
 }
 
 /* A disk that has a hold_timeout_ms of its own keeps to that, for as long as md uses it. */

@@ -122,6 +122,24 @@ def last_leg_holds(t):
 
 
 @mirror_case(SINGLE)
+def a_bad_block_is_not_a_lost_leg(t):
+    """Until the block is on record, md calls a leg faulty that it still counts on."""
+    exports, legs = serve_legs(t)
+    mirror = assemble(t, legs)
+    t.client.write(f"{MD}/dev-{legs[0].name}/unacknowledged_bad_blocks", "16384 1")
+    assert "faulty,in_sync" in t.client.read(mirror.state_file(legs[0]))
+    for export, leg in zip(exports, legs):
+        export.pause()
+        await_state(leg, "holding")
+    read = start_io(legs[0], f"dd if={legs[0].dev} of=/dev/null count=1 iflag=direct")
+    time.sleep(PAST_THE_SHORT_WAIT / 2)
+    assert read.running and not legs[0].stats["failed_fast"]
+    for export in exports:
+        export.resume()
+    read.wait(SOON)
+
+
+@mirror_case(SINGLE)
 def one_survey_fails_many(t):
     """md retries a failed write sector by sector. Its sysfs is read every 50 ms at most."""
     exports, legs = serve_legs(t)
