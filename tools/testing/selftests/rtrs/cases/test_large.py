@@ -5,7 +5,8 @@ import re
 
 from diagnostics import SERVER, StallingDisk, read_trace, start_trace
 from injection import Point
-from lab import PAIR, RELEASED, SINGLE, Variant, case, ram_disk, rdma_resources, wait_for
+from lab import (PAIR, RELEASED, SINGLE, Machine, Variant, case, ram_disk, rdma_resources,
+                 wait_for)
 from paths import paths_of, stats
 from variants import NATIVE, NATIVE_ON_SIW, V2, by_hand, quick_case, shallow
 from workloads import BLOCK, LARGE, largest_io, largest_request
@@ -48,9 +49,12 @@ def whole(t):
     assert paths_of(t, disk)[0].outage is None
 
 
-@quick_case(PAIR, BOTH[:1])
+@case(SINGLE, variants=BOTH[:1], kernels=["6.12"], machine=Machine(cpus=1, icount=True))
 def in_blocks(t):
-    """A slow link has them a block at a time, and a fast one at once. Only a cable has a speed."""
+    """A slow link has them a block at a time, and a fast one at once.
+
+    By the wall clock, the lab's round trip alone can be long enough for a whole request.
+    """
     def posts(direction):
         start_trace(t, t.server, "srv_request", "post_send")
         t.client.run(f"dd {direction} bs={LARGE} count=1")
