@@ -146,7 +146,7 @@ def _timer_overrun(rig: Rig) -> float | None:
     return failed - began - timeout
 
 
-def _mirror_stall(rig: Rig, mirror: ManagedMirror, fault: Callable[[], object]) -> float:
+def _mirror_stall(rig: Rig, mirror: ManagedMirror, fault: Callable[[], None]) -> float:
     """The longest I/O of a RAID1 array, while it loses one of its two servers."""
     fio = rig.start_load(mirror.disk, size="8m", iodepth=4, **SMALL)
     mirror.remote.wait_for_io()
@@ -170,7 +170,11 @@ def _mirror_unloaded(rig: Rig) -> float:
 
 
 def _mirror_silent(rig: Rig) -> float:
-    return _mirror_stall(rig, ManagedMirror(rig), lambda: [link.cut() for link in rig.links])
+    def silence() -> None:
+        for link in rig.links:
+            link.cut()
+
+    return _mirror_stall(rig, ManagedMirror(rig), silence)
 
 
 def _return_of_exports(away: int) -> Callable[[Rig], float | None]:

@@ -103,6 +103,7 @@ def under_load(t):
     def syncs_go_on():
         t.client.run(f"for n in 1 2 3; do echo $n > {MOUNT}/tick; sync {MOUNT}/tick; done")
 
+    t.client.run(f"rm -f {MOUNT}/load")
     load = Fio(t.client, f"{MOUNT}/load", **VERIFY, **UNTIL_STOPPED, size="1m", fsync=8,
                rate_iops=50)
     try:
