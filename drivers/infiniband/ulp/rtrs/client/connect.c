@@ -19,6 +19,7 @@
 
 /* Connections that are made at once. It is the backlog of a server's listener. */
 #define RTRS_CONNECT_BATCH 64U
+#define RTRS_PROD_INTERVAL (HZ / 4)
 
 /* It is made before the protocol is known, so it must suit any. */
 static const struct rtrs_conn_shape rtrs_control_shape = {
@@ -194,6 +195,7 @@ void rtrs_clt_greeted(struct rtrs_clt_path *path)
 static int rtrs_clt_handshake(struct rtrs_clt_path *path)
 {
 	struct rtrs_clt_conn *control = to_clt_conn(path->core.conns[0]);
+	unsigned long deadline = jiffies + msecs_to_jiffies(RTRS_CONNECT_TIMEOUT_MS);
 	long left;
 
 	rtrs_path_step(&path->core, "greeting the server");
@@ -201,9 +203,16 @@ static int rtrs_clt_handshake(struct rtrs_clt_path *path)
 	path->io->greet(control);
 	spin_unlock_irq(&control->core.lock);
 
-	/* Pairs with rtrs_clt_greeted(). */
-	left = rtrs_clt_wait(&path->core, smp_load_acquire(&path->greeted),
-			     msecs_to_jiffies(RTRS_CONNECT_TIMEOUT_MS));
+	for (;;) {
+		/* Pairs with rtrs_clt_greeted(). */
+		left = rtrs_clt_wait(&path->core, smp_load_acquire(&path->greeted),
+				     RTRS_PROD_INTERVAL);
+		if (left || time_is_before_jiffies(deadline))
+			break;
+		spin_lock_irq(&control->core.lock);
+		rtrs_clt_conn_prod(&control->core);
+		spin_unlock_irq(&control->core.lock);
+	}
 	return rtrs_clt_waited(&path->core, left, "the answer to the handshake");
 }
 

@@ -364,6 +364,23 @@ int rtrs_clt_conn_start(struct rtrs_clt_conn *conn, const struct rtrs_clt_io *io
 	return err ? rtrs_conn_lacks(&conn->core, err, "the receives") : 0;
 }
 
+/*
+ * siw accepts a connection before it is ready to receive, and reads what came in between only
+ * when more comes. Any iWARP peer may be siw, so one that owes its first answer is sent an
+ * RDMA write of no bytes, which its user never sees. The caller holds the connection's lock.
+ */
+void rtrs_clt_conn_prod(struct rtrs_conn *conn)
+{
+	/* The key of an empty write must not be checked, but some adapters refuse 0. */
+	struct ib_rdma_wr empty = { .wr.opcode = IB_WR_RDMA_WRITE, .rkey = 1 };
+	struct rtrs_post post = {};
+
+	if (!conn->iwarp || rtrs_conn_heard(conn) || !rtrs_send_room(conn, 1))
+		return;
+	rtrs_post_add(&post, &empty.wr);
+	rtrs_send_post(conn, &post);
+}
+
 /* Undoes a connection that is in no path, and has a reference to its own. */
 void rtrs_clt_conn_discard(struct rtrs_clt_conn *conn)
 {

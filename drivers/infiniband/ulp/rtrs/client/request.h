@@ -212,6 +212,7 @@ void rtrs_clt_conn_assign(struct rtrs_clt_conn *conn, struct rtrs_clt_path *path
 int rtrs_clt_prepare_conns(struct rtrs_conn **conns, u32 count);
 int rtrs_clt_dial_conns(struct rtrs_conn **conns, u32 count);
 int rtrs_clt_conn_start(struct rtrs_clt_conn *conn, const struct rtrs_clt_io *io);
+void rtrs_clt_conn_prod(struct rtrs_conn *conn);
 void rtrs_clt_conn_settle(struct rtrs_clt_conn *conn);
 void rtrs_clt_conn_discard(struct rtrs_clt_conn *conn);
 

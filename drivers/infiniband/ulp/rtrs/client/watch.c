@@ -74,7 +74,10 @@ static u32 rtrs_watch_limit(struct rtrs_path *path, const int *setting)
 static void rtrs_watch_ping(struct rtrs_round *round, struct rtrs_conn *conn)
 {
 	spin_lock_irq(&conn->lock);
-	rtrs_heartbeat_ping(conn);
+	if (conn->pinged)
+		rtrs_clt_conn_prod(conn);
+	else
+		rtrs_heartbeat_ping(conn);
 	spin_unlock_irq(&conn->lock);
 	round->owed = true;
 }

@@ -200,6 +200,21 @@ def unanswered_iwarp_connect(t):
     assert calling()
 
 
+@case(PAIR, kernels=["6.12"], variants=shallow([NATIVE_ON_SIW]))
+def overlooked_first_message(t):
+    """siw sends its accept before it is ready, and reads what came meanwhile only if more comes."""
+    disk = t.map("s", t.links[:1])
+    path, _ = paths_of(t, disk)
+    t.server.insmod("dawdler", ms=1000)
+    t.defer(t.server.rmmod, "dawdler")
+    # The greeting comes too early on the first connection, and this read on the second.
+    read = t.client.spawn(f"echo 1 >{path.client_dir}/reconnect\n"
+                          f"taskset 2 dd if={disk.dev} of=/dev/null bs=4k count=1 iflag=direct")
+    wait_for(lambda: not read.running or path.outage not in (None, "admin_reconnect"), "the read")
+    assert path.outage == "admin_reconnect", path.outage
+    read.wait()
+
+
 @case(PAIR, kernels=["6.12"], variants=[NATIVE])
 @case(SINGLE, kernels=["6.12"], variants=[replace(NATIVE, name="unknown-speed")])
 def link_rate(t):
