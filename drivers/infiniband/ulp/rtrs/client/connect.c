@@ -301,10 +301,9 @@ static int rtrs_clt_attempt(struct rtrs_clt_path *path)
 
 /*
  * Connects a path for which rtrs_path_begin() has succeeded, and lets go of it.
- * @patience_ms is 0 unless the attempt is automatic; see reconnect.c.
  * Returns 0, or the errno of its drop; the teardown may still be running then.
  */
-int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms)
+int rtrs_clt_connect(struct rtrs_clt_path *path)
 {
 	/* I/O may be waiting for this path, so reclaim must not wait for I/O. */
 	unsigned int noio = memalloc_noio_save();
@@ -312,7 +311,6 @@ int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms)
 
 	WRITE_ONCE(path->core.recon_cnt, path->core.recon_cnt + 1);
 	path->core.on_demand = false;
-	path->patience_ms = patience_ms;
 	path->greeted = false;
 	path->instance = 0;
 	rtrs_route_begin(path);

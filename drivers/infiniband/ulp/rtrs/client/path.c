@@ -44,10 +44,10 @@ static void rtrs_clt_path_retry(struct work_struct *work)
 	spin_lock_irq(&path->core.sess->lock);
 	rtrs_drain_proceed(path);
 	patience_ms = rtrs_reconnect_decide(path);
-	begun = patience_ms && rtrs_reconnect_begin(path);
+	begun = patience_ms && rtrs_reconnect_begin(path, patience_ms);
 	spin_unlock_irq(&path->core.sess->lock);
 	if (begun)
-		rtrs_clt_connect(path, patience_ms);
+		rtrs_clt_connect(path);
 }
 
 static void rtrs_clt_path_free(struct rtrs_clt_path *path)
@@ -97,7 +97,7 @@ int rtrs_clt_path_add(struct rtrs_clt_sess *sess, const struct rtrs_addr *addr, 
 	if (err) {
 		rtrs_clt_path_free(path);
 	} else {
-		err = rtrs_clt_connect(path, 0);
+		err = rtrs_clt_connect(path);
 		if (err || READ_ONCE(sess->core.nr_paths) > 1)
 			rtrs_route_advise(path);
 		if (err)
@@ -116,24 +116,34 @@ void rtrs_clt_path_disconnect(struct rtrs_clt_path *path, enum rtrs_reason reaso
 	flush_delayed_work(&path->quarantine.work);
 }
 
+/* Begins an attempt for an administrator. Returns false if another has one, or removes the path. */
+static bool rtrs_clt_path_take(struct rtrs_clt_path *path)
+{
+	struct rtrs_path *core = &path->core;
+
+	scoped_guard(spinlock_irq, &core->sess->lock) {
+		if (rtrs_reconnect_begin(path, 0))
+			return true;
+		if (core->state == RTRS_PATH_CONNECTING && !path->patience_ms)
+			return false;
+	}
+
+	/* An automatic attempt may have begun before the fault was mended, so it gives way. */
+	rtrs_path_close(core, RTRS_REASON_ADMIN_RECONNECT, "reconnect was written");
+	rtrs_clt_path_wait_idle(path);
+
+	guard(spinlock_irq)(&core->sess->lock);
+	return rtrs_reconnect_begin(path, 0);
+}
+
 /* Makes one attempt now. Returns 0, -EBUSY if somebody else has the path, or -ENOTCONN. */
 int rtrs_clt_path_reconnect(struct rtrs_clt_path *path)
 {
-	struct rtrs_path *core = &path->core;
-	bool begun;
-
-	if (rtrs_path_is_up(core))
-		rtrs_path_close(core, RTRS_REASON_ADMIN_RECONNECT, "reconnect was written");
-	rtrs_clt_path_wait_idle(path);
-
-	spin_lock_irq(&core->sess->lock);
-	begun = rtrs_reconnect_begin(path);
-	spin_unlock_irq(&core->sess->lock);
-	if (!begun)
+	if (!rtrs_clt_path_take(path))
 		return -EBUSY;
 
 	rtrs_clt_sess_readmit(rtrs_clt_sess_of(path));
-	if (!rtrs_clt_connect(path, 0))
+	if (!rtrs_clt_connect(path))
 		return 0;
 	rtrs_clt_path_wait_idle(path);
 	return -ENOTCONN;

@@ -139,7 +139,7 @@ void rtrs_regions_free(struct rtrs_clt_path *path);
 /* For each step of a connection, and for the handshake. */
 #define RTRS_CONNECT_TIMEOUT_MS	30000
 
-int rtrs_clt_connect(struct rtrs_clt_path *path, u32 patience_ms);
+int rtrs_clt_connect(struct rtrs_clt_path *path);
 void rtrs_clt_connect_undo(struct rtrs_clt_path *path);
 void rtrs_clt_greeted(struct rtrs_clt_path *path);
 

@@ -101,13 +101,14 @@ u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 	return max(delay_ms, plan->patience_ms);
 }
 
-/* As rtrs_path_begin(), and counts the attempt. */
-bool rtrs_reconnect_begin(struct rtrs_clt_path *path)
+/* As rtrs_path_begin(), and counts the attempt. @patience_ms is 0 unless that is automatic. */
+bool rtrs_reconnect_begin(struct rtrs_clt_path *path, u32 patience_ms)
 {
 	bool afresh = path->core.state == RTRS_PATH_DOWN;
 
 	if (!rtrs_path_begin(&path->core))
 		return false;
+	path->patience_ms = patience_ms;
 	path->reconnect.attempts = afresh ? 1 : path->reconnect.attempts + 1;
 	return true;
 }

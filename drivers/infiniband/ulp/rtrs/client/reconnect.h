@@ -36,7 +36,7 @@ struct rtrs_reconnect {
 };
 
 u32 rtrs_reconnect_decide(struct rtrs_clt_path *path);
-bool rtrs_reconnect_begin(struct rtrs_clt_path *path);
+bool rtrs_reconnect_begin(struct rtrs_clt_path *path, u32 patience_ms);
 void rtrs_reconnect_path_up(struct rtrs_clt_path *path);
 void rtrs_reconnect_path_lost(struct rtrs_clt_path *path);
 bool rtrs_some_path_works(struct rtrs_sess *sess);

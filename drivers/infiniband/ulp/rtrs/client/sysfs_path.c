@@ -102,7 +102,7 @@ static int reconnect_trigger(struct rtrs_path *path)
 
 	if (err == -EBUSY)
 		rtrs_path_refuse_text(path, "reconnect", "1", 1,
-				      "the path is connecting or being removed");
+				      "another write is connecting or removing the path");
 	rtrs_clt_sess_settle(to_clt_sess(path->sess));
 	return err;
 }

@@ -175,6 +175,19 @@ def a_refusal_yields_to_a_path_that_is_up(t):
     t.client.wait_for(f"{disk.client_dir}/evicted", "1")
 
 
+@quick_case(PAIR, shallow([NATIVE]))
+def reconnect_replaces_an_automatic_attempt(t):
+    """On a dead link, one of those is nearly always under way."""
+    disk = t.map()
+    path, _ = paths_of(t, disk)
+    path.link.lose_cm_messages(path.link.client)
+    path.drop_at_server()
+    path.wait_for_state("connecting")
+    path.link.heal()
+    t.client.write(f"{path.client_dir}/reconnect", 1)
+    assert path.connected
+
+
 @quick_case(SINGLE, shallow([NATIVE]))
 def a_refusal_has_the_servers_code(t):
     disk = t.map(paths=t.links[:1])

@@ -166,6 +166,10 @@ class Link:
         self.netem_for(f"match u8 0x0c 0xff at 28 match u32 {size} 0xffffffff at 52",
                        f"delay {milliseconds}ms", self.server)
 
+    def lose_cm_messages(self, sender: End) -> None:
+        """Drop those for queue pair 1, on RoCE."""
+        self.netem_for("match u32 1 0xffffff at 32", "loss 100%", sender)
+
     def lose_large_packets(self, sender: End) -> None:
         """Drop those of 4 KiB and more, as a switch with too small an MTU does."""
         self.netem_for("match u16 0x1000 0x1000 at 2", "loss 100%", sender)
