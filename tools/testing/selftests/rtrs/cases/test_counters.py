@@ -16,8 +16,6 @@ def exact(t):
     client_paths = [disk.client_path(link) for link in t.links]
     server_paths = [disk.server_path(link) for link in t.links]
     t.client.write(f"{disk.client_dir}/mpath_policy", "round-robin")
-    # A busy emulator can starve one path for a second, and a failover would be counted.
-    t.client.write(f"{disk.client_dir}/suspect_timeout_ms", 60_000)
     for client_path, server_path in zip(client_paths, server_paths):
         t.client.write(f"{client_path}/stats/reset_all", 1)
         t.server.write(f"{server_path}/stats/rdma", 1)

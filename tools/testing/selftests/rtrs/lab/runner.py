@@ -7,7 +7,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import checks
 from .case import Test
@@ -21,9 +21,11 @@ from .kernel import ALL_KERNELS, DEBUG, get_kernel
 from .report import Outcome, Report, excerpt, explain
 from .slots import SLOTS, guest_slots
 from .stack import get_stack
+from .variant import Variant
 
 # From this many tests on, a second boot in the other slot saves time.
 WORTH_SPLITTING = 16
+DEBUG_SUSPECT_MS = 10_000
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,15 @@ def _show_blocked_tasks(rig: GuestContext) -> None:
         with suppress(LabError):
             guest.write("/proc/sys/kernel/printk", 7, timeout=10)
             guest.write("/proc/sysrq-trigger", "w", timeout=20)
+
+
+def _allowing_for_the_emulator(test: Test) -> Variant:
+    """Under KASAN a healthy path can be silent for a second. Only soaks let that drop it."""
+    variant = test.variant
+    if test.kernel != DEBUG or test.case.soak or not variant.our_client:
+        return variant
+    return replace(variant, client_params={"suspect_timeout_ms": DEBUG_SUSPECT_MS,
+                                           **variant.client_params})
 
 
 def _build(test: Test) -> None:
@@ -186,7 +197,7 @@ class Batch:
     def _exercise(self, rig: GuestContext, test: Test, marks: dict[Guest, int],
                   parts: list[Outcome]) -> None:
         marks.update({guest: guest.mark() for guest in rig.guests})
-        rig.choose(test.variant)
+        rig.choose(_allowing_for_the_emulator(test))
         if test.case.load:
             rig.load(rnbd=test.case.load == "rnbd")
         _call(test, rig, parts)
