@@ -17,6 +17,7 @@ LOG_LINES = 100
 LOG_HEADING = "\n--- "
 # The totals repeat this much of each failure, since CI may keep only the end of the output.
 CAUSE_LINES = 16
+CAUSE_LOG_LINES = 6
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,9 @@ class Report:
                  parts=self._checks)
         failed = [outcome for outcome in self._outcomes if not outcome.passed]
         for outcome in failed:
-            cause = outcome.detail.partition(LOG_HEADING)[0].splitlines()[:CAUSE_LINES]
+            error, *logs = outcome.detail.split(LOG_HEADING)
+            cause = error.splitlines()[:CAUSE_LINES]
+            cause += [line for log in logs for line in log.splitlines()[-CAUSE_LOG_LINES:]]
             say("\n#     ".join([f"# failed: {outcome.name}", *cause]))
         say(f"{len(self._outcomes) - len(failed)} passed, {len(failed)} failed")
         return not failed
