@@ -116,23 +116,28 @@ void rtrs_clt_path_disconnect(struct rtrs_clt_path *path, enum rtrs_reason reaso
 	flush_delayed_work(&path->quarantine.work);
 }
 
-/* Begins an attempt for an administrator. Returns false if another has one, or removes the path. */
+/*
+ * Begins an attempt for an administrator. Returns false if another has one, or removes the path.
+ *
+ * An automatic attempt may have begun before the fault was mended, so it gives way. The path
+ * fails, and does not close: it is meant to return, so its requests must keep their quarantine.
+ */
 static bool rtrs_clt_path_take(struct rtrs_clt_path *path)
 {
 	struct rtrs_path *core = &path->core;
 
 	scoped_guard(spinlock_irq, &core->sess->lock) {
-		if (rtrs_reconnect_begin(path, 0))
-			return true;
-		if (core->state == RTRS_PATH_CONNECTING && !path->patience_ms)
+		if (path->reconnect.asked ||
+		    (core->state == RTRS_PATH_CONNECTING && !path->patience_ms))
 			return false;
+		path->reconnect.asked = true;
+		rtrs_path_drop(core, RTRS_PATH_FAILING,
+			       rtrs_because(RTRS_REASON_ADMIN_RECONNECT, "reconnect was written"));
 	}
-
-	/* An automatic attempt may have begun before the fault was mended, so it gives way. */
-	rtrs_path_close(core, RTRS_REASON_ADMIN_RECONNECT, "reconnect was written");
 	rtrs_clt_path_wait_idle(path);
 
 	guard(spinlock_irq)(&core->sess->lock);
+	path->reconnect.asked = false;
 	return rtrs_reconnect_begin(path, 0);
 }
 

@@ -78,7 +78,7 @@ u32 rtrs_reconnect_decide(struct rtrs_clt_path *path)
 	unsigned long left = rtrs_reconnect_left(path);
 	u32 delay_ms;
 
-	if (path->core.state != RTRS_PATH_WAITING || path->drained ||
+	if (path->core.state != RTRS_PATH_WAITING || path->drained || plan->asked ||
 	    rtrs_sess_in(&sess->core, RTRS_KEPT_OUT))
 		return 0;
 	/* The limit may have been lowered while we waited. */
@@ -206,6 +206,7 @@ void rtrs_reconnect_or_rest(struct rtrs_clt_path *path)
 	/* Only attempts that could have worked count, and none while requests wait for one. */
 	if (path->reconnect.attempts && (rtrs_sess_is(path->core.sess, RESUMING) ||
 					 reason == RTRS_REASON_SUPERSEDED ||
+					 reason == RTRS_REASON_ADMIN_RECONNECT ||
 					 reason == RTRS_REASON_DRAINED ||
 					 reason == RTRS_REASON_LINK_DOWN))
 		path->reconnect.attempts--;

@@ -17,6 +17,7 @@ struct rtrs_sess;
  * @attempts: that count towards the limit, since the schedule began
  * @step_ms: of the backoff; 0 if there is reason to try at once
  * @patience_ms: the least that an attempt may go unanswered, whatever the step
+ * @asked: an administrator makes the next attempt, once the teardown is over
  * @due: the jiffies of the next attempt
  * @eager_until: the jiffies until which the steps stay short
  * @up_since: the jiffies when the path last came up
@@ -28,6 +29,7 @@ struct rtrs_reconnect {
 	unsigned int attempts;
 	u32 step_ms;
 	u32 patience_ms;
+	bool asked;
 	u64 due;
 	u64 eager_until;
 	u64 up_since;

@@ -213,6 +213,24 @@ def v2_write_outlives_its_path(t):
 
 
 @quick_case(PAIR, shallow([V2]))
+def reconnect_keeps_the_quarantine(t):
+    backend = StallingDisk(t.server)
+    disk = t.map(paths=t.links[:1], backing=backend.dev)
+    first, second = paths_of(t, disk)
+    with backend.stalled():
+        slow = t.client.spawn(f"dd if=/dev/zero of={disk.dev} bs=4k count=1 oflag=direct")
+        wait_for(lambda: first.stats.in_flight, "the write to be sent")
+        second.add()
+        first.link.lose_cm_messages(first.link.client)
+        reconnect = t.client.spawn(f"echo 1 >{first.client_dir}/reconnect")
+        first.wait_for_state("connecting")
+        assert second.stats.failovers == 0
+    first.link.heal()
+    reconnect.wait()
+    slow.wait()
+
+
+@quick_case(PAIR, shallow([V2]))
 def ends_of_a_quarantine(t):
     """A request moves after the heartbeat's timeout, or when an administrator says so."""
     backend = StallingDisk(t.server)
