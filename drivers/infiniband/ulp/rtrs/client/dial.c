@@ -371,8 +371,8 @@ int rtrs_clt_conn_start(struct rtrs_clt_conn *conn, const struct rtrs_clt_io *io
  */
 void rtrs_clt_conn_prod(struct rtrs_conn *conn)
 {
-	/* The key of an empty write must not be checked, but some adapters refuse 0. */
-	struct ib_rdma_wr empty = { .wr.opcode = IB_WR_RDMA_WRITE, .rkey = 1 };
+	/* The target of an empty write must not be checked, but some adapters refuse zeros. */
+	struct ib_rdma_wr empty = { .wr.opcode = IB_WR_RDMA_WRITE, .remote_addr = 1, .rkey = 1 };
 	struct rtrs_post post = {};
 
 	if (!conn->iwarp || rtrs_conn_heard(conn) || !rtrs_send_room(conn, 1))
