@@ -95,6 +95,9 @@ struct rtrs_path {
 /* The connections that every path has: the control connection, and one for I/O. */
 #define RTRS_FIRST_CONNS 2
 
+/* How long a peer may take to read a goodbye or a refusal, and hang up. */
+#define RTRS_HANG_UP_MS 1000
+
 /* Returns connection @cid, or NULL. */
 static inline struct rtrs_conn *rtrs_path_conn(const struct rtrs_path *path, u32 cid)
 {

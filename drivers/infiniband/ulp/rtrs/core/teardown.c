@@ -16,12 +16,9 @@
 #include "conn.h"
 #include "sysfs.h"
 
-/* How long the peer may take to hang up, beyond the round trip. */
-#define RTRS_GOODBYE_TIMEOUT_MS 250
-
 static void rtrs_path_say_goodbye(struct rtrs_path *path)
 {
-	u32 ms = RTRS_GOODBYE_TIMEOUT_MS + min(rtrs_trip_due_ms(&path->heartbeat.trip), 1000U);
+	u32 ms = RTRS_HANG_UP_MS + min(rtrs_trip_due_ms(&path->heartbeat.trip), 1000U);
 
 	rtrs_conn_send_notice(path->conns[0]);
 	wait_event_timeout(path->wait, !READ_ONCE(path->goodbye), msecs_to_jiffies(ms));

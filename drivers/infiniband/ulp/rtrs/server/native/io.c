@@ -6,9 +6,6 @@
 #include "io.h"
 #include "slots.h"
 
-/* How long a client may take to read its refusal and hang up. */
-#define RTRS_DECLINE_TIMEOUT HZ
-
 /**
  * struct rtrs_native_slot - a slot; under its lock
  * @srv: the common part
@@ -188,7 +185,7 @@ static void rtrs_native_decline(struct rtrs_srv_path *path)
 {
 	if (rtrs_native_answer_hello(path, path->core.drop.reason))
 		wait_event_idle_timeout(path->core.wait, READ_ONCE(path->core.conns[0]->ended),
-					RTRS_DECLINE_TIMEOUT);
+					msecs_to_jiffies(RTRS_HANG_UP_MS));
 }
 
 static const char *rtrs_native_take_hello(struct rtrs_srv_conn *conn,
