@@ -177,6 +177,7 @@ struct rnbd_reserve {
  * @legs: where it is in arrays
  * @surveyed: the jiffies when those three were last asked for
  * @verdict_until: the jiffies until which requests may fail because it is @expendable
+ * @spared_until: the jiffies before which it is not, since an array has needed it
  * @unmapping: it is on its way out
  * @unmap_since: the jiffies when that began, or when its I/O was last given up
  * @may_retry: since the server closed it, the session has reconnected
@@ -237,6 +238,7 @@ struct rnbd_disk {
 	struct rnbd_leg legs[RNBD_MAX_LEGS];
 	unsigned long surveyed;
 	unsigned long verdict_until;
+	u64 spared_until;
 	bool unmapping;
 	unsigned long unmap_since;
 	bool may_retry;

@@ -17,6 +17,9 @@
 #define RNBD_PATH_SIZE	(3 * DISK_NAME_LEN + 32)
 #define RNBD_TEXT_SIZE	128
 
+/* Legs whose servers return together still come back apart, by a reconnect and a reopen. */
+#define RNBD_RETURN_SPREAD (2 * HZ)
+
 enum rnbd_role {
 	RNBD_UNUSED,		/* given up by its array, or an idle spare */
 	RNBD_EXPENDABLE,	/* being rebuilt, or one of enough sound legs */
@@ -193,7 +196,8 @@ static enum rnbd_role rnbd_role_of(const struct rnbd_leg *leg)
 		return RNBD_NEEDED;
 	if (rnbd_state_is_sound(state))
 		return rnbd_is_expendable(leg) ? RNBD_EXPENDABLE : RNBD_NEEDED;
-	if (strstr(state, "faulty"))
+	/* One that is being rebuilt is a spare, and only seems faulty while it has a bad block. */
+	if (strstr(state, "faulty") && !strstr(state, "spare"))
 		return RNBD_UNUSED;
 
 	slot = rnbd_member_text(leg, "slot", text);
@@ -224,7 +228,9 @@ void rnbd_survey(struct work_struct *work)
 	}
 
 	spin_lock_irqsave(&disk->lock, flags);
-	disk->expendable = i && all && only;
+	if (i && !all)
+		disk->spared_until = get_jiffies_64() + RNBD_RETURN_SPREAD;
+	disk->expendable = i && all && only && time_is_before_jiffies64(disk->spared_until);
 	disk->verdict_until = jiffies + RNBD_SURVEY_INTERVAL;
 	/* md also waits for what it had sent to a leg that it has since given up. */
 	disk->stalls_mirror = (used || disk->stalls_mirror) && all && !only;

@@ -122,6 +122,32 @@ def last_leg_holds(t):
 
 
 @mirror_case(SINGLE)
+def legs_return_apart(t):
+    """After both were away, the array waits a moment for the second, but no longer."""
+    exports, legs = serve_legs(t)
+    mirror = assemble(t, legs)
+
+    def one_returns():
+        for export, leg in zip(exports, legs):
+            export.pause()
+            await_state(leg, "holding")
+        write = start_io(mirror.disk, write_command(mirror.disk, "both"))
+        time.sleep(PAST_THE_SHORT_WAIT / 2)
+        exports[1].resume()
+        await_state(legs[1], "open", SOON)
+        return write
+
+    write = one_returns()
+    time.sleep(0.3)
+    exports[0].resume()
+    write.wait(SOON)
+    assert not mirror.degraded
+
+    one_returns().wait(SOON)
+    assert mirror.faulty == [legs[0]]
+
+
+@mirror_case(SINGLE)
 def a_bad_block_is_not_a_lost_leg(t):
     """Until the block is on record, md calls a leg faulty that it still counts on."""
     exports, legs = serve_legs(t)
