@@ -136,7 +136,7 @@ static int find_sessions(struct names *moving, const struct config *config, cons
 }
 
 /* One path at a time, so that the others carry the I/O. @trying is the last, and may be down. */
-static int reconnect(const struct names *moving, const char *key, char trying[PATH_NAME_SIZE])
+static int reconnect(const struct names *moving, const char *key, char trying[PATH_MAX])
 {
 	const struct path *path;
 	struct session session;
@@ -148,10 +148,10 @@ static int reconnect(const struct names *moving, const char *key, char trying[PA
 		    session_read_one(&session, CLIENT, moving->of[i]))
 			continue;
 		for_each_path(path, &session) {
-			if (status || streq(path->key, key) ||
-			    (!path->stats[STAT_UP] && !streq(path->name, trying)))
+			if (status || (path->stats[STAT_UP] ? streq(path->key, key) :
+							      !streq(path->dir, trying)))
 				continue;
-			set_text(trying, PATH_NAME_SIZE, path->name);
+			set_text(trying, PATH_MAX, path->dir);
 			status = control_path(&session, path, "reconnect", "1");
 		}
 		session_free(&session);
@@ -162,7 +162,7 @@ static int reconnect(const struct names *moving, const char *key, char trying[PA
 static int move_paths(struct edit *edit, const struct names *moving, const char *old,
 		      const char *new)
 {
-	char trying[PATH_NAME_SIZE] = "";
+	char trying[PATH_MAX] = "";
 
 	if (!reconnect(moving, new, trying))
 		return STATUS_OK;
