@@ -234,7 +234,7 @@ def assert_refused(guest, file, texts):
     assert guest.read(file) == before
 
 
-@quick_case(SINGLE, shallow([NATIVE]))
+@quick_case(SINGLE, shallow([replace(NATIVE, client_params={"suspect_timeout_ms": None})]))
 def settings(t):
     """A parameter reaches every session that has no value of its own. Bad text changes nothing."""
     guest, parameters = t.client, "/sys/module/rtrs_client/parameters"

@@ -19,13 +19,14 @@ from .host import say
 from .initramfs import get_initramfs
 from .kernel import ALL_KERNELS, DEBUG, get_kernel
 from .report import Outcome, Report, excerpt, explain
+from .rig import Topology
 from .slots import SLOTS, guest_slots
 from .stack import get_stack
 from .variant import Variant
 
 # From this many tests on, a second boot in the other slot saves time.
 WORTH_SPLITTING = 16
-DEBUG_SUSPECT_MS = 10_000
+PATIENT_SUSPECT_MS = 10_000
 
 
 @dataclass(frozen=True)
@@ -87,11 +88,12 @@ def _show_blocked_tasks(rig: GuestContext) -> None:
 
 
 def _allowing_for_the_emulator(test: Test) -> Variant:
-    """Under KASAN a healthy path can be silent for a second. Only soaks let that drop it."""
+    """A healthy path can be silent for a second under KASAN, or where one guest is both ends."""
     variant = test.variant
-    if test.kernel != DEBUG or test.case.soak or not variant.our_client:
+    slow = test.kernel == DEBUG or test.case.topology == Topology.SINGLE
+    if not slow or test.case.soak or test.case.machine.icount or not variant.our_client:
         return variant
-    return replace(variant, client_params={"suspect_timeout_ms": DEBUG_SUSPECT_MS,
+    return replace(variant, client_params={"suspect_timeout_ms": PATIENT_SUSPECT_MS,
                                            **variant.client_params})
 
 
