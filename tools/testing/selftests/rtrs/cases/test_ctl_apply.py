@@ -69,7 +69,9 @@ def apply_reload_and_stop(t):
         plain + session(t.links[1:]) + second + disk("c", "absent"))
     assert len(guest.glob("/sys/block/rnbd*")) == 1
 
-    assert [admin("config", "stop") for _ in range(2)] == ["ended the client's session s\n", ""]
+    assert admin("config", "stop", "--client") == "ended the client's session s\n"
+    wait_for(lambda: not guest.exists("/sys/class/rtrs-server/s"), "the session to end")
+    assert [admin("config", "stop") for _ in range(2)] == ["", ""]
     assert not guest.glob("/sys/block/rnbd*") and "rnbd_server" not in guest.modules()
     assert guest.read(f"{POLICY}/allow") == "none\n"
 
@@ -142,11 +144,11 @@ def priority_and_connections_reach_live_sessions(t):
     apply("priority=1", "min_connections = 3", "max_connections = 8\nconnection_idle_ms = 500")
     assert column("priority") == [1, 0] and settings() == [3, 8, 500]
     wait_for(lambda: column("connections") == [3, 3], "each path to have a third connection")
+    guest.write(f"{SESSION}/suspect_timeout_ms", 10_000)
     before = column("reads")
     guest.run("dd if=/dev/rnbd0 of=/dev/null bs=4k count=50 iflag=direct")
-    # The standby takes over whenever a stalled emulator makes the other path suspect.
     spared, used = (now - then for now, then in zip(column("reads"), before))
-    assert spared < 10 < used, (spared, used)
+    assert spared == 0 and used >= 50, (spared, used)
 
     apply("priority=2")
     assert column("priority") == [2, 0] and settings() == [2, 4096, 60000]

@@ -181,6 +181,7 @@ def a_key_is_rotated_under_load(t):
     near, far = Operator(t, t.client), Operator(t, t.server)
     near.maps(far("export", "vol", ram_disk(t.server), "db1"), far)
     old, = far.keys("server")
+    t.client.write("/sys/class/rtrs-client/db1/suspect_timeout_ms", 10_000)
     load = t.start_load(near.disk("vol"), iodepth=4)
 
     told = far("key", "rotate", "db1")

@@ -148,6 +148,7 @@ def keys_and_rules(t):
     assert "hex digits" in ctl.error(Status.FAILED, "key", "add", "-S", "db:2", "/run/short")
     ctl("key", "remove", "--server", "db:1")
     ctl.error(Status.NOT_FOUND, "key", "remove", "--server", "db:1")
+    t.client.wait_for("/sys/class/rtrs-client/s/session_state", "down")
     assert "unknown_key" in ctl.error(Status.FAILED, "path", "reconnect", "-f", "s", second.path())
 
 
@@ -174,6 +175,7 @@ def paths_vanish_meanwhile(t):
     ctl, disk = GuestCtl(t.client), t.map()
     path, _ = paths_of(t, disk)
     churn = Loop(t.client, f"echo 1 >{path.client_dir}/remove_path\n"
+                           f"while [ -e {path.server_dir} ]; do sleep 0.1; done\n"
                            f"echo {path.name} >{disk.client_dir}/add_path\nsleep 0.5")
     sizes = []
 

@@ -169,6 +169,8 @@ def a_whole_server(t):
             t.client.wait_for(f"{path}/state", "connected")
 
     # A client that starts with a drained path does without it, and adds it afterwards.
+    t.client.write(f"{session}/suspect_timeout_ms", 10_000)
+    t.client.wait_for(f"{session}/paths/{t.links[1].path()}/detailed_state", "up")
     admin("drain", "--client", t.links[0].server.ip4)
     admin("config", "stop", "--client")
     admin("config", "apply", "--client", FILE)

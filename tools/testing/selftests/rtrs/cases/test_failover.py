@@ -176,7 +176,7 @@ def delayed_by_8_s(t):
     first.link.delay(8000, sender=first.link.client)
     late = t.client.spawn(f"{write} count=1")
     wait_for(lambda: first.stats.in_flight, "the write to take the delayed path", 10)
-    t.client.write(f"{disk.client_dir}/suspect_timeout_ms", 100)
+    t.client.write(f"{disk.client_dir}/suspect_timeout_ms", 1000)
     wait_for(lambda: first.state != "up", "the path to be suspected", 10)
 
     t.client.write(f"{disk.client_dir}/mpath_policy", "round-robin")

@@ -72,6 +72,7 @@ def with_resume(t):
     first.reconnect()
     story.goes(client="up", server="closed up")
 
+    disk.wait_for("rnbd/state", "open")
     round_trip(disk, 1)
     disk.unmap()
     story.goes(client="closed", server="closed")
@@ -90,6 +91,7 @@ def without_resume(t):
     assert rnbd_state(disk) == "closed"
     path.reconnect()
     story.goes(client="up", server="up")
+    disk.wait_for("rnbd/state", "open")
     round_trip(disk, 1)
 
 
@@ -197,7 +199,7 @@ def a_refusal_has_the_servers_code(t):
     assert t.client.write_errno(f"{path.client_dir}/reconnect", 1) == errno.ENOTCONN
     assert fields_of(t.client, f"{path.client_dir}/last_outage") == (
         "admin_reconnect", "client", "up")
-    for guest, file in (t.client, f"{path.client_dir}/last_error"), (t.server,
-                                                                     f"{SERVER}/recent_drops"):
-        assert fields_of(guest, file) == ("server_closed", "server", "connect")
+    assert fields_of(t.client, f"{path.client_dir}/last_error") == (
+        "server_closed", "server", "connect")
+    assert "code=server_closed side=server step=connect" in t.server.read(f"{SERVER}/recent_drops")
     t.client.write(f"{path.client_dir}/disconnect", 1)

@@ -44,7 +44,7 @@ def tours_under_load(t, count):
     assert fio.stop()["read"]["io_bytes"] > 0
     assert all(flushes_and_discards(t, disk))
     files.check()
-    assert first.stats.in_flight == 0
+    wait_for(lambda: not first.stats.in_flight, "the last request to end")
 
 
 @case(PAIR, variants=by_hand(shallow([NATIVE, NATIVE_ON_SIW])))

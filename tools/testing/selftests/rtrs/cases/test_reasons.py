@@ -56,9 +56,10 @@ class Watch:
     def client_reported(self, *expected):
         """Each expectation is a session's name, a link and a reason."""
         def reported():
-            return logged_drops(self._t.client, self._marks[self._t.client], "client")
+            """A drop is logged first, and then traced."""
+            return sum(event.side == "client" for event in events(read_trace(self._t.client)))
 
-        wait_for(lambda: len(reported()) >= len(expected), "the client's drops")
+        wait_for(lambda: reported() >= len(expected), "the client's drops")
         seen = self._reported(self._t.client, "client")
         assert sorted(seen) == sorted((name, ends(link), why) for name, link, why in expected), seen
 

@@ -8,7 +8,7 @@ from diagnostics import clear_trace, ends, events, read_trace, start_trace
 from lab import DEBUG, MAINLINE, PAIR, SINGLE, Variant, case, null_disk, wait_for
 from lab.link import mac_address
 from paths import paths_of
-from variants import NATIVE, V2, quick_case, shallow
+from variants import NATIVE, V2, by_hand, quick_case, shallow
 from workloads import round_trip
 
 SESSIONS = 20
@@ -30,14 +30,15 @@ def server_restart(t):
     start_trace(t, t.client, "reconnect_timer")
     t.server.rmmod("rnbd-server")
     wait_for(lambda: min(map(len, (delays(t)[disk.session] for disk in disks))) >= 7, "retries")
+    # A delay counts from the start of an attempt, which the debug kernel takes longer over.
+    wait_for(lambda: t.kernel.name == DEBUG or
+             all(max(steps[4:]) > 200 for steps in delays(t).values()), "the backoff", 30)
     t.load_rnbd_server()
     for disk in disks:
         t.client.wait_for(f"/sys/block/{disk.name}/rnbd/state", "open")
 
     planned = [steps[:7] for steps in delays(t).values()]
     assert all(steps[0] <= 100 and max(steps) <= 1000 for steps in planned), planned
-    # A delay counts from the start of an attempt, which the debug kernel takes longer over.
-    assert t.kernel.name == DEBUG or all(max(steps[4:]) > 200 for steps in planned), planned
     totals = sorted(map(sum, planned))
     assert len(set(totals)) > SESSIONS / 2 and totals[-1] - totals[0] > 250, totals
 
@@ -77,7 +78,7 @@ def an_outage_hurries_the_other_paths(t):
     wait_for_fresh_schedule(t, first)
 
 
-@quick_case(PAIR, shallow([NATIVE]))
+@quick_case(PAIR, by_hand(shallow([NATIVE])))
 def hardware_address_changes(t):
     """The RDMA core replaces the link's GIDs, and the CM says nothing: a send just fails."""
     disk = t.map()

@@ -35,7 +35,7 @@ def planned_stops(t):
     export, disk = serve(t, "db", ram_disk(t.server, 24, cache_size=24), t.links)
     database, events = Database(t, export, disk), DiskEvents(t.client)
     export.pause()
-    assert await_state(disk, "holding") == "paused"
+    wait_for(lambda: status(disk) == ("holding", "paused"), "the pause", SOON)
     assert t.client.read(control(disk, "state")) == "open\n"
     export.resume()
     database.goes_on()
@@ -158,7 +158,7 @@ def no_wait(t):
         assert_failed(disk, cause)
         assert_io_error(t.client.spawn(read_command(disk)))
         assert not disk.stats["holds"], name
-        assert "offline" in events.actions(disk), name
+        wait_for(lambda: "offline" in events.actions(disk), f"{name} to go offline", SOON)
 
     def drop_without_resume(_, disk):
         t.client.write(f"{disk.client_dir}/resume_timeout_ms", 0)

@@ -9,6 +9,7 @@ from diagnostics import StallingDisk
 from lab import SINGLE, ram_disk, wait_for
 from lab.exports import Export
 from lab.ride import await_state, control, sectors_moved, server_stopped, status
+from paths import stats
 from riding import (OPEN, QUICK, SOON, assert_failed, assert_io_error, first_word, hold,
                     loop_device, read_command, serve, start_io, strand, write_command)
 from variants import quick_case
@@ -181,6 +182,8 @@ def old_write_in_the_backend(t):
     export, disk = serve(t, "stuck", backend.dev)
     with backend.stalled():
         write = start_io(disk, f"{write_command(disk, 'old')}\n{write_command(disk, 'new')}")
+        wait_for(lambda: stats(t.server, disk.server_path(t.links[0])).in_flight,
+                 "the write to arrive", SOON)
         strand(t, disk).reconnect()
         wait_for(lambda: export.refusals["busy"] > 1, "two attempts to reopen", SOON)
         assert status(disk) == ("holding", "busy") and write.running

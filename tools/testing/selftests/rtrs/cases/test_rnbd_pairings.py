@@ -5,7 +5,7 @@ import errno
 
 from block_devices import (assert_reaches, attach, can_read, can_write, get, map_errno, parts,
                            put)
-from lab import MAINLINE, MIXED, NEWEST, OURS, PAIR, Variant, case, ram_disk
+from lab import MAINLINE, MIXED, NEWEST, OURS, PAIR, Variant, case, ram_disk, wait_for
 from lab.exports import Export
 from variants import shallow
 from workloads import caching_disk, every_size, flushes_and_discards, largest_request
@@ -44,6 +44,7 @@ def data(t):
     if t.variant.client == OURS:
         assert disk.read("rnbd/proves") == str(int(t.variant.server == OURS))
     disk.unmap()
+    wait_for(lambda: not t.client.exists(disk.client_dir), "the session to end")
 
 
 @case(PAIR, kernels=KERNELS, variants=PAIRINGS, soak=True)
