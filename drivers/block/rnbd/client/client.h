@@ -177,7 +177,7 @@ struct rnbd_reserve {
  * @legs: where it is in arrays
  * @surveyed: the jiffies when those three were last asked for
  * @verdict_until: the jiffies until which requests may fail because it is @expendable
- * @spared_until: the jiffies before which it is not, since an array has needed it
+ * @returning_until: the jiffies until which other legs of its arrays may follow it back
  * @unmapping: it is on its way out
  * @unmap_since: the jiffies when that began, or when its I/O was last given up
  * @may_retry: since the server closed it, the session has reconnected
@@ -238,7 +238,7 @@ struct rnbd_disk {
 	struct rnbd_leg legs[RNBD_MAX_LEGS];
 	unsigned long surveyed;
 	unsigned long verdict_until;
-	u64 spared_until;
+	u64 returning_until;
 	bool unmapping;
 	unsigned long unmap_since;
 	bool may_retry;
@@ -430,9 +430,10 @@ void rnbd_sess_leave(struct rnbd_disk *disk);
 void rnbd_sessions_judge(void);
 void rnbd_sessions_await_end(void);
 
-/* state.c; the first four functions need the disk's lock */
+/* state.c; the first five functions need the disk's lock */
 extern const char * const rnbd_state_names[];
 void rnbd_mend_soon(struct rnbd_disk *disk);
+void rnbd_disk_returned(struct rnbd_disk *disk);
 void rnbd_disk_go_on(struct rnbd_disk *disk);
 void rnbd_disk_fail(struct rnbd_disk *disk, enum rnbd_reason cause);
 void rnbd_disk_lose(struct rnbd_disk *disk, enum rnbd_reason cause);

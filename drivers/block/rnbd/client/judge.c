@@ -85,6 +85,8 @@ static void rnbd_judge_trouble(struct rnbd_disk *disk, const struct rnbd_flight 
 	bool stale = jiffies - disk->surveyed >= interval;
 
 	disk->troubled = rnbd_server_is_away(disk->sess) || disk->state > RNBD_OPENED;
+	if (disk->impatient && !disk->troubled)
+		rnbd_disk_returned(disk);
 	disk->impatient = disk->troubled &&
 			  (disk->impatient || disk->sess->closed ||
 			   disk->sess->silent_ms >= RNBD_SILENT_PATIENCE_MS ||

@@ -17,9 +17,6 @@
 #define RNBD_PATH_SIZE	(3 * DISK_NAME_LEN + 32)
 #define RNBD_TEXT_SIZE	128
 
-/* Legs whose servers return together still come back apart, by a reconnect and a reopen. */
-#define RNBD_RETURN_SPREAD (2 * HZ)
-
 enum rnbd_role {
 	RNBD_UNUSED,		/* given up by its array, or an idle spare */
 	RNBD_EXPENDABLE,	/* being rebuilt, or one of enough sound legs */
@@ -151,7 +148,7 @@ static bool rnbd_find_legs(struct rnbd_disk *disk, struct rnbd_leg *legs)
 	return only;
 }
 
-/* Finds the first leg from *@place on that is in @array, and whose disk is in trouble. */
+/* Finds the first leg from *@place on that is in @array, and whose disk is or was just away. */
 static bool rnbd_next_troubled_leg(unsigned long *place, const char *array, struct rnbd_leg *leg)
 {
 	unsigned long index = *place / RNBD_MAX_LEGS;
@@ -163,7 +160,8 @@ static bool rnbd_next_troubled_leg(unsigned long *place, const char *array, stru
 		guard(spinlock_irq)(&disk->lock);
 		*place = max(*place, index * RNBD_MAX_LEGS);
 		*leg = disk->legs[*place % RNBD_MAX_LEGS];
-		found = (disk->troubled || disk->state > RNBD_OPENED) &&
+		found = (disk->troubled || disk->state > RNBD_OPENED ||
+			 time_is_after_jiffies64(disk->returning_until)) &&
 			!strcmp(leg->array, array);
 		index = ++*place / RNBD_MAX_LEGS;
 	}
@@ -228,9 +226,7 @@ void rnbd_survey(struct work_struct *work)
 	}
 
 	spin_lock_irqsave(&disk->lock, flags);
-	if (i && !all)
-		disk->spared_until = get_jiffies_64() + RNBD_RETURN_SPREAD;
-	disk->expendable = i && all && only && time_is_before_jiffies64(disk->spared_until);
+	disk->expendable = i && all && only;
 	disk->verdict_until = jiffies + RNBD_SURVEY_INTERVAL;
 	/* md also waits for what it had sent to a leg that it has since given up. */
 	disk->stalls_mirror = (used || disk->stalls_mirror) && all && !only;

@@ -20,6 +20,9 @@ const char * const rnbd_state_names[] = { "new", "open", "holding", "failed" };
 /* For a disk that a mirror shares with other users, whose requests cannot be told apart. */
 #define RNBD_MIRROR_HOLD_MS 10000
 
+/* Legs whose servers return together still come back apart, by a reconnect and a reopen. */
+#define RNBD_RETURN_SPREAD (2 * HZ)
+
 static DEFINE_RATELIMIT_STATE(rnbd_state_limit, 5 * HZ, 100);
 
 /* The removal takes the work over, once it has marked the disk as removed. */
@@ -76,10 +79,18 @@ static void rnbd_disk_enter(struct rnbd_disk *disk, enum rnbd_state state, enum 
 	rnbd_judge_soon(disk->sess);
 }
 
+/* An outage is over, whether the disk has held or its server was only silent. */
+void rnbd_disk_returned(struct rnbd_disk *disk)
+{
+	disk->impatient = false;
+	disk->returning_until = get_jiffies_64() + RNBD_RETURN_SPREAD;
+}
+
 /* The server has the disk open. */
 void rnbd_disk_go_on(struct rnbd_disk *disk)
 {
-	disk->impatient = false;
+	if (disk->state > RNBD_OPENED || disk->impatient)
+		rnbd_disk_returned(disk);
 	rnbd_disk_enter(disk, RNBD_OPENED, RNBD_NONE);
 }
 

@@ -131,14 +131,13 @@ def legs_return_apart(t):
         for export, leg in zip(exports, legs):
             export.pause()
             await_state(leg, "holding")
-        write = start_io(mirror.disk, write_command(mirror.disk, "both"))
-        time.sleep(PAST_THE_SHORT_WAIT / 2)
+        time.sleep(PAST_THE_SHORT_WAIT)
         exports[1].resume()
         await_state(legs[1], "open", SOON)
-        return write
+        return start_io(mirror.disk, write_command(mirror.disk, "both"))
 
     write = one_returns()
-    time.sleep(0.3)
+    time.sleep(0.1)
     exports[0].resume()
     write.wait(SOON)
     assert not mirror.degraded
