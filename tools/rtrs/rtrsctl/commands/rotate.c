@@ -148,8 +148,7 @@ static int reconnect(const struct names *moving, const char *key, char trying[PA
 		    session_read_one(&session, CLIENT, moving->of[i]))
 			continue;
 		for_each_path(path, &session) {
-			if (status || (path->stats[STAT_UP] ? streq(path->key, key) :
-							      !streq(path->dir, trying)))
+			if (status || !path->stats[STAT_UP] || streq(path->key, key))
 				continue;
 			set_text(trying, PATH_MAX, path->dir);
 			status = control_path(&session, path, "reconnect", "1");
@@ -167,6 +166,8 @@ static int move_paths(struct edit *edit, const struct names *moving, const char 
 	if (!reconnect(moving, new, trying))
 		return STATUS_OK;
 	edit_revert(edit);
+	/* The path that is down comes first, so that it can carry the I/O of the others. */
+	file_write(trying, "reconnect", "1");
 	reconnect(moving, old, trying);
 	return fail(STATUS_FAILED, "a path cannot connect with %s, so this client keeps %s", new,
 		    old);

@@ -11,7 +11,7 @@ from lab.exports import EXPORTS
 from lab.rnbd import Disk
 from live_ctl import FILE, SECRET, Admin, add_key, paths_by_name, told_to_run, without_ssh
 from sysroot import pick
-from variants import NATIVE, quick_case
+from variants import NATIVE, quick_case, shallow
 
 COMMENTS = "# Ask Kim before you change this.\n"
 
@@ -207,6 +207,25 @@ def a_key_is_rotated_under_load(t):
     far("key", "rotate", "db1")
     assert "is not connected" in far.error(Status.FAILED, "key", "rotate", "db1")
     near("config", "apply")
+
+
+@quick_case(PAIR, shallow([NATIVE]), load=None)
+def a_rotation_fails_at_the_second_server(t):
+    """Only the first has the new key. Every path is back on the old one when the command ends."""
+    near, far = Operator(t, t.client), Operator(t, t.server)
+    near.maps(far("export", "vol", ram_disk(t.server), "db1"), far)
+    old, = far.keys("server")
+    printed = far("key", "print", "db1")
+    t.client.create("/run/old", printed)
+    t.client.create("/run/secret", printed.split()[1])
+    near("export", "own", ram_disk(t.client), t.links[0].client.ip4)
+    near("key", "add", "--server", old, "/run/secret")
+    near("map", "--key=/run/old", "--session=second", "--one-path", "own", t.links[0].client.ip4)
+    t.client.write("/sys/class/rtrs-client/second/max_reconnect_attempts", 0)
+
+    assert f"keeps {old}" in near.follow(far("key", "rotate", "db1"), far).stderr
+    assert [pick(path, "state", "key") for session in ("db1", "second")
+            for path in paths_by_name(near, "client", session).values()] == [("up", old)] * 3
 
 
 @case(PAIR, kernels=["6.12"], variants=[Variant()], load=None, soak=True)
