@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Each of our ends with the other end of mainline, and of our last release."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ OLDER_KERNELS = [kernel for kernel in ALL_KERNELS if kernel not in (NEWEST, DEBU
 INVALIDATING, KEEPING_KEYS = (
     [variant for variant in INTEROP if variant.server_params["always_invalidate"] == mode]
     for mode in ("Y", "N"))
+# What mainline's RNBD logs of ECONNABORTED, when it sends a request and when one ends.
+ABORTED = r"(failed to transfer IO,|I/O failed with) err: -103"
 
 
 def fail_over_and_reconnect(t):
@@ -26,7 +29,7 @@ def fail_over_and_reconnect(t):
         mark = t.client.mark()
         fault()
         if (t.variant.our_client or t.kernel.name not in (NEWEST, DEBUG) or
-                "failed to transfer IO, err: -103" not in str(t.client.dmesg(mark))):
+                not re.search(ABORTED, str(t.client.dmesg(mark)))):
             return fio
         say("# mainline's client has aborted a request, so the load starts anew")
         fio.job.end()
