@@ -18,7 +18,7 @@ static const char *key_file, *force;
 
 static const struct opt rotate_options[] = {
 	{ 'k', "key", "FILE", &key_file, "on the client: the new key, from \"key print\"" },
-	{ 'f', "force", NULL, &force, "remove the old key, even if it may still be needed" },
+	{ 'f', "force", NULL, &force, "give up the old key, even if it may still be needed" },
 	{}
 };
 
@@ -135,26 +135,41 @@ static int find_sessions(struct names *moving, const struct config *config, cons
 			       fail(STATUS_NOT_FOUND, "no session here has the key %s", old);
 }
 
+/* A server that is away may lack the new key, and would then never admit this client again. */
+static int check_connected(const struct names *moving)
+{
+	struct sessions sessions = sessions_read(NULL);
+	const struct session *session;
+	int status = STATUS_OK;
+	size_t i;
+
+	for (i = 0; !force && !status && i < moving->count; i++) {
+		session = sessions_find(&sessions, CLIENT, moving->of[i]);
+		if (!session || session->stats[STAT_UP] <= 0)
+			status = fail(STATUS_FAILED,
+				      "session %s is not connected, so the new key cannot be tried; if its server has that key, add --force",
+				      moving->of[i]);
+	}
+	sessions_free(&sessions);
+	return status;
+}
+
 /* One path at a time, so that the others carry the I/O. @trying is the last, and may be down. */
-static int reconnect(const struct names *moving, const char *key, char trying[PATH_MAX])
+static int reconnect(const char *name, const char *key, char trying[PATH_MAX])
 {
 	const struct path *path;
 	struct session session;
 	int status = STATUS_OK;
-	size_t i;
 
-	for (i = 0; !status && i < moving->count; i++) {
-		if (!file_exists(CLIENT->sessions, moving->of[i]) ||
-		    session_read_one(&session, CLIENT, moving->of[i]))
+	if (!file_exists(CLIENT->sessions, name) || session_read_one(&session, CLIENT, name))
+		return STATUS_OK;
+	for_each_path(path, &session) {
+		if (status || !path->stats[STAT_UP] || streq(path->key, key))
 			continue;
-		for_each_path(path, &session) {
-			if (status || !path->stats[STAT_UP] || streq(path->key, key))
-				continue;
-			set_text(trying, PATH_MAX, path->dir);
-			status = control_path(&session, path, "reconnect", "1");
-		}
-		session_free(&session);
+		set_text(trying, PATH_MAX, path->dir);
+		status = control_path(&session, path, "reconnect", "1");
 	}
+	session_free(&session);
 	return status;
 }
 
@@ -162,13 +177,25 @@ static int move_paths(struct edit *edit, const struct names *moving, const char 
 		      const char *new)
 {
 	char trying[PATH_MAX] = "";
+	bool stuck;
+	size_t i;
 
-	if (!reconnect(moving, new, trying))
+	for (i = 0; i < moving->count; i++)
+		if (reconnect(moving->of[i], new, trying))
+			break;
+	if (i == moving->count)
 		return STATUS_OK;
+
 	edit_revert(edit);
 	/* The path that is down comes first, so that it can carry the I/O of the others. */
-	file_write(trying, "reconnect", "1");
-	reconnect(moving, old, trying);
+	stuck = file_write(trying, "reconnect", "1");
+	/* A server that sees only the new key in use would agree to remove the old one. */
+	for (i = 0; i < moving->count; i++)
+		stuck |= reconnect(moving->of[i], old, trying);
+	if (stuck)
+		return fail(STATUS_FAILED,
+			    "a path does not connect with %s either, which this client keeps; run \"rtrsctl doctor\", and repeat this step before you finish on the server",
+			    old);
 	return fail(STATUS_FAILED, "a path cannot connect with %s, so this client keeps %s", new,
 		    old);
 }
@@ -178,7 +205,8 @@ static int on_client(const char *old, const struct key *key)
 	struct names moving = {};
 	struct edit edit;
 	int status = edit_begin(&edit, CLIENT, SAVE_BY_DEFAULT) ?:
-		     find_sessions(&moving, edit_config(&edit), old, key->name);
+		     find_sessions(&moving, edit_config(&edit), old, key->name) ?:
+		     check_connected(&moving);
 
 	if (!status)
 		keyfile_replace(&edit, old, key);

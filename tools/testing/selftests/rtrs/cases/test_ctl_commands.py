@@ -204,14 +204,17 @@ def a_key_is_rotated_under_load(t):
     load.stop()
 
     near("config", "stop")
-    far("key", "rotate", "db1")
+    told = far("key", "rotate", "db1")
     assert "is not connected" in far.error(Status.FAILED, "key", "rotate", "db1")
+    assert "add --force" in near.follow(told, far).stderr
+    near.maps(told.replace("--key -", "--force --key -"), far)
     near("config", "apply")
+    assert "complete" in far("key", "rotate", "db1")
 
 
 @quick_case(PAIR, shallow([NATIVE]), load=None)
 def a_rotation_fails_at_the_second_server(t):
-    """Only the first has the new key. Every path is back on the old one when the command ends."""
+    """Only the first has the new key. The client never ends up without the old one."""
     near, far = Operator(t, t.client), Operator(t, t.server)
     near.maps(far("export", "vol", ram_disk(t.server), "db1"), far)
     old, = far.keys("server")
@@ -221,11 +224,34 @@ def a_rotation_fails_at_the_second_server(t):
     near("export", "own", ram_disk(t.client), t.links[0].client.ip4)
     near("key", "add", "--server", old, "/run/secret")
     near("map", "--key=/run/old", "--session=second", "--one-path", "own", t.links[0].client.ip4)
-    t.client.write("/sys/class/rtrs-client/second/max_reconnect_attempts", 0)
+    for session in "db1", "second":
+        t.client.write(f"/sys/class/rtrs-client/{session}/max_reconnect_attempts", 0)
+        t.client.write(f"/sys/class/rtrs-client/{session}/suspect_timeout_ms", 10_000)
+    told = far("key", "rotate", "db1")
 
-    assert f"keeps {old}" in near.follow(far("key", "rotate", "db1"), far).stderr
-    assert [pick(path, "state", "key") for session in ("db1", "second")
-            for path in paths_by_name(near, "client", session).values()] == [("up", old)] * 3
+    def paths(*columns):
+        return [pick(path, *columns) for session in ("db1", "second")
+                for path in paths_by_name(near, "client", session).values()]
+
+    def refusal():
+        before = near.file()
+        result = near.follow(told, far)
+        assert result.status == Status.FAILED and near.file() == before, result
+        return result.stderr
+
+    assert f"keeps {old}" in refusal()
+    assert paths("state", "key", "reconnects") == [("up", old, 2), ("up", old, 2), ("up", old, 1)]
+
+    # A server that is away cannot say whether it has the key.
+    path, = t.client.glob("/sys/class/rtrs-client/second/paths/*")
+    t.client.write(f"{path}/disconnect", 1)
+    assert "session second is not connected" in refusal()
+    t.client.write(f"{path}/reconnect", 1)
+
+    # The old key no longer works, and the paths cannot all go back.
+    t.client.run(f"echo {SECRET} > /run/etc/{old.replace(':', '-')}.key")
+    assert "before you finish on the server" in refusal()
+    assert [state for state, _ in paths("state", "key")].count("up") == 1
 
 
 @case(PAIR, kernels=["6.12"], variants=[Variant()], load=None, soak=True)
