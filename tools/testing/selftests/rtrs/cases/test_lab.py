@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The lab's own instruments: a fault that does not bite would make other tests pass."""
 
+import errno
 import os
 import re
 import sys
@@ -11,6 +12,7 @@ from lab import (HOST, MAINLINE, NEWEST, PAIR, ROOT, SUITE, UNTIL_STOPPED, VERIF
 from lab.debian import source
 from lab.errors import LabError
 from lab.host import run
+from lab.rnbd import NULL_BLK
 
 # These cases test no RTRS, and so need not wait for ours to build.
 ANY_STACK = [Variant(MAINLINE, MAINLINE, name="self")]
@@ -36,6 +38,15 @@ def faults_bite_and_heal(t):
     assert round_trip_ms(t, link.server.ip4) >= 600
 
 
+def assert_wrong_data(fio):
+    try:
+        fio.stop()
+    except LabError as error:
+        assert f'"error" : {errno.EILSEQ}' in str(error), error
+    else:
+        raise AssertionError("stop() has missed the wrong data")
+
+
 @case(variants=ANY_STACK, load=None)
 def fio_notices_wrong_data(t):
     device = ram_disk(t.server, 4)
@@ -48,12 +59,20 @@ def fio_notices_wrong_data(t):
     # The second job goes on, and the signal that stops it hides the first one's status.
     fio = Fio(t.server, device, **{**job, "rw": "randread"}, **UNTIL_STOPPED)
     wait_for(lambda: "verify" in fio.job.errors(), "the first job to fail")
-    try:
-        fio.stop()
-    except LabError as error:
-        assert re.search(r'"error" : [1-9]', str(error)), error
-    else:
-        raise AssertionError("stop() has missed the wrong data")
+    assert_wrong_data(fio)
+
+    # An error that the job ignores is no failure, and hides no wrong data after it.
+    t.server.write(f"{NULL_BLK}/{os.path.basename(device)}/badblocks", "+0-7")
+    job = {**VERIFY, "bsrange": "4k-4k", "iodepth": 1, "verify_backlog": None}
+    Fio(t.server, device, **job, offset="4k", size="32k").wait()
+
+    def after_reading(size):
+        fio = Fio(t.server, device, **{**job, "rw": "read"}, ignore_error="EIO", size=size)
+        wait_for(lambda: not fio.job.running, "the job to end")
+        return fio
+
+    assert after_reading("36k").stop()["total_err"]
+    assert_wrong_data(after_reading("40k"))
 
 
 # It exits with the second byte of the flags. A faulty emulator puts the operand of the "add" there.

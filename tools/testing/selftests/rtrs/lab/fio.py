@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """fio in a guest."""
 
+import errno
 import json
+import re
 import shlex
 import signal
 from typing import Any
@@ -42,6 +44,9 @@ class Fio:
 
     def __init__(self, guest: Guest, filename: str, /, **options: object) -> None:
         self.job = guest.spawn(f"exec {fio_command(filename, options)}")
+        # A report has the error that ended the job, or else the first that it ignored.
+        ignored = re.findall(r"\w+", str(options.get("ignore_error") or ""))
+        self._harmless = {0, *(getattr(errno, name) for name in ignored)}
 
     def wait(self, timeout: float = WAIT_SECONDS) -> dict[str, Any]:
         """Wait for fio to succeed, and return its report."""
@@ -52,6 +57,7 @@ class Fio:
         # A trigger file can crash fio, which then saves the state of a job that is exiting.
         self.job.kill(signal.SIGTERM)
         result = self.job.wait(timeout, check=False)
-        if result.status not in (0, TERMINATED) or (report := fio_report(result.stdout))["error"]:
+        if (result.status not in (0, TERMINATED)
+                or (report := fio_report(result.stdout))["error"] not in self._harmless):
             raise LabError(f"fio exited with {result.status}:\n{result.stdout}{result.stderr}")
         return report
