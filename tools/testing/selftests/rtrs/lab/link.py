@@ -11,6 +11,7 @@ from functools import partial
 
 from .errors import LabError
 from .guest import Guest
+from .host import wait_for
 
 RXE = "rxe"
 SIW = "siw"
@@ -68,6 +69,14 @@ class End:
     @property
     def add_command(self) -> str:
         return f"rdma link add {self.device} type {self.driver} netdev {self.netdev}"
+
+    def await_link(self) -> None:
+        """The kernel can take a second to call an interface up. A dummy's state is unknown."""
+        def read(file: str) -> str:
+            return self.guest.read(f"/sys/class/net/{self.netdev}/{file}").strip()
+
+        wait_for(lambda: read("carrier") == "1" and read("operstate") in ("up", "unknown"),
+                 f"{self.netdev} to be up")
 
     def add_device(self) -> None:
         self.guest.run(self.add_command)

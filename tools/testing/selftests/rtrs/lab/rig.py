@@ -119,6 +119,7 @@ class Rig(Ends):
     def _set_up(self, guest: Guest) -> None:
         guest.mark()  # Returns once the guest has booted.
         network = "-a virtio_net cls_matchall act_gact" if self._has_cards else "dummy numdummies=0"
+        ends = [(link, end) for link in self.links for end in link.ends if end.guest is guest]
         guest.run(f"hostname {guest.name}\n"
                   "echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad\n"
                   "ifconfig lo up\n"
@@ -126,8 +127,10 @@ class Rig(Ends):
                   "modprobe -qa crc32_pclmul crc32c_intel libcrc32c || :\n"
                   "modprobe -a rdma_rxe rdma_ucm ext4\n" +
                   "".join(link.set_up_script(end, dummy=not self._has_cards)
-                          for link in self.links for end in link.ends if end.guest is guest))
+                          for link, end in ends))
         self._provide_devices(guest, RXE)
+        for _, end in ends:
+            end.await_link()
 
     def _provide_devices(self, guest: Guest, driver: str) -> None:
         ends = [end for link in self.links for end in link.ends if end.guest is guest]
